@@ -1,0 +1,1 @@
+"""Train hand-wired neural networks from a YAML file."""

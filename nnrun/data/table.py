@@ -1,0 +1,68 @@
+"""What every reader gives: one matrix of cells, with the names and kinds of its columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "date", "text", "nominal"]
+
+
+def name_key(name: str) -> str:
+    """The form in which column names are compared: letter case and outer spaces do not count."""
+    return name.strip().casefold()
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the config or the model already knows of a file. Names are compared by `name_key`."""
+
+    # Columns that the header should hold. They tell which row is the header and which separator is right.
+    names: tuple[str, ...] = ()
+    # The names to give a file with no header, by its width. Other widths get c1, c2, ...
+    headerless: tuple[tuple[str, ...], ...] = ()
+    # Columns to keep as typed, even where they look like numbers or dates.
+    text: frozenset[str] = frozenset()
+    # Columns that must hold numbers: any other word in one is an error that names the cell.
+    numbers: frozenset[str] = frozenset()
+    # Columns that must hold dates, each with the format seen in training, which settles 01/02/2024.
+    dates: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str  # the file's name, for messages
+    names: list[str]
+    kinds: list[Kind]  # `nominal` is text whose levels the file declares, in order
+    # Rows x columns, NaN where missing. A date is seconds since 1970; text is an index into `levels`.
+    # IDX, NPY and arrays keep their own element type; all else is float64.
+    cells: NDArray[Any]
+    levels: dict[int, list[str]] = field(default_factory=dict)  # by column index
+    date_formats: dict[int, str] = field(default_factory=dict)  # by column index
+    # Text columns that are nearly all numbers or dates, each with the message that names the cell at fault.
+    # It is raised only if the column is used.
+    faults: dict[int, str] = field(default_factory=dict)
+    lines: NDArray[np.int64] | None = None  # each row's 1-based line in a text file
+    has_header: bool = True
+    format: Literal["text", "arff", "idx", "array"] = "text"
+    shape: tuple[int, ...] | None = None  # height, width and maybe channels, where the rows are images
+    row_weights: NDArray[np.float64] | None = None  # from an ARFF file
+
+    @property
+    def rows(self) -> int:
+        return len(self.cells)
+
+    def take(self, rows: NDArray[Any] | slice) -> "Table":
+        return replace(
+            self,
+            cells=self.cells[rows],
+            lines=None if self.lines is None else self.lines[rows],
+            row_weights=None if self.row_weights is None else self.row_weights[rows],
+        )
+
+    def place(self, row: int, column: int) -> str:
+        """Where a cell is, as a message says it."""
+        where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.source}, {where}, column '{self.names[column]}'"

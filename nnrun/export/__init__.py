@@ -1,0 +1,1 @@
+"""Standalone copies of a model."""

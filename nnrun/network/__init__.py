@@ -1,0 +1,1 @@
+"""Layer settings to blocks over one flat parameter vector."""

@@ -1,0 +1,1 @@
+"""Plots, the network diagram and the HTML page."""

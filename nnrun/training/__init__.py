@@ -1,0 +1,1 @@
+"""Optimizers, stopping, recovery, events and restarts."""
