@@ -1,0 +1,37 @@
+"""Text from outside: bytes to text on the way in, and text that is safe for a terminal on the way out."""
+
+import codecs
+import re
+
+# Control characters, line separators, bidirectional controls and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def encoding_of(raw: bytes, whole: bool = True) -> str | None:
+    """The codec that reads `raw`, or None if it is not text. Unless `whole`, it may end inside a character."""
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(raw, final=whole)
+    except UnicodeDecodeError:
+        pass
+    else:
+        if b"\0" not in raw[:4]:  # UTF-16 with no byte-order mark is often valid UTF-8 too
+            return "utf-8"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(raw).best()
+    return match.encoding if match else None
+
+
+def decode(raw: bytes) -> str:
+    """Text in whatever encoding it came, with no byte-order mark."""
+    return raw.decode(encoding_of(raw) or "utf-8", errors="replace").removeprefix("\ufeff")
+
+
+def printable(text: str) -> str:
+    """`text` with every character that could steer a terminal shown as an escape."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(text: str, most: int = 40) -> str:
+    """A value from a file as a message shows it: printable, short and in quotes."""
+    return f"'{printable(text[:most])}{'...' if len(text) > most else ''}'"
