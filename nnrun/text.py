@@ -8,7 +8,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2
 
 
 def encoding_of(raw: bytes, whole: bool = True) -> str | None:
-    """The codec that reads `raw`, or None if it is not text. Unless `whole`, it may end inside a character."""
+    """The codec that reads `raw`, or None if it is not text. Unless `whole`, it may end anywhere."""
     try:
         codecs.getincrementaldecoder("utf-8")().decode(raw, final=whole)
     except UnicodeDecodeError:

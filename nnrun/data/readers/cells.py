@@ -69,7 +69,7 @@ class CellReader:
         is_odd = ~np.isfinite(values)
         if is_odd.any():
             is_odd &= ~cells.is_in(MISSING).to_numpy().reshape(-1, width)
-        is_wordy = is_odd.any(axis=0)
+        is_wordy = np.asarray(is_odd.any(axis=0))
         is_wordy[[column for column, kind in self._wanted.items() if kind != "number"]] = True
         if len(columns := np.flatnonzero(is_wordy)):
             by_column = (columns[:, None] + width * np.arange(table.rows)).ravel()

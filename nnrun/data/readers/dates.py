@@ -12,8 +12,9 @@ ISO, DAY_FIRST, MONTH_FIRST = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y"
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d|[12]\d{3}-\d\d"
-    rf"|\d\d?[-/. ]+{_MONTH}[-/., ]+\d\d(?:\d\d)?|{_MONTH}[-. ]+(?:\d\d?[-, ]+)?\d{{4}}|\d{{4}}-{_MONTH}-\d\d?"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
+    rf"|[12]\d{{3}}-\d\d|\d{{4}}-{_MONTH}-\d\d?"
+    rf"|\d\d?[-/. ]+{_MONTH}[-/., ]+\d\d(?:\d\d)?|{_MONTH}[-. ]+(?:\d\d?[-, ]+)?\d{{4}}"
 )
 _TIME = (
     r"(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-6]\d(?:[.,]\d+)?))?\s?(?<half>[ap]m)?"
@@ -55,11 +56,11 @@ def formatted_dates(texts: pl.Series, date_format: str) -> Floats:
         moments = texts.str.to_datetime(date_format, time_unit="us", strict=False, cache=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         return np.full(len(texts), np.nan)
-    return moments.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
+    return np.asarray(moments.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
 
 
 def read_dates(texts: pl.Series, known_format: str | None, is_binding: bool) -> Dates:
-    """Dates in any usual spelling. The texts may overrule the order in `known_format` unless it is binding."""
+    """Dates in any usual spelling. The texts may overrule `known_format` unless it is binding."""
     if (quick := _iso_dates(texts)) is not None:
         return Dates(quick, ISO)
     parts = texts.str.extract_groups(DATE_LIKE).struct.unnest()

@@ -37,7 +37,7 @@ def tables(head: bytes, blocks: Iterator[bytes], source: str, hints: Hints, whol
     else:
         names = distinct_names(restore_formulas(pl.Series(layout.header, dtype=pl.String)))
     reader = CellReader(source, names, hints, has_header=layout.header is not None)
-    batches = _without_empty_end(_batches(chain([head], blocks), layout, source), layout.width)
+    batches = _without_empty_end(_batches(chain([head], blocks), layout, source), layout)
     first = next(batches, _Rows(pl.Series(dtype=pl.String), np.zeros(0, np.intp)))
     batches = chain([first], batches)
     for rows in [_joined(batches, source, layout.width)] if whole else batches:
@@ -105,16 +105,19 @@ def _ragged(place: str, width: int, first_cell: str, layout: Layout) -> DataErro
     )
 
 
-def _without_empty_end(batches: Iterator[tuple[_Rows, int]], width: int) -> Iterator[_Rows]:
-    """A row of bare separators is a row of missing values only if data follows it."""
+def _without_empty_end(batches: Iterator[tuple[_Rows, int]], layout: Layout) -> Iterator[_Rows]:
+    """A row of bare separators is a row of missing values only if data follows it, or it is all there is."""
     held: list[_Rows] = []
+    width, is_all_bare = layout.width, layout.header is None
     for rows, count in batches:
         if count:
             yield from held
             yield _Rows(rows.cells[: count * width], rows.lines[:count])
-            held = []
+            held, is_all_bare = [], False
         if count < len(rows.lines):
             held.append(_Rows(rows.cells[count * width :], rows.lines[count:]))
+    if is_all_bare:
+        yield from held
 
 
 def _joined(batches: Iterator[_Rows], source: str, width: int) -> _Rows:

@@ -15,7 +15,7 @@ _SAMPLE_BYTES, _FEWEST_LINES, _MOST_LINES = 2**17, 4, 300
 _TITLE_ROWS = 100
 _TYPED_COLUMNS = 200  # enough to tell names from values
 _VALUE = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?inf|\d+[-/]\w+[-/]\d+([ T]\d.*)?")
-_NUMBER_RUN = re.compile(r"[-+.\d][-+.\deE]*(\s+[-+.\d?][-+.\deE]*)+")
+_NUMBER_RUN = re.compile(r"[-+.\d][-+.\deE]*\s+[-+.\d?][-+.\deE]*(\s.*)?")
 _BLANKS = MISSING | MISSING_AMONG_NUMBERS
 
 
@@ -80,10 +80,13 @@ class _Reading:
         self.is_split = width > 1
 
     def merit(self) -> tuple[int, float, bool, bool]:
+        """Hinted names count most, then the share of rows that have one width."""
         if self.hits:
             return self.hits, self.agreement, self.is_split, True
+        if not self.rows:  # nothing but this separator, or a quote that never closes
+            return 0, float(bool(self.records)), False, False
         if not self.is_split:
-            return 0, 0.3 if self.rows else -1, False, False
+            return 0, 0.25, False, False
         if self.separator != SPACES:
             return 0, self.agreement, True, self.width in self.known_widths
         # Spaces are common inside text, so they separate only where nothing else does.
@@ -130,7 +133,8 @@ class _Reading:
         """A header without the comment sign that `numpy.savetxt` puts before it."""
         if row[0] == "#" and self.separator == SPACES and len(row) > self.width:
             return row[1:]
-        return [row[0][2:].strip(), *row[1:]] if row[0].startswith("# ") else row
+        is_name = name_key(row[0]) in self.keys or row[0].startswith("# of ")
+        return [row[0][2:].strip(), *row[1:]] if row[0].startswith("# ") and not is_name else row
 
     @staticmethod
     def _recurs(row: list[str], others: list[list[str]], keys: set[str] | None = None) -> bool:
@@ -138,9 +142,12 @@ class _Reading:
         full = [other for other in others if len(other) == len(row)]
         return any(other[index] == row[index] for index in columns[:_TYPED_COLUMNS] for other in full)
 
+    def _in_value_columns(self, row: list[str]) -> list[str]:
+        return [row[index] for index in self.value_columns if index < len(row) and row[index] not in _BLANKS]
+
     def _is_data(self, row: list[str]) -> bool:
         """Whether a row has values in the columns of values, and no words."""
-        cells = [row[index] for index in self.value_columns if index < len(row) and row[index] not in _BLANKS]
+        cells = self._in_value_columns(row)
         return bool(cells) and all(map(_is_value, cells))
 
     def _is_header(self, index: int) -> bool:
@@ -151,7 +158,7 @@ class _Reading:
         if not self.value_columns:
             are_positions = bool(self.keys) and all(re.fullmatch(r"c\d+", key) for key in self.keys)
             return not (is_expected or are_positions or self._recurs(row, below))
-        cells = [row[index] for index in self.value_columns if index < len(row) and row[index] not in _BLANKS]
+        cells = self._in_value_columns(row)
         values = [cell for cell in cells if _is_value(cell)]
         if not cells and not row[0] and all(row[1:]) and not is_expected:
             # pandas and R leave their column of row numbers unnamed.
@@ -160,7 +167,7 @@ class _Reading:
             return False
         # Names may be years or wavelengths, which come in order.
         steps = {(len(left), left) < (len(right), right) for left, right in pairwise(values)}
-        return 2 * len(values) <= len(cells) or (len(set(values)) > 2 and len(steps) == 1)
+        return 2 * len(values) < len(cells) or (len(set(values)) > 2 and len(steps) == 1)
 
     def _first_row(self) -> int:
         """The header or else the first row of data: what stands above it is a title."""
@@ -205,12 +212,9 @@ class _Reading:
         if not self.hits and not self._is_header(first):
             # A separator at the end of every row adds no column.
             is_padded = extent == self.width - 1 and self.width not in self.known_widths
-            return Layout(self.separator, None, self.width - is_padded, self._top_of_data(first))
+            return Layout(self.separator, None, self.width - is_padded, self.used[first] if first else 0)
         header = self._uncommented(self.rows[first])
         if self.separator in "\t " and len(header) + 1 == self.width == extent:
             header = ["", *header]  # R leaves the column of row names unnamed
         header = header[: max(extent, _extent(header))]
         return Layout(self.separator, header, len(header), self.used[first] + 1)
-
-    def _top_of_data(self, first: int) -> int:
-        return self.used[first] if first else 0

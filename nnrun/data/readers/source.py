@@ -126,7 +126,9 @@ def _tidy(block: bytes) -> bytes:
     if b"\r" in block:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not block.isascii():
-        block = unicodedata.normalize("NFC", block.decode().replace("\ufeff", "")).encode()
+        # What looks the same on the screen must be the same name or category.
+        text = block.decode().replace("\ufeff", "").replace("\xa0", " ")
+        block = unicodedata.normalize("NFC", text).encode()
     return block.replace(b"\0", b"")
 
 
@@ -138,7 +140,8 @@ def _as_utf8(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
             _refuse_foreign(chunk, name)
         # The encoding is chosen at the first chunk that is not plain ASCII.
         if decoder is None and not (chunk.isascii() and (index or b"\0" not in chunk[:4])):
-            encoding = encoding_of(chunk, whole=len(chunk) < CHUNK_BYTES) or encoding_of(chunk, whole=False)
+            is_cut = len(chunk) >= CHUNK_BYTES and b"\0" not in chunk
+            encoding = encoding_of(chunk.rsplit(b"\n", 1)[0] if is_cut else chunk, whole=False)
             if encoding is None:
                 raise DataError(f"{name}: is not text in any known encoding. {_REMEDY}")
             decoder = codecs.getincrementaldecoder(encoding)()

@@ -89,7 +89,12 @@ def _from_columns(
             cells[:, index] = (column.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
             table.kinds[index], table.date_formats[index] = "date", "%Y-%m-%d"
         elif _holds_numbers(column, wants_text=wanted.get(index) == "text"):
-            cells[:, index] = column
+            try:
+                cells[:, index] = column
+            except OverflowError:
+                raise DataError(
+                    f"{source}, column '{names[index]}': a number is too large. Scale it."
+                ) from None
         else:
             texts[index] = [_text(value, table, row, index) for row, value in enumerate(column.tolist())]
     if texts:
