@@ -174,17 +174,21 @@ class _Reading:
         top = [self._uncommented(row) for row in self.rows[:_TITLE_ROWS]]
         usual = max(map(_filled, top[-30:]))
         for index, row in enumerate(top):
-            is_comment = self.rows[index][0].startswith("#") and not self._is_header(index)
             is_full = 2 * _filled(row) > usual and (len(row) >= self.width or self._is_above_data(index))
             next_is_fuller = index + 1 < len(top) and _filled(top[index + 1]) > _filled(row)
             is_cut_off = index + 1 < len(top) and self.used[index + 1] > self.used[index] + 1
             if self.value_columns and (next_is_fuller or is_cut_off) and self._is_header(index + 1):
                 continue
-            if self.rows[index][0].startswith("#") and (len(row) != self.width or is_comment):
+            if self._is_comment(index) and not (len(row) == self.width and self._is_header(index)):
                 continue
             if is_full:
                 return self._earliest_data(index)
         return 0
+
+    def _is_comment(self, index: int) -> bool:
+        """A full row that starts with a value such as #N/A or #ff0000 is not one."""
+        row = self.rows[index]
+        return re.match("#" if len(row) != self.width else r"#+(\s|$)", row[0]) is not None
 
     def _is_above_data(self, index: int) -> bool:
         """Whether a short row runs straight into the data, which makes it a faulty row and not a title."""
@@ -196,7 +200,7 @@ class _Reading:
         """With no header, rows of few cells above the first full row are data too."""
         if self._is_header(index):
             return index
-        while index and not self.rows[index - 1][0].startswith("#"):
+        while index and not self._is_comment(index - 1):
             above = self.rows[index - 1]
             is_sparse = len(above) == self.width and self.used[index - 1] + 1 == self.used[index]
             if not (is_sparse or self._is_data(above)):
