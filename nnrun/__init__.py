@@ -1,1 +1,33 @@
 """Train hand-wired neural networks from a YAML file."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from nnrun.version import __version__
+
+if TYPE_CHECKING:
+    from nnrun.errors import ConfigError, DataError, ModelError, NnrunError, OutputError, TrainingError
+    from nnrun.model import Model
+    from nnrun.network.building import build
+    from nnrun.network.network import Network
+    from nnrun.run import Run, train
+    from nnrun.storage.model_file import load
+
+__all__ = [
+    "ConfigError", "DataError", "Model", "ModelError", "Network", "NnrunError", "OutputError", "Run",
+    "TrainingError", "__version__", "build", "load", "train",
+]  # fmt: skip
+
+# Loaded on first use, so that a command imports only what it needs.
+_HOMES = {
+    "build": "network.building", "Network": "network.network", "Model": "model", "load": "storage.model_file",
+    "Run": "run", "train": "run",
+}  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("estimators", "events"):
+        return importlib.import_module(f"nnrun.{name}")
+    if name not in __all__:
+        raise AttributeError(f"module 'nnrun' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"nnrun.{_HOMES.get(name, 'errors')}"), name)

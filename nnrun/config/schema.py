@@ -1,0 +1,243 @@
+"""Every key of a config, with its type, range, default and meaning. None stands for a key that is left out."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nnrun import limits
+from nnrun.config import values as v
+from nnrun.config.values import Reference
+from nnrun.engine.layouts import AGGREGATES
+from nnrun.engine.transfers import TRANSFERS
+
+FIRST_ORDER = ("sgd", "adam", "rmsprop")
+SECOND_ORDER = ("lbfgs", "lm")
+LOSS_NAMES = ("squared", "cross_entropy", "absolute", "huber")
+
+_SIDE = v.whole(1, limits.NEURONS)
+_FILES = v.keyed("`{inputs: FILE, targets: FILE}`", inputs=v.FILE | v.ROWS, targets=v.FILE | v.ROWS) | v.FILE
+_VALUES = v.list_of(v.number() | v.list_of(v.number(), "a row of numbers"), "a list with a row per neuron")
+_RANDOM = v.keyed("`{normal: STD}`", normal=v.NOT_NEGATIVE) | v.keyed(
+    "`{uniform: [LOW, HIGH]}`", uniform=v.list_of(v.number(), "`[LOW, HIGH]`", [2])
+)
+_START = _RANDOM | v.number() | _VALUES
+
+Count = Annotated[int | None, *v.whole(1)]
+Neurons = Annotated[int | None, *_SIDE]
+Name = Annotated[str | None, *v.TEXT]
+File = Annotated[str, *v.FILE]
+Column = Annotated[Reference, *v.REFERENCE]
+References = Annotated[list[Reference] | None, *v.REFERENCES]
+HeldOut = Annotated[Any, *(v.word("none") | v.RATE | _FILES | v.ROWS)]
+Size = Annotated[int | list[int], *(_SIDE | v.list_of(_SIDE, "`[HEIGHT, WIDTH]`", [2]))]
+Aggregate = Annotated[str, *v.choice(*AGGREGATES)]
+
+
+def key(description: str, default: Any = None, **options: Any) -> Any:
+    return Field(default, description=description, **options)
+
+
+def required(description: str, **options: Any) -> Any:
+    return Field(description=description, **options)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    def given(self) -> set[str]:
+        """The keys that the config writes, as it spells them."""
+        return {type(self).model_fields[name].alias or name for name in self.model_fields_set}
+
+
+class Data(Section):
+    """Paths are relative to the config file."""
+
+    train: Annotated[Any, *(_FILES | v.ROWS)] = required("The training rows.")
+    validation: HeldOut = key(
+        "Rows that steer stopping and rank restarts: a file, or a fraction of what `test` leaves."
+    )
+    test: HeldOut = key("Rows that are only reported: a file, or a fraction of `train`.")
+    split: Annotated[Any, *(v.keyed("`{group: COLUMN}`", group=v.REFERENCE) | v.choice("random", "ordered"))] = key(
+        "How fractions and folds are cut. `random` is stratified for classes; `ordered` holds out the last rows; "
+        "a group's rows stay together.",
+        "random",
+    )
+    targets: References = key("What to predict. Required, but for ARFF (the last attribute) and a `targets` file.")
+    inputs: References = key("The input columns, in link order. Default: all others but weight and group columns.")
+    ignore: References = key("Columns to leave out.")
+    categorical: References = key("Number columns to treat as categories.")
+    weight: Annotated[Reference | None, *v.REFERENCE] = key(
+        "A column of row weights, or `balanced` to give each class the same total."
+    )
+    scale: Annotated[str | None, *v.choice("standard", "minmax", "unit", "none")] = key(
+        "Scaling of inputs and targets: to mean 0 and deviation 1 (the default), to -1..1, to 0..1 (the default "
+        "for images), or not at all."
+    )
+    missing: Annotated[str | float, *(v.number() | v.choice("mean", "median", "min"))] = key(
+        "What fills a missing number.", "mean"
+    )
+    shape: Annotated[list[int] | None, *v.list_of(_SIDE, "`[HEIGHT, WIDTH]` or `[HEIGHT, WIDTH, CHANNELS]`", [2, 3])] = (
+        key("The shape of a table's rows, where they are images.")
+    )
+    shift: Annotated[int, *v.whole(0, 10_000)] = key("Move training images at random by up to this many pixels.", 0)
+
+
+class Group(Section):
+    """Neurons that read the same links."""
+
+    name: Name = key("For `links`, `from`, `add`, pictures and messages.")
+    neurons: Neurons = key("How many. The output layer may leave it out, and takes it from the targets.")
+    transfer: Annotated[str | None, *v.choice(*TRANSFERS)] = key(
+        "Required on hidden groups. The output defaults to `linear` for numbers, `softmax` for classes and "
+        "`sigmoid` for a class on one neuron."
+    )
+    slope: Annotated[float | None, *v.number()] = key(
+        "`leaky_relu`: fixed, default 0.01. `prelu`: where the learnt slope starts, default 0.25."
+    )
+    links: References = key(
+        "What each neuron reads of the source: 1-based numbers, ranges such as `7-14`, input column names and "
+        "group names. Default: all."
+    )
+    source: Annotated[list[str] | None, *v.one_or_more(v.TEXT, "a name or a list of names")] = key(
+        "The source: `input`, an earlier layer's name, or a list laid end to end. Default: the layer before.",
+        alias="from",
+    )
+    aggregate: Aggregate = key("How the weighted inputs combine. The bias is added after.", "sum")
+    weights: Annotated[Any, *(v.word("auto", "xavier", "he") | _START)] = key(
+        "Start values. `auto` suits the transfer function and the number of links.", "auto"
+    )
+    bias: Annotated[Any, *(v.word("auto", "xavier", "he", "none") | _START)] = key(
+        "Start values, or `none` for no bias.", "auto"
+    )
+    share: Name = key("Groups with the same `share` name use one set of weights and biases.")
+    frozen: Annotated[bool, *v.FLAG] = key("Training leaves these parameters as they are.", False)
+
+
+class Conv(Section):
+    """A convolution: two-dimensional on an image, else one-dimensional."""
+
+    filters: Annotated[int, *_SIDE] = required("The channels that it makes.")
+    size: Size = required("The window.")
+    stride: Annotated[int, *_SIDE] = key("The step between windows.", 1)
+    padding: Annotated[str, *v.choice("same", "valid")] = key(
+        "`same` pads with zeros, the odd one at the end; `valid` keeps windows inside.", "same"
+    )
+
+
+class Pool(Section):
+    """Pooling, channel by channel, with no parameters."""
+
+    size: Annotated[int, *_SIDE] = required("The window.")
+    stride: Neurons = key("The step between windows. Default: `size`.")
+    aggregate: Aggregate = key("How a window's values combine.", "max")
+
+
+class EdgeFile(Section):
+    """A table with an edge in each row."""
+
+    file: File = required("The table.")
+    source: Column = key("The column of names that feed.", 1, alias="from")
+    to: Column = key("The column of names that are fed.", 2)
+
+
+class LabelFile(Section):
+    """A table of readable names for nodes."""
+
+    file: File = required("The table.")
+    id: Column = key("The column of node names.", 1)
+    name: Column = key("The column of readable names.", 2)
+
+
+class Graph(Section):
+    """Wiring by name. The nodes that feed no other are the layer's outputs."""
+
+    edges: list[EdgeFile] = required("Edges from input columns to nodes, and from nodes to nodes.", min_length=1)
+    neurons: Annotated[int, *_SIDE] = key("Neurons per node.", 1)
+    labels: LabelFile | None = key("Readable names for the nodes.")
+
+
+class Layer(Group):
+    """One group, or one of `groups`, `conv`, `pool`, `layers` and `graph`."""
+
+    groups: list[Group] | None = key("Groups side by side.", min_length=1)
+    conv: Conv | None = key("A convolution; `transfer` stands beside it.")
+    pool: Pool | None = key("Pooling.")
+    layers: list["Layer"] | None = key("A network nested as one layer; inside, `input` is what it reads.", min_length=1)
+    repeat: Annotated[int, *v.whole(1, limits.GROUPS)] = key("How often `layers` is stacked.", 1)
+    graph: Graph | None = key("A named graph; `transfer` stands beside it.")
+    dropout: Annotated[float, *v.RATE] = key("The share of its neurons that each training row silences.", 0.0)
+    add: Name = key("An earlier layer of the same size, or `input`, added before the transfer function.")
+
+    @property
+    def form(self) -> str:
+        return next((form for form in LAYER_FORMS if getattr(self, form) is not None), "group")
+
+
+LAYER_FORMS = ("groups", "conv", "pool", "layers", "graph")
+
+
+class Stop(Section):
+    """The first rule that is met ends training. They read the validation rows, else the training rows."""
+
+    correct_rate: Annotated[float | None, *v.number("a fraction above 0, up to 1", exclusiveMinimum=0, maximum=1)] = (
+        key("This share of the rows is correct.")
+    )
+    loss: Annotated[float | None, *v.NOT_NEGATIVE] = key("The loss is at most this.")
+    seconds: Annotated[float | None, *v.POSITIVE] = key("Training has taken this long, over all restarts.")
+    patience: Count = key("The loss has not improved for this many epochs.")
+    improvement: Annotated[float, *v.RATE] = key("The fall, as a fraction, that `patience` counts.", 0.002)
+
+
+class Training(Section):
+    """What is left out is chosen from the data and the network, and printed."""
+
+    optimizer: Annotated[str, *v.choice("auto", *FIRST_ORDER, *SECOND_ORDER)] = key(
+        "`lm` is Levenberg-Marquardt.", "auto"
+    )
+    loss: Annotated[str, *v.choice("auto", *LOSS_NAMES)] = key(
+        "`auto` is `cross_entropy` for classes under `softmax` or `sigmoid`, else `squared`: half the sum of "
+        "squared errors. Every loss is a mean over rows.",
+        "auto",
+    )
+    learning_rate: Annotated[float | None, *v.POSITIVE] = key("The step size.")
+    momentum: Annotated[float, *v.RATE] = key("SGD: `v = momentum * v + gradient; w -= learning_rate * v`.", 0.0)
+    schedule: Annotated[str | None, *v.choice("constant", "linear", "cosine")] = key(
+        "How the rate falls to 0 over `epochs`. Default: `constant` where `learning_rate` is given."
+    )
+    batch: Annotated[int | str | None, *(v.word("all") | v.whole(1, 2**30))] = key("Rows a step.")
+    sampling: Annotated[str, *v.choice("shuffle", "random", "ordered")] = key(
+        "How batches are drawn. `random` draws with replacement.", "shuffle"
+    )
+    epochs: Annotated[int | None, *v.whole(0)] = key("Passes over the rows; for `lbfgs` and `lm`, iterations.")
+    batches_per_epoch: Count = key("Makes an epoch this many steps. Sampling goes on across epochs.")
+    recoveries: Annotated[int, *v.whole(0)] = key("How often a blown-up run may cut its rate and retry.", 15)
+    record: Annotated[str, *v.choice("epoch", "step")] = key("`step` also writes steps.csv.", "epoch")
+    l2: Annotated[float | str | None, *(v.word("auto") | v.NOT_NEGATIVE)] = key(
+        "Adds `l2 / 2 * sum(weights ** 2)`, biases left out. Default: 0 where `optimizer` is given."
+    )
+    tolerance: Annotated[float | None, *v.NOT_NEGATIVE] = key(
+        "A row of numbers is correct when half its summed squared error, in the file's units, is at most this."
+    )
+    stop: Stop = Field(default_factory=lambda: Stop(), description="When to end before `epochs`.")
+    restarts: Annotated[int | None, *v.whole(1, limits.RESTARTS)] = key("Train from this many random starts.")
+    keep: Count = key("The model averages this many of the best restarts. Default: 1 where `restarts` is given.")
+    start_from: Annotated[str | None, *v.FILE] = key(
+        "A model with the same wiring, whose parameters and encoder training starts from."
+    )
+    precision: Annotated[str, *v.choice("auto", "single", "double")] = key(
+        "`auto` is double for `lbfgs` and `lm`, else single.", "auto"
+    )
+
+
+class Settings(Section):
+    """An nnrun config."""
+
+    name: Name = key("Names the run directory. Default: the file's stem.")
+    seed: Annotated[int, *v.whole(0)] = key("On one machine, the same config gives the same model.", 0)
+    data: Data = required("The rows and columns.")
+    layers: list[Layer] = required("From the first hidden layer to the output layer.", min_length=1)
+    training: Training = Field(default_factory=lambda: Training(), description="How to train.")
+
+
+class LayersOnly(Section):
+    layers: list[Layer] = required("As in a config.", min_length=1)

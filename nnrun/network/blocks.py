@@ -1,0 +1,174 @@
+"""The one form of every network: blocks of neurons over a flat parameter vector.
+
+Neurons are numbered from 0: the inputs, then each block's in turn. A block combines its sources by its
+aggregate, adds its bias and its residuals, applies its transfer function and, in training, drops out.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Neurons = NDArray[np.int32]
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """Patches of `width` neurons; patch p reads `sources[starts[p]:starts[p + 1]]`.
+
+    A group is one patch. A level of a graph has a patch per node.
+    """
+
+    sources: Neurons
+    starts: NDArray[np.int32]
+    width: int
+
+    @property
+    def patches(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def fan_ins(self) -> Array:
+        return np.diff(self.starts)
+
+    @property
+    def links(self) -> int:
+        return len(self.sources) * self.width
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A window that slides over an image. Neurons and weights run by height, then width, then channel."""
+
+    sources: Neurons
+    shape: tuple[int, int, int]  # a sequence has height 1
+    size: tuple[int, int]
+    stride: int
+    padded: bool  # `same`: taps outside the image are left out
+    filters: int  # 0 pools each channel by itself, with no weights
+
+    @property
+    def positions(self) -> tuple[int, int]:
+        down, across = (
+            (side - (1 if self.padded else size)) // self.stride + 1
+            for side, size in zip(self.shape, self.size, strict=False)
+        )
+        return down, across
+
+    @property
+    def padding(self) -> tuple[int, int]:
+        """Above and to the left."""
+        top, left = (
+            max((count - 1) * self.stride + size - side, 0) // 2
+            for count, size, side in zip(self.positions, self.size, self.shape, strict=False)
+        )
+        return top, left
+
+    @property
+    def width(self) -> int:
+        return self.filters or 1
+
+    @property
+    def patches(self) -> int:
+        return self.positions[0] * self.positions[1] * (1 if self.filters else self.shape[2])
+
+    @property
+    def taps(self) -> int:
+        return self.size[0] * self.size[1] * (self.shape[2] if self.filters else 1)
+
+    @property
+    def fan_ins(self) -> Array:
+        """Of each set of weights: one for a convolution, none for pooling."""
+        return np.array([self.taps] if self.filters else [], np.int64)
+
+    @property
+    def links(self) -> int:
+        return self.patches * self.taps * self.width
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Its parameters, from `offset`, are a matrix `width` wide: each patch's links, then its biases.
+
+    A learnt slope follows them. Blocks that share their parameters have one offset.
+    """
+
+    first: int
+    wiring: Listed | Window
+    offset: int
+    biased: bool
+    aggregate: str
+    transfer: str
+    slope: float = 0.0
+    residuals: tuple[Neurons, ...] = ()  # each has a neuron to add to each of the block's
+    dropout: float = 0.0
+    frozen: bool = False
+    # For people:
+    name: str = ""
+    share: str = ""
+    reads: str = ""  # its source and links, as a config would say them
+    level: int = 0  # in a graph, from 1
+    nodes: tuple[str, ...] = ()  # in a graph, a name per patch
+    labels: tuple[str, ...] = ()  # and, if there are any, a readable name per patch
+
+    @cached_property
+    def neurons(self) -> int:
+        return self.wiring.patches * self.wiring.width
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first, self.first + self.neurons)
+
+    @cached_property
+    def bias_rows(self) -> Array:
+        """True for each row of the parameter matrix that holds biases."""
+        sizes = self.wiring.fan_ins + self.biased
+        marks = np.zeros(int(sizes.sum()), bool)
+        marks[np.cumsum(sizes) - 1] = self.biased
+        return marks
+
+    @cached_property
+    def parameter_count(self) -> int:
+        rows = int((self.wiring.fan_ins + self.biased).sum())
+        return rows * self.wiring.width + (self.transfer == "prelu")
+
+    @property
+    def slope_at(self) -> int | None:
+        return self.offset + self.parameter_count - 1 if self.transfer == "prelu" else None
+
+    def matrix(self, parameters: Array) -> Array:
+        """A view of its weights and biases."""
+        rows, width = len(self.bias_rows), self.wiring.width
+        return parameters[self.offset : self.offset + rows * width].reshape(rows, width)
+
+    def weights(self, parameters: Array) -> Array:
+        """Links x width: a row per entry of `Listed.sources`, or per tap of a convolution."""
+        return self.matrix(parameters)[~self.bias_rows]
+
+    def biases(self, parameters: Array) -> Array:
+        """Patches x width (a convolution: 1 x filters); zeros if it has none."""
+        if not self.biased:
+            return np.zeros((len(self.wiring.fan_ins), self.wiring.width), parameters.dtype)
+        return self.matrix(parameters)[self.bias_rows]
+
+    def slope_in(self, parameters: Array) -> float:
+        return self.slope if self.slope_at is None else float(parameters[self.slope_at])
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    number: str  # `2`; or `2.1` inside a nested layer, counted on through its repeats
+    name: str
+    form: str  # groups, conv, pool or graph
+    blocks: range
+    neurons: Neurons  # what the next layer reads
+    shape: tuple[int, ...]  # (neurons,), (length, channels) or (height, width, channels)
+    sources: Neurons  # all that its groups could link to, end to end
+    graph: dict[str, Any] = field(default_factory=dict)  # how a graph's names matched
+
+    @property
+    def title(self) -> str:
+        return f"layer {self.number}" + (f" ({self.name})" if self.name else "")

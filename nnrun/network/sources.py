@@ -1,0 +1,73 @@
+"""What a layer can read: the input or earlier layers, with the numbering and names that `links` uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from nnrun.config.references import Choices
+from nnrun.network.blocks import Array, Neurons
+
+
+def spread(starts: Array, counts: Array) -> Array:
+    """The ranges `starts[i]:starts[i] + counts[i]`, end to end."""
+    ends = np.cumsum(counts)
+    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    title: str
+    neurons: Neurons
+    shape: tuple[int, ...]
+    names: dict[str, range] = field(default_factory=dict)  # of link numbers, from 0
+    # The neurons behind each link number, where not 1: a category has several, a dropped column none.
+    widths: Array | None = None
+    # After a mistake its size is a guess, and what follows from the size is not reported.
+    guessed: bool = False
+
+    @classmethod
+    def of_input(cls, shape: Sequence[int], names: Sequence[str] = (), widths: Array | None = None) -> "Source":
+        """`shape` is (inputs,), (height, width) or (height, width, channels)."""
+        full = (*shape, 1) if len(shape) == 2 else tuple(shape)
+        named = {name: range(at, at + 1) for at, name in enumerate(names)}
+        return cls("the input", np.arange(np.prod(full), dtype=np.int32), full, named, widths)
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.ones(len(self.neurons), np.int64) if self.widths is None else self.widths
+
+    @cached_property
+    def firsts(self) -> Array:
+        return np.cumsum(self.counts) - self.counts
+
+    @cached_property
+    def choices(self) -> Choices:
+        return Choices(len(self.counts), self.names, "link", self.title)
+
+    def behind(self, links: Array) -> Neurons:
+        return self.neurons[links if self.widths is None else spread(self.firsts[links], self.counts[links])]
+
+
+def end_to_end(parts: Sequence[Source]) -> Source:
+    if len(parts) == 1:
+        return parts[0]
+    names: dict[str, range] = {}
+    start = 0
+    for part in parts:
+        names = {name: range(at.start + start, at.stop + start) for name, at in part.names.items()} | names
+        start += len(part.counts)
+    neurons = np.concatenate([part.neurons for part in parts])
+    widths = np.concatenate([part.counts for part in parts])
+    title = " + ".join(part.title for part in parts)
+    return Source(title, neurons, (len(neurons),), names, widths, any(part.guessed for part in parts))
+
+
+def stacked(parts: Sequence[Source]) -> Source:
+    """Images of one size become the channels of one image. Anything else is laid end to end."""
+    flat = end_to_end(parts)
+    if len(parts) == 1 or len({part.shape[:-1] for part in parts}) > 1:
+        return flat
+    image = np.concatenate([part.neurons.reshape(part.shape) for part in parts], axis=-1)
+    return Source(flat.title, image.ravel(), image.shape, guessed=flat.guessed)

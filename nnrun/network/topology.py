@@ -1,0 +1,111 @@
+"""A network's wiring, without its parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnrun.errors import ConfigError, listing
+from nnrun.network.blocks import Array, Block, Layer, Listed, Neurons
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    inputs: int
+    input_shape: tuple[int, ...]
+    blocks: tuple[Block, ...]
+    layers: tuple[Layer, ...]  # with nested layers laid flat
+    parameter_count: int
+
+    @property
+    def outputs(self) -> Neurons:
+        return self.layers[-1].neurons
+
+    @property
+    def size(self) -> int:
+        """Inputs and neurons together."""
+        return self.blocks[-1].span.stop
+
+    @cached_property
+    def work(self) -> int:
+        """About how many multiply-adds a row takes."""
+        return sum(block.wiring.links + 8 * block.neurons for block in self.blocks) + 2 * self.inputs
+
+    def blocks_of(self, layer: Layer) -> tuple[Block, ...]:
+        return self.blocks[layer.blocks.start : layer.blocks.stop]
+
+    @cached_property
+    def owners(self) -> list[Block]:
+        """The first block that uses each set of parameters."""
+        by_offset = {block.offset: block for block in reversed(self.blocks) if block.parameter_count}
+        return list(by_offset.values())[::-1]
+
+    @cached_property
+    def output_transfers(self) -> list[str]:
+        firsts = [block.first for block in self.blocks]
+        return [self.blocks[at - 1].transfer for at in np.searchsorted(firsts, self.outputs, "right")]
+
+    @cached_property
+    def free(self) -> Array:
+        """True for each parameter that training may change."""
+        free = np.zeros(self.parameter_count, bool)
+        for block in self.owners:
+            free[block.offset : block.offset + block.parameter_count] = not block.frozen
+        return free
+
+    @cached_property
+    def penalised(self) -> Array:
+        """True for each parameter that L2 reaches: the weights that are not frozen."""
+        penalised = np.zeros(self.parameter_count, bool)
+        for block in self.owners:
+            block.matrix(penalised)[~block.bias_rows] = not block.frozen
+        return penalised
+
+    def layer(self, which: int | str) -> Layer:
+        """By its 1-based number or its name."""
+        for layer in self.layers:
+            if str(which) in (layer.number, layer.name):
+                return layer
+        known = listing((layer.number for layer in self.layers), 20)
+        raise ConfigError(f"There is no layer {which!r}. Choose from: {known}.")
+
+    def read(self) -> Array:
+        """True for each input and neuron that some block reads, and for the outputs."""
+        read = np.zeros(self.size, bool)
+        read[self.outputs] = True
+        for block in self.blocks:
+            for sources in (block.wiring.sources, *block.residuals):
+                read[sources] = True
+        return read
+
+    def reaching(self) -> Array:
+        """True for each input and neuron with a path to an output."""
+        reaching = np.zeros(self.size, bool)
+        reaching[self.outputs] = True
+        for block in reversed(self.blocks):
+            own, wiring = reaching[block.span], block.wiring
+            if block.transfer == "softmax":
+                own[:] = own.any()
+            for residual in block.residuals:
+                reaching[residual[own]] = True
+            if isinstance(wiring, Listed):
+                used = own.reshape(wiring.patches, wiring.width).any(axis=1)
+                reaching[wiring.sources[np.repeat(used, wiring.fan_ins)]] = True
+            elif own.any():
+                reaching[wiring.sources] = True
+        return reaching
+
+    def matrix(self, layer: Layer, parameters: Array) -> Array:
+        """A layer of groups as a dense matrix, neurons x sources, with 0 where there is no link."""
+        if layer.form != "groups":
+            raise ConfigError(f"{layer.title.capitalize()} is a `{layer.form}` layer. Only groups have a matrix.")
+        order = np.argsort(layer.sources, kind="stable")
+        matrix = np.zeros((len(layer.neurons), len(layer.sources)), parameters.dtype)
+        for block in self.blocks_of(layer):
+            columns = order[np.searchsorted(layer.sources, block.wiring.sources, sorter=order)]
+            top = block.first - layer.neurons[0]
+            matrix[top : top + block.neurons, columns] = block.weights(parameters).T
+        return matrix
+
+    def mask(self, layer: Layer) -> Array:
+        return self.matrix(layer, np.ones(self.parameter_count, bool))

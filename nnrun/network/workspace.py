@@ -1,0 +1,166 @@
+"""Losses, gradients and Jacobians of one network: the Python side of the training kernel."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnrun.engine import layouts
+from nnrun.engine.layouts import Frame, Job
+from nnrun.engine.losses import LOSS_CODES
+from nnrun.engine.native import load_entry
+from nnrun.engine.structs import allocate
+from nnrun.errors import ConfigError
+from nnrun.network.blocks import Array
+from nnrun.network.stages import Program
+from nnrun.network.threads import Crew, Halt, HaltedError
+from nnrun.network.topology import Topology
+
+MOST_SHARDS = 8
+SHARD_WORK = 2_000_000  # multiply-adds that repay handing work to another core
+SLOW_WORK = 2_000_000_000  # a call this long would keep Ctrl-C waiting
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Encoded rows: C-ordered, and in the working precision."""
+
+    inputs: Array
+    targets: Array
+    weights: Array  # per row, with mean 1
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def take(self, rows: Array | slice) -> "Examples":
+        weights = self.weights[rows]
+        return Examples(self.inputs[rows], self.targets[rows], weights / (weights.mean() or 1))
+
+
+def output_losses(topology: Topology, loss: str, is_class: Sequence[bool] | None = None) -> list[str]:
+    """The engine's loss for each output, from a loss as the config names it."""
+    transfers = topology.output_transfers
+    entropies = [f"{transfer}_entropy" for transfer in transfers]
+    if loss == "auto":
+        classes = is_class or [transfer == "softmax" for transfer in transfers]
+        return [name if wanted and name in LOSS_CODES else "squared" for name, wanted in zip(entropies, classes, strict=True)]
+    if loss == "cross_entropy":
+        for transfer, name in zip(transfers, entropies, strict=True):
+            if name not in LOSS_CODES:
+                raise ConfigError(f"`cross_entropy` needs `softmax` or `sigmoid` outputs, not `{transfer}`. Change one.")
+        return entropies
+    if loss not in ("squared", "absolute", "huber"):
+        raise ConfigError(f"There is no loss '{loss}'. Choose from: squared, cross_entropy, absolute, huber.")
+    return [loss] * len(transfers)
+
+
+def shard_count(topology: Topology, rows: int) -> int:
+    """Into how many parts a batch is cut. It sets the order of sums, so the number of cores plays no part."""
+    least_rows = 32 if topology.work > SHARD_WORK else 64
+    most = min(rows // least_rows, rows * topology.work // SHARD_WORK, MOST_SHARDS)
+    return 1 << max(most.bit_length() - 1, 0)
+
+
+class Task:
+    """A job for the kernel, ready to be run again and again."""
+
+    def __init__(self, workspace: "Workspace", examples: Examples, batch: int, **fields: Any) -> None:
+        topology = workspace.topology
+        shapes = (examples.inputs.shape[1:], examples.targets.shape, examples.weights.shape)
+        assert shapes == ((topology.inputs,), (len(examples), len(topology.outputs)), (len(examples),))
+        assert all(a.dtype == workspace.dtype and a.flags.c_contiguous for a in vars(examples).values())
+        self.shards = 1 if workspace.program.tracing else shard_count(topology, batch)
+        self.step_work = batch * topology.work
+        self.step_losses = np.zeros(self.shards)
+        self._board = allocate(layouts.CLAIMS + self.shards, np.int32)
+        self._crew, self._gradients = workspace.crew, workspace.gradients(self.shards)
+        self.job = Job()
+        self.job.set(
+            frames=workspace.frames, shards=self.shards, parameter_count=topology.parameter_count,
+            inputs=examples.inputs, targets=examples.targets, row_weights=examples.weights,
+            order=np.arange(len(examples), dtype=np.int32), bounds=np.array([0, len(examples)], np.int32),
+            last_step=1, step_losses=self.step_losses, rates=np.zeros(1), halt=workspace.halt.flag,
+            board=self._board, **fields,
+        )  # fmt: skip
+        self._call = functools.partial(workspace.entry, self.job.address)
+
+    def run(self, steps: int = 1) -> int:
+        """Return how many steps were finished: all, unless the work was halted."""
+        self._board.fill(0)
+        threads, slow = min(self.shards, self._crew.size), self.step_work > SLOW_WORK
+        if threads == 1 and not slow:
+            self._call(0)
+        else:
+            self._crew.run(self._call, threads, slow)
+        if not self._board[layouts.GIVEN_UP]:
+            return steps
+        for gradient in self._gradients:
+            gradient.fill(0)
+        return int(self._board[layouts.FINISHED]) // (2 * self.shards)
+
+    def loss(self) -> float:
+        """Run once over all the rows."""
+        if not self.run():
+            raise HaltedError
+        return float(sum(self.step_losses.tolist()))
+
+
+class Workspace:
+    """Parameters and buffers for one user at a time."""
+
+    def __init__(
+        self,
+        program: Program,
+        losses: Sequence[str],
+        threads: int = 1,
+        halt: Halt | None = None,
+        parameters: Array | None = None,  # those of another workspace or a `member_matrix`, to work on in place
+    ) -> None:
+        self.program, self.topology, self.dtype = program, program.topology, program.dtype
+        self.halt = Halt() if halt is None else halt
+        self.crew = Crew(threads, self.halt)
+        self.entry = load_entry("train", self.dtype)
+        self.parameters = allocate(self.topology.parameter_count, self.dtype) if parameters is None else parameters
+        self.frames = Frame.several(MOST_SHARDS)
+        self.buffers: list[dict[str, Array]] = []
+        self._codes = [LOSS_CODES[name] for name in losses]
+        self._tasks: dict[tuple[int, Examples], tuple[Task, Array]] = {}
+
+    def gradients(self, shards: int) -> list[Array]:
+        """Each shard's gradient. Frames are furnished when they are first needed."""
+        for frame in self.frames[len(self.buffers) : shards]:
+            self.buffers.append(self.program.furnish(frame, self._codes))
+            frame.set(parameters=self.parameters)
+        return [buffers["gradient"] for buffers in self.buffers[:shards]]
+
+    def _task(self, kind: int, examples: Examples) -> tuple[Task, Array]:
+        if (kind, examples) not in self._tasks:
+            if len(self._tasks) > 8:
+                self._tasks.clear()
+            outputs = np.empty_like(examples.targets[: len(examples) * (kind == layouts.MEASURE)])
+            self._tasks[kind, examples] = Task(self, examples, len(examples), task=kind, results=outputs), outputs
+        return self._tasks[kind, examples]
+
+    def measure(self, examples: Examples) -> tuple[float, Array]:
+        """The mean loss, and the outputs, which the next call overwrites."""
+        task, outputs = self._task(layouts.MEASURE, examples)
+        return task.loss(), outputs
+
+    def loss_and_gradient(self, examples: Examples) -> tuple[float, Array]:
+        loss = self._task(layouts.STEPS, examples)[0].loss()
+        buffer = self.buffers[0]["gradient"]
+        gradient = buffer.copy()
+        buffer.fill(0)
+        return loss, gradient
+
+    def jacobian(self, inputs: Array, out: Array | None = None) -> Array:
+        """Rows x outputs x parameters. The workspace's losses must be `probe`."""
+        shape = (len(inputs), len(self.topology.outputs), self.topology.parameter_count)
+        size = int(np.prod(shape))
+        results = allocate(size, self.dtype) if out is None else out[:size]
+        examples = Examples(inputs, np.empty(shape[:2], self.dtype), np.empty(shape[0], self.dtype))
+        assert results.size == size
+        Task(self, examples, shape[0] * shape[1], task=layouts.JACOBIAN, results=results).loss()
+        return results.reshape(shape)
