@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from nnrun.model import Model
     from nnrun.network.building import build
     from nnrun.network.network import Network
-    from nnrun.run import Run, train
+    from nnrun.results import Run
+    from nnrun.run import train
     from nnrun.storage.model_file import load
 
 __all__ = [
@@ -21,7 +22,7 @@ __all__ = [
 # Loaded on first use, so that a command imports only what it needs.
 _HOMES = {
     "build": "network.building", "Network": "network.network", "Model": "model", "load": "storage.model_file",
-    "Run": "run", "train": "run",
+    "Run": "results", "train": "run",
 }  # fmt: skip
 
 

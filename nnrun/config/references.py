@@ -59,7 +59,9 @@ class Choices:
         if match := _OTHER_RANGE.fullmatch(name):
             return f"'{name}' is not a name or a range. Write {match[1]}-{match[2]}."
         if name.isdecimal():
-            return f"{self.owner} has nothing named '{name}'. For a position, write {name.lstrip('0')} unquoted."
+            return (
+                f"{self.owner} has nothing named '{name}'. For a position, write {name.lstrip('0')} unquoted."
+            )
         known = list(self.names)[:MOST_SUGGESTED_FROM]
         advice = suggest(name[:80], known) if known else f"Use numbers from 1 to {self.count:,}."
         return f"{self.owner} has nothing named '{name[:80]}'. {advice}"
@@ -95,4 +97,6 @@ def as_ranges(picks: NDArray[Any]) -> list[int | str]:
 
 def ranges_text(picks: NDArray[Any], most: int = 40) -> str:
     written = as_ranges(picks)
-    return ", ".join(map(str, written[:most])) + (f", ... ({len(picks):,} in all)" if len(written) > most else "")
+    return ", ".join(map(str, written[:most])) + (
+        f", ... ({len(picks):,} in all)" if len(written) > most else ""
+    )

@@ -88,8 +88,7 @@ class Prediction(Struct):
     rows: int
     raw: Doubles  # rows x columns
     columns: int
-    # Per input: ((raw[column] == category, if there is one; else raw[column] or fill) - offset) * scale
-    column: Indexes
+    column: Indexes  # this and the next four are those of a `Coding`
     category: Doubles
     fill: Doubles
     offset: Doubles
@@ -102,6 +101,7 @@ class Prediction(Struct):
     member_step: int
     encoded: Reals
     results: Doubles  # rows x members x outputs
+    infinite: int  # how many inputs were
 
 
 class Job(Struct):

@@ -11,12 +11,11 @@ from nnrun.config import schema
 from nnrun.config.mistakes import KeyPath
 from nnrun.config.references import ranges_text
 from nnrun.data.edges import Edges
+from nnrun.data.placement import Part
 from nnrun.network.assembly import Assembly
 from nnrun.network.blocks import Listed, Neurons, Window
 from nnrun.network.graph import sort_graph
 from nnrun.network.sources import Source, spread
-
-Part = tuple[int, str]  # neurons and their transfer function
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,9 @@ def placeholder(assembly: Assembly, path: KeyPath) -> Lowered:
     return Lowered(_run(block.first, assembly.size), (1,), guessed=True)
 
 
-def _links(assembly: Assembly, group: schema.Group, path: KeyPath, source: Source) -> tuple[Neurons, str, bool]:
+def _links(
+    assembly: Assembly, group: schema.Group, path: KeyPath, source: Source
+) -> tuple[Neurons, str, bool]:
     """The neurons that a group reads, those in words, and whether their number is a guess."""
     if not group.links:
         return source.neurons, f"{source.title}: all", source.guessed
@@ -69,13 +70,19 @@ def lower_groups(
     for (group, path, source), pieces in zip(groups, parts, strict=True):
         sources, reads, guessed = _links(assembly, group, path, source)
         start = assembly.size - first
-        if len(pieces) > 1 and (group.share or isinstance(group.weights, list) or isinstance(group.bias, list)):
-            assembly.mistakes.add(path, "its targets need different transfer functions. Write a group for each.")
+        if len(pieces) > 1 and (
+            group.share or isinstance(group.weights, list) or isinstance(group.bias, list)
+        ):
+            assembly.mistakes.add(
+                path, "its targets need different transfer functions. Write a group for each."
+            )
         for neurons, transfer in pieces or [(1, "linear")]:
             wiring = _one_patch(sources, neurons)
             assembly.add(group, path, wiring, guessed or len(pieces) != 1, transfer=transfer, reads=reads)
         if group.name in names:
-            assembly.mistakes.add((*path, "name"), f"this layer already has a group '{group.name}'. Rename one.")
+            assembly.mistakes.add(
+                (*path, "name"), f"this layer already has a group '{group.name}'. Rename one."
+            )
         elif group.name:
             names[group.name] = range(start, assembly.size - first)
     return Lowered(_run(first, assembly.size), (assembly.size - first,), names, guessed=not all(parts))
@@ -97,11 +104,15 @@ def lower_window(
             assembly.mistakes.add((*path, layer.form, "size"), message)
         return placeholder(assembly, path)
     stride = form.stride or across
-    wiring = Window(source.neurons, (height, width, channels), (down, across), stride, padded, conv.filters if conv else 0)
+    wiring = Window(
+        source.neurons, (height, width, channels), (down, across), stride, padded, conv.filters if conv else 0
+    )
     assembly.require_room(path, wiring.patches * wiring.width, wiring.taps)
     aggregate = pool.aggregate if pool else layer.aggregate
     transfer = transfer_for(wiring.patches * wiring.width)
-    block = assembly.add(layer, path, wiring, source.guessed, transfer=transfer, aggregate=aggregate, reads=source.title)
+    block = assembly.add(
+        layer, path, wiring, source.guessed, transfer=transfer, aggregate=aggregate, reads=source.title
+    )
     shape = (*wiring.positions, wiring.filters or channels)
     return Lowered(_run(block.first, assembly.size), shape if is_image else shape[1:], guessed=source.guessed)
 
@@ -133,7 +144,9 @@ def lower_graph(
         wiring = Listed(sources[starts[begin] : starts[end]], starts[begin : end + 1] - starts[begin], width)
         labels = tuple(edges.labels.get(name, name) for name in names) if edges.labels else ()
         level = int(graph.levels[begin])
-        assembly.add(layer, path, wiring, False, name="", reads=source.title, level=level, nodes=names, labels=labels)
+        assembly.add(
+            layer, path, wiring, False, name="", reads=source.title, level=level, nodes=names, labels=labels
+        )
     outputs = np.flatnonzero(graph.is_output)
     neurons = (first + spread(outputs * width, np.full(len(outputs), width))).astype(np.int32)
     named = {graph.names[node]: range(at * width, (at + 1) * width) for at, node in enumerate(outputs)}

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnrun.engine.coding import Coding
 from nnrun.errors import DataError
 from nnrun.network.blocks import Array
-from nnrun.network.predictor import Coding, Predictor, member_matrix
+from nnrun.network.predictor import Predictor, member_matrix
 from nnrun.network.stages import Program
 from nnrun.network.threads import usable_cores
 from nnrun.network.topology import Topology
@@ -60,14 +61,19 @@ class Network:
 
     def forward(self, x: ArrayLike) -> Array:
         """Rows x outputs."""
-        outputs = self._predictor(self._rows(x, self.topology.inputs, "x"))
+        outputs, _ = self._predictor(self._rows(x, self.topology.inputs, "x"))
         return outputs[:, 0].astype(self._parameters.dtype, copy=False)
 
     def loss_and_gradient(self, x: ArrayLike, y: ArrayLike, loss: str = "squared") -> tuple[float, Array]:
         """The mean loss over the rows, and its gradient by `parameters`: 0 for frozen ones."""
-        inputs, targets = self._rows(x, self.topology.inputs, "x"), self._rows(y, len(self.topology.outputs), "y")
+        inputs, targets = (
+            self._rows(x, self.topology.inputs, "x"),
+            self._rows(y, len(self.topology.outputs), "y"),
+        )
         if len(inputs) != len(targets) or not len(inputs):
-            raise DataError(f"x has {len(inputs):,} rows and y has {len(targets):,}. Give both the same, 1 or more.")
+            raise DataError(
+                f"x has {len(inputs):,} rows and y has {len(targets):,}. Give both the same, 1 or more."
+            )
         with self._lock:
             workspace = self._workspace(loss, None)
             return workspace.loss_and_gradient(Examples(inputs, targets, np.ones(len(inputs), inputs.dtype)))
@@ -90,7 +96,9 @@ class Network:
     def _workspace(self, loss: str, losses: Sequence[str] | None) -> Workspace:
         if loss not in self._workspaces:
             losses = losses or output_losses(self.topology, loss)
-            self._workspaces[loss] = Workspace(self._program, losses, usable_cores(), parameters=self._parameters)
+            self._workspaces[loss] = Workspace(
+                self._program, losses, usable_cores(), parameters=self._parameters
+            )
         return self._workspaces[loss]
 
     def _rows(self, values: ArrayLike, width: int, name: str) -> Array:

@@ -2,11 +2,11 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from nnrun.engine.coding import Coding
 from nnrun.engine.layouts import Frame, Prediction
 from nnrun.engine.native import load_entry
 from nnrun.engine.structs import VECTOR_BYTES, allocate
@@ -16,27 +16,6 @@ from nnrun.network.threads import usable_cores
 
 PIECE_WORK = 40_000_000  # multiply-adds in a call: about a millisecond
 PIECE_CELLS = 2**18  # raw cells converted at a time
-
-
-@dataclass(frozen=True, eq=False)
-class Coding:
-    """From raw columns to inputs, in plain arrays with an entry per input.
-
-    With `v = raw[column]`, the input is `(x - offset) * scale`, where `x` is `v == category` if the category is
-    not NaN; else `fill` if `v` is NaN; else `v`.
-    """
-
-    columns: int
-    column: Array
-    category: Array
-    fill: Array
-    offset: Array
-    scale: Array
-
-    @classmethod
-    def identity(cls, inputs: int) -> "Coding":
-        nothing = np.full(inputs, np.nan)
-        return cls(inputs, np.arange(inputs, dtype=np.int32), nothing, nothing, np.zeros(inputs), np.ones(inputs))
 
 
 def _prediction(coding: Coding, frames: Any) -> Prediction:
@@ -79,7 +58,11 @@ class _Seat:
         self.row = np.zeros((1, predictor.coding.columns))
         self.result = np.zeros((1, *predictor.shape))
         for job in (self.many, self.one):
-            job.set(members=len(members), member_parameters=members, member_step=members.strides[0] // members.itemsize)
+            job.set(
+                members=len(members),
+                member_parameters=members,
+                member_step=members.strides[0] // members.itemsize,
+            )
             job.set(output_scale=predictor.scale, output_offset=predictor.offset)
         self.one.set(rows=1, raw=self.row, results=self.result)
 
@@ -89,7 +72,13 @@ class Predictor:
 
     def __init__(self, program: Program, members: Array, coding: Coding, scale: Array, offset: Array) -> None:
         """`members` comes from `member_matrix`. Outputs are multiplied by `scale`, and `offset` is added."""
-        self.program, self.members, self.coding, self.scale, self.offset = program, members, coding, scale, offset
+        self.program, self.members, self.coding, self.scale, self.offset = (
+            program,
+            members,
+            coding,
+            scale,
+            offset,
+        )
         self.shape = (len(members), len(program.topology.outputs))
         assert len(coding.column) == program.topology.inputs and len(scale) == len(offset) == self.shape[1]
         self._entry = load_entry("predict", program.dtype)
@@ -104,28 +93,26 @@ class Predictor:
             seat = self._local.seat = _Seat(self)
         return seat
 
-    def __call__(self, raw: Array) -> Array:
-        """Rows x members x outputs, from rows x columns."""
+    def __call__(self, raw: Array) -> tuple[Array, bool]:
+        """Rows x members x outputs, from rows x columns; and whether any of those was infinite."""
         if len(raw) == 1:
             seat = self._seat()
             seat.row[:] = raw
             self._entry(seat.one.address, 0)
-            return seat.result.copy()
+            return seat.result.copy(), seat.one.get("infinite") > 0
         assert raw.shape[1] == self.coding.columns
         results = np.empty((len(raw), *self.shape))
 
-        def work(start: int) -> None:
+        def work(start: int) -> int:
             job, piece = self._seat().many, np.ascontiguousarray(raw[start : start + self._piece], np.float64)
             job.set(rows=len(piece), raw=piece, results=results[start:])
             self._entry(job.address, 0)
             job.set(raw=self.scale, results=self.scale)  # let go of the caller's arrays
+            return job.get("infinite")
 
         starts = range(0, len(raw), self._piece)
         threads = min(usable_cores(), len(starts) // 2) if len(starts) > 3 else 1
         if threads == 1:
-            for start in starts:
-                work(start)
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(work, starts))
-        return results
+            return results, sum(map(work, starts)) > 0
+        with ThreadPoolExecutor(threads) as pool:
+            return results, sum(pool.map(work, starts)) > 0

@@ -45,11 +45,16 @@ def output_losses(topology: Topology, loss: str, is_class: Sequence[bool] | None
     entropies = [f"{transfer}_entropy" for transfer in transfers]
     if loss == "auto":
         classes = is_class or [transfer == "softmax" for transfer in transfers]
-        return [name if wanted and name in LOSS_CODES else "squared" for name, wanted in zip(entropies, classes, strict=True)]
+        return [
+            name if wanted and name in LOSS_CODES else "squared"
+            for name, wanted in zip(entropies, classes, strict=True)
+        ]
     if loss == "cross_entropy":
         for transfer, name in zip(transfers, entropies, strict=True):
             if name not in LOSS_CODES:
-                raise ConfigError(f"`cross_entropy` needs `softmax` or `sigmoid` outputs, not `{transfer}`. Change one.")
+                raise ConfigError(
+                    f"`cross_entropy` needs `softmax` or `sigmoid` outputs, not `{transfer}`. Change one."
+                )
         return entropies
     if loss not in ("squared", "absolute", "huber"):
         raise ConfigError(f"There is no loss '{loss}'. Choose from: squared, cross_entropy, absolute, huber.")
@@ -116,13 +121,16 @@ class Workspace:
         losses: Sequence[str],
         threads: int = 1,
         halt: Halt | None = None,
-        parameters: Array | None = None,  # those of another workspace or a `member_matrix`, to work on in place
+        parameters: Array
+        | None = None,  # those of another workspace or a `member_matrix`, to work on in place
     ) -> None:
         self.program, self.topology, self.dtype = program, program.topology, program.dtype
         self.halt = Halt() if halt is None else halt
         self.crew = Crew(threads, self.halt)
         self.entry = load_entry("train", self.dtype)
-        self.parameters = allocate(self.topology.parameter_count, self.dtype) if parameters is None else parameters
+        self.parameters = (
+            allocate(self.topology.parameter_count, self.dtype) if parameters is None else parameters
+        )
         self.frames = Frame.several(MOST_SHARDS)
         self.buffers: list[dict[str, Array]] = []
         self._codes = [LOSS_CODES[name] for name in losses]
@@ -140,7 +148,10 @@ class Workspace:
             if len(self._tasks) > 8:
                 self._tasks.clear()
             outputs = np.empty_like(examples.targets[: len(examples) * (kind == layouts.MEASURE)])
-            self._tasks[kind, examples] = Task(self, examples, len(examples), task=kind, results=outputs), outputs
+            self._tasks[kind, examples] = (
+                Task(self, examples, len(examples), task=kind, results=outputs),
+                outputs,
+            )
         return self._tasks[kind, examples]
 
     def measure(self, examples: Examples) -> tuple[float, Array]:

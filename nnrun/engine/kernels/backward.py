@@ -20,7 +20,9 @@ ON_SUM = sum(loss.on_sum << code for code, loss in enumerate(LOSSES.values()))  
 NARROW = 8  # up to this many neurons, dot products beat transposing the deltas
 
 
-def _score(loss: Loss, ops: VectorMath, row_loss: Cell, goal: Cell, total: Cell, value: Cell, share: Cell) -> None:
+def _score(
+    loss: Loss, ops: VectorMath, row_loss: Cell, goal: Cell, total: Cell, value: Cell, share: Cell
+) -> None:
     arguments = (ops, total.value, value.value, goal.value)
     row_loss.value += loss.function(*arguments)
     goal.value = share.value * loss.derivative(*arguments)
@@ -68,7 +70,9 @@ def _add_loss_deltas(frame: Frame, stage: Stage, on_sum: bool) -> None:
     for index in range(stage.output_count):
         output = stage.outputs[index]
         if (ON_SUM >> frame.losses[output] & 1) == on_sum:
-            add_scaled(stride, frame.deltas + frame.outputs[output] * stride, frame.goals + output * stride, 1.0)
+            add_scaled(
+                stride, frame.deltas + frame.outputs[output] * stride, frame.goals + output * stride, 1.0
+            )
 
 
 @kernel

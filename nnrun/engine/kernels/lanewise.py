@@ -65,7 +65,9 @@ def lanewise(formula: Formula) -> Formula:
 
 def summed(formula: Formula) -> Formula:
     """As `lanewise`, and returns the sum of what the formula returns."""
-    return primitive(types.float64)(lambda emitter, kinds, values: _emit_loop(emitter, formula, kinds, values))
+    return primitive(types.float64)(
+        lambda emitter, kinds, values: _emit_loop(emitter, formula, kinds, values)
+    )
 
 
 def lanewise_choice(formula: Formula, choices: Sequence[Any]) -> Formula:

@@ -70,7 +70,9 @@ class Emitter:
         pointer = builder.gep(builder.extract_value(cursor, 0), [offset])
         if BOUNDS_CHECKED:
             end = builder.gep(pointer, [I64(1) if count is None else count])
-            before = builder.icmp_signed("<", builder.ptrtoint(pointer, I64), builder.extract_value(cursor, 1))
+            before = builder.icmp_signed(
+                "<", builder.ptrtoint(pointer, I64), builder.extract_value(cursor, 1)
+            )
             after = builder.icmp_signed(">", builder.ptrtoint(end, I64), builder.extract_value(cursor, 2))
             with cgutils.if_unlikely(builder, builder.or_(before, after)):
                 self.context.call_conv.return_user_exc(builder, IndexError, ())

@@ -68,7 +68,9 @@ class Lanes:
 
     def _intrinsic(self, name: str, result: Any, arguments: list[Any]) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), arguments)
+        return self.builder.call(
+            cgutils.get_or_insert_function(self.builder.module, signature, name), arguments
+        )
 
     def call(self, name: str, *values: Any) -> Vector:
         arguments = [self.of(value).code for value in values]
@@ -102,7 +104,10 @@ class Lanes:
                 full = (self.load(cursor, offset).code, builder.block)
             with partial:
                 arguments = [self._pointer(cursor, offset, count), I32(4), self.mask(count), self.type(None)]
-                part = (self._intrinsic(f"llvm.masked.load.{self._suffix}.p0", self.type, arguments), builder.block)
+                part = (
+                    self._intrinsic(f"llvm.masked.load.{self._suffix}.p0", self.type, arguments),
+                    builder.block,
+                )
         merged = builder.phi(self.type)
         merged.add_incoming(*full)
         merged.add_incoming(*part)

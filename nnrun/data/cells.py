@@ -1,0 +1,130 @@
+"""Finds a table's columns by name, and reads their cells as numbers or as categories."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nnrun.data.table import Table, name_key
+from nnrun.errors import DataError, listing, nearest
+
+Array = NDArray[Any]
+Categories = list[str] | list[float]
+UNSEEN = -1
+
+
+def locate(table: Table, names: Sequence[str]) -> list[int | None]:
+    """Each name's column, whatever its letter case."""
+    if table.names[: len(names)] == list(names):
+        return list(range(len(names)))
+    exact = {name: index for index, name in enumerate(table.names)}
+    wanted = set(names)
+    folded = {name_key(name): index for name, index in exact.items() if name not in wanted}
+    return [exact.get(name, folded.get(name_key(name))) for name in names]
+
+
+def missing_columns(table: Table, absent: Sequence[str], wanted: Sequence[str]) -> DataError:
+    if not table.has_header:
+        return DataError(
+            f"{table.source}: found {len(table.names):,} columns and no header, where {len(wanted):,} are needed: "
+            f"{listing(wanted)}. Give exactly these, or all the training file's columns, or add a header."
+        )
+    known = set(wanted)
+    near = nearest(absent[0], [name for name in table.names if name not in known][:5000])
+    advice = (
+        f"Is '{near}' meant to be '{absent[0]}'? Rename it."
+        if near
+        else f"It has: {listing(table.names)}. Add"
+    )
+    ending = "" if near else " it." if len(absent) == 1 else " them."
+    return DataError(f"{table.source}: there is no column {listing(map(repr, absent))}. {advice}{ending}")
+
+
+def require(table: Table, names: Sequence[str]) -> list[int]:
+    found = locate(table, names)
+    if absent := [name for name, index in zip(names, found, strict=True) if index is None]:
+        raise missing_columns(table, absent, names)
+    return [index for index in found if index is not None]
+
+
+def category_text(category: str | float) -> str:
+    return category if isinstance(category, str) else repr(float(category)).removesuffix(".0")
+
+
+def _as_number(word: str) -> float:
+    try:
+        number = float(word)
+    except ValueError:
+        return np.nan
+    return number if np.isfinite(number) else np.nan
+
+
+def _by_level(table: Table, column: int, values: Sequence[float]) -> Array:
+    codes = np.nan_to_num(table.cells[:, column], nan=len(values)).astype(np.int64)
+    return np.array([*values, np.nan])[codes]
+
+
+def numbers(table: Table, column: int) -> Array:
+    """The column as float64. A word in it is an error that names the cell."""
+    if column in table.faults:
+        raise DataError(table.faults[column])
+    cells = table.cells[:, column].astype(np.float64)
+    if column not in table.levels:
+        return cells
+    values = _by_level(table, column, [_as_number(word) for word in table.levels[column]])
+    if (wrong := np.isnan(values) & ~np.isnan(cells)).any():
+        row = int(wrong.argmax())
+        word = table.levels[column][int(cells[row])]
+        raise DataError(
+            f"{table.place(row, column)}: '{word[:60]}' is not a number. Correct it, or empty the cell."
+        )
+    return values
+
+
+def categories_in(table: Table, column: int, declared: bool = False) -> Categories:
+    """Those that occur, or with `declared` all that the file lists: in the file's order if it has one, else sorted."""
+    cells = table.cells[:, column]
+    present = np.unique(cells[~np.isnan(cells)]).astype(np.float64)
+    if column not in table.levels:
+        return list((present + 0.0).tolist())
+    levels = table.levels[column]
+    words = [levels[int(code)] for code in present]
+    if table.kinds[column] == "nominal":
+        return list(levels) if declared else words
+    values = [_as_number(word) for word in words]
+    return sorted(words) if np.isnan(values).any() else sorted(set(values))
+
+
+def category_indexes(table: Table, column: int, categories: Categories) -> Array:
+    """Each row's index into `categories`: NaN where the cell is empty, UNSEEN where it holds another."""
+    exact: dict[Any, int] = {category: index for index, category in enumerate(categories)}
+    loose: dict[Any, int] = {}
+    for index, category in enumerate(categories):
+        if isinstance(category, str):
+            loose.setdefault(name_key(category), index)
+            loose.setdefault({"true": 1.0, "false": 0.0}.get(name_key(category), _as_number(category)), index)
+
+    def index_of(value: str | float) -> int:
+        keys = (value, name_key(value), _as_number(value)) if isinstance(value, str) else (value,)
+        return next((known[key] for known in (exact, loose) for key in keys if key in known), UNSEEN)
+
+    if column in table.levels:
+        return _by_level(table, column, [index_of(word) for word in table.levels[column]])
+    values, positions = np.unique(table.cells[:, column].astype(np.float64), return_inverse=True)
+    indexes: Array = np.array([np.nan if np.isnan(value) else index_of(value) for value in values.tolist()])
+    return indexes[positions].astype(np.float64)
+
+
+def as_typed(table: Table, column: int) -> Array:
+    """The column's cells for writing out again: text, dates in ISO form, whole numbers without a point."""
+    cells = table.cells[:, column].astype(np.float64)
+    empty = np.isnan(cells)
+    if column in table.levels:
+        words = np.array([*table.levels[column], None], object)
+        return words[np.where(empty, -1, cells).astype(np.int64)]  # type: ignore[no-any-return]
+    if table.kinds[column] == "date":
+        times = np.datetime_as_string((np.nan_to_num(cells) * 1e3).round().astype("datetime64[ms]"), "auto")
+        return np.where(empty, None, times.astype(object))  # type: ignore[call-overload, no-any-return]
+    whole = not empty.any() and bool((cells == cells.round()).all()) and bool((np.abs(cells) < 2**53).all())
+    return cells.astype(np.int64) if whole else cells

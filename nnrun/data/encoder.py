@@ -1,0 +1,115 @@
+"""All that a model knows of its data's columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nnrun.data import cells
+from nnrun.data.cells import Array
+from nnrun.data.inputs import Inputs
+from nnrun.data.table import Hints, Table
+from nnrun.data.targets import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    inputs: Inputs
+    targets: list[Target]
+    file_columns: list[str]  # all of the training file's, which name the columns of a file with no header
+    # The input columns as `links` counts them: those of `inputs`, and those left out as ids or free text.
+    link_columns: list[str]
+
+    @cached_property
+    def output_scale(self) -> Array:
+        return self._per_output([target.scale for target in self.targets])
+
+    @cached_property
+    def output_offset(self) -> Array:
+        return self._per_output([target.offset for target in self.targets])
+
+    @cached_property
+    def output_is_class(self) -> list[bool]:
+        return [bool(target.classes) for target in self.targets for _ in range(target.width)]
+
+    def _per_output(self, values: Sequence[float]) -> Array:
+        return np.repeat(np.array(values, np.float64), [target.width for target in self.targets])
+
+    @property
+    def target_columns(self) -> list[str]:
+        return [column for target in self.targets for column in target.columns]
+
+    def output_names(self) -> list[str]:
+        """A name per output neuron: the target's, or `target=class`."""
+        return [
+            f"{target.name}={cells.category_text(label)}" if target.classes else target.name
+            for target in self.targets
+            for label in target.classes[-target.width :] or [""]
+        ]
+
+    def hints(self, keep: Sequence[str] = ()) -> Hints:
+        """How to read a file of new rows. `keep` are other columns that are wanted as typed."""
+        inputs, names = self.inputs, self.inputs.names
+        text = {names[at] for at in inputs.text_columns}
+        dates = {names[at]: spelling for at, spelling in inputs.dates.items()}
+        numbers = (
+            {name for name, scale in zip(names, inputs.scale, strict=True) if scale} - text - dates.keys()
+        )
+        for target in self.targets:
+            if target.classes and isinstance(target.classes[0], str) and len(target.columns) == 1:
+                text.add(target.name)
+        own = {name.casefold() for name in (*names, *self.target_columns)}
+        text |= {name for name in keep if name.casefold() not in own}
+        layouts = (names, self.link_columns, self.file_columns)
+        return Hints(
+            names=(*names, *self.target_columns, *keep),
+            headerless=tuple({len(layout): tuple(layout) for layout in reversed(layouts)}.values()),
+            text=frozenset(text),
+            numbers=frozenset(numbers),
+            dates=dates,
+        )
+
+    def raw(self, table: Table) -> Array:
+        """Rows x input columns. A table with no header must be as wide as the inputs or the training file."""
+        widths = (len(self.inputs.names), len(self.link_columns), len(self.file_columns))
+        if not table.has_header and len(table.names) not in widths:
+            raise cells.missing_columns(table, self.inputs.names, self.inputs.names)
+        return self.inputs.raw(table)
+
+    def has_targets(self, table: Table) -> bool:
+        return None not in cells.locate(table, self.target_columns)
+
+    def truth(self, table: Table) -> Array:
+        """Rows x targets: numbers and class indexes, NaN where a row has none."""
+        return np.column_stack([target.truth(table) for target in self.targets])
+
+    def goals(self, truth: Array) -> Array:
+        """Rows x outputs: what the output neurons should give."""
+        ideal = np.hstack(
+            [target.ideal(values) for target, values in zip(self.targets, truth.T, strict=True)]
+        )
+        return self.as_neurons(ideal)
+
+    def as_neurons(self, outputs: Array) -> Array:
+        result: Array = (outputs - self.output_offset) / self.output_scale
+        return result
+
+    def decide(self, outputs: Array) -> Array:
+        """Rows x targets, from rows x outputs as numbers and scores."""
+        if not any(self.output_is_class):
+            return outputs
+        return np.column_stack([target.decide(outputs) for target in self.targets]).astype(np.float64)
+
+    def correct(self, outputs: Array, truth: Array, tolerance: float | None) -> Array | None:
+        """Whether each row is correct; None if that is not defined."""
+        is_class = np.array([bool(target.classes) for target in self.targets])
+        if tolerance is None and not is_class.any():
+            return None
+        errors = self.decide(outputs) - truth
+        correct: Array = np.ones(len(truth), bool)
+        if is_class.any():
+            correct &= ~errors[:, is_class].any(axis=1)
+        if tolerance is not None and not is_class.all():
+            correct &= (errors * errors) @ np.where(is_class, 0, 0.5) <= tolerance
+        return correct

@@ -1,0 +1,45 @@
+"""What a finished run holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nnrun.analysis.metrics import Metrics, Scored
+from nnrun.data.cells import Array
+from nnrun.events import Recovery
+from nnrun.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """How one restart went, or has gone so far."""
+
+    # From epoch 0: epoch, step, seconds, learning_rate (None for lbfgs and lm) and loss; then, where they are
+    # known, correct_rate, validation_loss, validation_correct_rate, test_loss and test_correct_rate.
+    history: list[dict[str, Any]]
+    recoveries: list[Recovery]
+    kept_epoch: int | None = None
+    step_losses: Array | None = None  # with `record: step`, and for a run of one pass
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    model: Model
+    summary: dict[str, Any]  # as in summary.json
+    curves: Curves  # of the best restart
+    # Best first, as in restarts.csv: restart, rank, kept, stopped, epochs, then loss and the other metrics, and
+    # the same as validation_* and test_*. A restart that diverged has no metrics.
+    restarts: list[dict[str, Any]]
+    scored: dict[str, Scored]  # by split: train, and validation and test where there are any
+    config: str  # the text of config.yaml
+    directory: Path | None = None
+
+    @property
+    def metrics(self) -> dict[str, Metrics]:
+        """By split."""
+        metrics: dict[str, Metrics] = self.summary["metrics"]
+        return metrics
+
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        return self.curves.history

@@ -1,0 +1,1 @@
+"""Models, checkpoints and run directories on disk."""
