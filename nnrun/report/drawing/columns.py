@@ -94,6 +94,8 @@ def _column(layer: Layer, blocks: Sequence[Block], most_neurons: int) -> Column:
     else:
         step = -(-len(blocks) // MOST_BOXES)
         units = [_box(blocks[at : at + step], block.first) for at in range(0, len(blocks), step)]
+    if len(blocks) == 1 and block.name and block.name == layer.name:  # the heading has it already
+        units[0] = replace(units[0], caption=_caption(replace(block, name="")))
     if block.dropout:
         details.append(f"dropout {block.dropout:.3g}")
     return Column(title, tuple(details), units)

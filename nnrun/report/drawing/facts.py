@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nnrun.errors import counted
-from nnrun.network.blocks import Block
+from nnrun.network.blocks import Block, Layer
+from nnrun.network.topology import Topology
 from nnrun.report.drawing.columns import Unit
 from nnrun.report.drawing.links import Link, incoming
 from nnrun.report.drawing.outline import Outline
@@ -38,9 +39,10 @@ def unit_facts(outline: Outline) -> list[dict[str, Any]]:
     return facts
 
 
-def _block_of(outline: Outline, neuron: int) -> Block:
-    blocks = outline.topology.blocks
-    return blocks[bisect_right(blocks, neuron, key=lambda block: block.first) - 1]
+def _home_of(topology: Topology, neuron: int) -> tuple[Block, Layer]:
+    block = bisect_right(topology.blocks, neuron, key=lambda block: block.first) - 1
+    layer = bisect_right(topology.layers, block, key=lambda layer: layer.blocks.start) - 1
+    return topology.blocks[block], topology.layers[layer]
 
 
 def _neuron_title(outline: Outline, neuron: int) -> str:
@@ -48,10 +50,8 @@ def _neuron_title(outline: Outline, neuron: int) -> str:
     if neuron < outline.topology.inputs:
         place = f"input {neuron + 1}"
     else:
-        block, layers = _block_of(outline, neuron), outline.topology.layers
-        starts = lambda layer: outline.topology.blocks[layer.blocks.start].first  # noqa: E731
-        layer = layers[bisect_right(layers, neuron, key=starts) - 1]
-        place = f"layer {layer.number}, neuron {neuron - starts(layer) + 1}"
+        block, layer = _home_of(outline.topology, neuron)
+        place = f"layer {layer.number}, neuron {neuron - layer.neurons[0] + 1}"
         if block.level:
             place = f"level {block.level}"
             name = (block.labels or block.nodes)[(neuron - block.first) // block.wiring.width]

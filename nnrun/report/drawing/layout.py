@@ -85,9 +85,7 @@ def _add_unit(scene: Scene, index: int, unit: Unit, place: Place, fill: str) -> 
         scene.boxes.append(replace(box, x=x, y=y, width=box.width - depth, height=box.height - depth))
     if unit.form == "node":
         left = place.x - place.width / 2
-        scene.labels.append(
-            Label(left + 15, y, unit.lines[0], SMALL_TEXT - 1, colour=palette.outline_of(fill))
-        )
+        scene.labels.append(Label(left + 15, y, unit.lines[0], SMALL_TEXT - 1.5))
         scene.labels.append(Label(left + 30, y, unit.lines[1], SMALL_TEXT, "start"))
     else:
         for row, line in enumerate(unit.lines):

@@ -19,7 +19,7 @@ ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
 def paint_scene(scene: Scene, format: str) -> bytes:
-    figure = Figure((scene.width / POINTS_IN_AN_INCH, scene.height / POINTS_IN_AN_INCH), layout="none")
+    figure = Figure((scene.width / POINTS_IN_AN_INCH, scene.height / POINTS_IN_AN_INCH))
     from_top = Affine2D().scale(1 / scene.width, -1 / scene.height).translate(0, 1) + figure.transFigure
     for patches in (list(map(_curve_patch, scene.curves)), list(map(_box_patch, scene.boxes))):
         figure.add_artist(PatchCollection(patches, match_original=True, transform=from_top, snap=False))
@@ -47,7 +47,7 @@ def _box_patch(box: Box) -> PathPatch:
     """A circle, with its four quarters moved out to the corners."""
     reach_x, reach_y = box.width / 2 - box.radius, box.height / 2 - box.radius
     corners = [
-        Path.arc(90 * turn, 90 * turn + 90).vertices * box.radius
+        np.asarray(Path.arc(90 * turn, 90 * turn + 90).vertices) * box.radius
         + np.array([box.x + x * reach_x, box.y + y * reach_y])
         for turn, (x, y) in enumerate(((1, 1), (-1, 1), (-1, -1), (1, -1)))
     ]

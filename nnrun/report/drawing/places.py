@@ -73,14 +73,14 @@ def place_units(columns: Sequence[Column], left: float, top: float, skips: bool)
     height = max(own for _, own in stacks)
     middle = top + height / 2 + skips * 3 * LANE
     few_units = max(len(column.units) for column in columns) < 3
-    between = 44 if few_units else min(max(height / 4.5, 90), 1100 / len(columns), 170)
+    between = 44 if few_units else min(max(height / 3.4, 90), 1100 / len(columns), 200)
     places: list[list[Place]] = []
     for index, (column, (centres, own)) in enumerate(zip(columns, stacks, strict=True)):
         sizes = [_size(unit) for unit in column.units]
         width = max(size[0] for size in sizes)
         words = [column.title, *column.details, *(unit.caption for unit in column.units)]
         room = max(width + max(between, 44), *(text_width(text, TEXT + 1) + 14 for text in words))
-        x = left + (room if index else max(width, room - between)) / 2
+        x = left + (room if index else max(width, text_width(column.details[0], SMALL_TEXT))) / 2
         places.append([
             Place(index, x, middle - own / 2 + centre, size[0] if unit.form == "neuron" else width, size[1],
                   LINE * bool(unit.caption))

@@ -31,7 +31,8 @@ class Sheet:
 
     def __init__(self, title: str, width: float, height: float) -> None:
         self.width, self.height = width, height + HEADER
-        self.figure = Figure((self.width, self.height), DOTS_IN_AN_INCH, facecolor=PAPER, layout="none")
+        self.figure = Figure((self.width, self.height), DOTS_IN_AN_INCH, facecolor=PAPER)
+        self.figure.set_layout_engine("none")
         self._key_end = 0.25
         self.write(0.25, 0.27 - HEADER, shown(title, int(width * 8.5)), 13)
 
@@ -83,7 +84,9 @@ def name_panel(
     ):
         text, font = lettering(words, TEXT)
         axis.set_label_text(text, color=INK, **font)
-        axis.set_label_coords(*anchor, transform=axes.transAxes + ScaledTranslation(*shift, inches))
+        axis.set_label_coords(
+            anchor[0], anchor[1], axes.transAxes + ScaledTranslation(shift[0], shift[1], inches)
+        )
 
 
 def name_ticks(axis: Axis, places: Sequence[float], names: Sequence[str], rotation: float = 0) -> None:

@@ -1,0 +1,137 @@
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import nnrun
+from nnrun.report import palette
+from nnrun.report.diagram import draw_network
+from nnrun.report.drawing.facts import unit_facts
+from nnrun.report.drawing.layout import lay_out
+from nnrun.report.drawing.outline import outline_network
+from tests.report.runs import HOSTILE, pixels_near
+from tests.support.topologies import random_groups, structured
+
+RELU = {"transfer": "relu"}
+
+
+def outline_of(network):
+    return outline_network(network.topology, network.parameters, [], [])
+
+
+def texts_of(svg):
+    return [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_drawn_link_is_a_weight_of_the_network(seed):
+    network = nnrun.build(random_groups(seed, 5), 5)
+    outline = outline_of(network)
+    single = {unit.first for unit in outline.units if unit.is_single}
+    expected = {}
+    for number, layer in enumerate(network.topology.layers, 1):
+        for row, column in np.argwhere(network.mask(number)):
+            if {layer.sources[column], layer.neurons[row]} <= single:
+                expected[layer.sources[column], layer.neurons[row]] = network.weights(number)[row, column]
+    drawn = {
+        (outline.units[link.source].first, outline.units[link.target].first): link.weight
+        for link in outline.links
+        if link.form == "single"
+    }
+    assert drawn == expected
+
+
+def test_colour_shows_sign_and_width_shows_size():
+    network = nnrun.build([{"neurons": 1, "weights": [[2.0, -1.0, 0.1]]}], 3)
+    curves = {curve.ends: curve for curve in lay_out(outline_of(network), "").curves}
+    strong, negative, weak = (curves[source, 3] for source in range(3))
+    assert [strong.colour, negative.colour] == [palette.POSITIVE, palette.NEGATIVE]
+    assert strong.width > negative.width > weak.width
+
+
+def test_an_untrained_network_has_numbers_a_legend_and_no_weights():
+    groups = [{"neurons": 2, "transfer": "leaky_relu", "slope": slope} for slope in (0.7, 0.01)]
+    svg = draw_network(nnrun.build([{"groups": groups}], 1).topology, None, ["x"], list("abcd"), "net", "svg")
+    assert {*"1234xabcd", "net", "leaky_relu, slope 0.7", "leaky_relu, slope 0.01"} <= set(texts_of(svg))
+    assert palette.POSITIVE.encode() not in svg
+    assert len(set(palette.fills_for(["leaky_relu 0.7", "leaky_relu 0.01"]).values())) == 2
+
+
+def test_every_form_fits_its_page_and_no_link_crosses_a_unit(tmp_path):
+    for name, (inputs, layers) in structured(tmp_path / "edges.csv").items():
+        outline = outline_of(nnrun.build(layers, inputs))
+        scene = lay_out(outline, name)
+        assert sum(unit.count for unit in outline.units) == outline.topology.size, name
+        assert len(unit_facts(outline)) == len(outline.units), name
+        assert all(0 < shape.x < scene.width and 0 < shape.y < scene.height for shape in scene.labels), name
+        boxes = [box for box in scene.boxes if box.unit is not None]
+        for x, y in (point for curve in scene.curves for point in curve.points[1:-1]):
+            assert not any(abs(x - b.x) <= b.width / 2 and abs(y - b.y) <= b.height / 2 for b in boxes), name
+
+
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        ("graph", {"p", "t", "layer 1, level 3"}),
+        ("residual images", {"conv 3 × 3", "5 × 4 × 2", "max pool 2 × 2", "residual: added as it is"}),
+        ("shared", {"shares w"}),
+    ],
+)
+def test_forms_are_named(form, words, tmp_path):
+    inputs, layers = structured(tmp_path / "edges.csv")[form]
+    assert words <= set(texts_of(draw_network(nnrun.build(layers, inputs).topology, None, [], [], "", "svg")))
+
+
+def test_a_graph_node_lists_its_own_weights_and_bias(tmp_path):
+    inputs, layers = structured(tmp_path / "edges.csv")["graph"]
+    network = nnrun.build(layers, inputs)
+    network.parameters[:] = np.arange(len(network.parameters)) + 1
+    facts = unit_facts(outline_network(network.topology, network.parameters, inputs, []))
+    second = next(own for own in facts if own["title"] == "level 1: q")
+    assert second["lists"][0]["rows"] == [("input 2: b", "+4"), ("input 3: c", "+5")]
+    assert second["about"] == "tanh, bias +6"
+
+
+@pytest.mark.parametrize(
+    ("layers", "inputs", "words"),
+    [
+        ([{"groups": [{"neurons": 1, **RELU}] * 5000}], 3, "500 groups"),
+        ([{"layers": [{"neurons": 30, **RELU}], "repeat": 100}], 30, "90 layers"),
+        ([{"neurons": 1000, **RELU}, {"neurons": 10}], 3000, "1,000 neurons"),
+    ],
+)
+def test_a_large_network_collapses(layers, inputs, words):
+    network = nnrun.build(layers, inputs)
+    svg = draw_network(network.topology, network.parameters, [], [], "large", "svg")
+    assert words in texts_of(svg)
+    assert len(svg) < 50_000
+
+
+def test_names_show_as_typed_in_every_format():
+    network = nnrun.build([{"neurons": 2, "weights": [[1.0] * 6, [-1.0] * 6]}], 6)
+    names = ["<script>", *HOSTILE[1:]]
+    svg, png, pdf = (
+        draw_network(network.topology, network.parameters, names, ["\uffff", "\U000f0000"], '"$a^$"', format)
+        for format in ("svg", "png", "pdf")
+    )
+    assert {*names[:-1], "bell\\x07", '"$a^$"'} <= set(texts_of(svg))
+    assert pixels_near(png, palette.FILLS["linear"]) > 1000
+    assert pdf.startswith(b"%PDF")
+
+
+def test_weights_that_are_not_finite_still_draw():
+    network = nnrun.build([{"neurons": 1}], 3)
+    network.parameters[:3] = np.nan, np.inf, 0
+    widths = [curve.width for curve in lay_out(outline_of(network), "").curves]
+    assert len(widths) == 3 and np.isfinite(widths).all()
+
+
+def test_svg_needs_no_matplotlib():
+    code = (
+        "import sys, nnrun; from nnrun.report.diagram import draw_network;"
+        "draw_network(nnrun.build([{'neurons': 1}], 1).topology, None, [], [], '', 'svg');"
+        "print('matplotlib' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
