@@ -46,12 +46,9 @@ def report_page(run: Run, pictures: Mapping[str, bytes | Exception], outline: Ca
             # The SVG writer has escaped every name.
             diagram=Markup(made.get("network.svg", b"").decode()),
             units=unit_facts(outline()) if "network.svg" in made else [],
-            config=run.config[:MOST_CONFIG_LETTERS].replace("\r\n", "\n").split("\n"),
+            config=run.config[:MOST_CONFIG_LETTERS].replace("\r\n", "\n").rstrip().split("\n"),
             config_is_cut=len(run.config) > MOST_CONFIG_LETTERS,
-            facts={
-                key: tables.flat_facts({key: run.summary.get(key)})
-                for key in ("training", "data", "versions")
-            },
+            facts={key: tables.flat_facts({key: run.summary.get(key)}) for key in ("data", "versions")},
             style=Markup((TEMPLATES / "report.css").read_text(encoding="utf-8")),
             script=Markup((TEMPLATES / "diagram.js").read_text(encoding="utf-8")),
         )

@@ -39,7 +39,8 @@ def _outline(run: Run) -> Outline:
 def _loss(run: Run) -> bytes:
     from nnrun.report.plots import loss_plot
 
-    return loss_plot(run.curves, run.summary["name"])
+    which = f": the best of {len(run.restarts):,} restarts" * (len(run.restarts) > 1)
+    return loss_plot(run.curves, run.summary["name"] + which)
 
 
 def _fit(run: Run) -> bytes:

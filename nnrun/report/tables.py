@@ -6,7 +6,7 @@ from typing import Any
 
 from nnrun.errors import counted
 from nnrun.report.confusion import judging_split, target_metrics
-from nnrun.report.words import number_text, percent_text
+from nnrun.report.words import number_text, percent_text, score_text
 from nnrun.results import Run
 
 MOST_TARGETS = 200
@@ -66,8 +66,11 @@ def _grid(rows: list[tuple[str, dict[str, Any], bool]]) -> Grid:
 
 
 def _cell(key: str, value: float | None) -> str:
-    is_share = key in ("accuracy", "correct_rate")
-    return percent_text(value) if is_share and value is not None else number_text(value)
+    if value is None:
+        return ""
+    if key in ("accuracy", "correct_rate"):
+        return percent_text(value)
+    return score_text(value) if key in ("r2", "mcc", "auc") else number_text(value)
 
 
 def flat_facts(facts: Mapping[str, Any], prefix: str = "") -> list[tuple[str, str]]:

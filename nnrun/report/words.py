@@ -29,9 +29,7 @@ def _letter_width(letter: str) -> float:
     return 0.7 if letter.isupper() else 0.63
 
 
-def number_text(value: float | None, digits: int = 4) -> str:
-    if value is None:
-        return ""
+def number_text(value: float, digits: int = 4) -> str:
     whole = isinstance(value, int) or 10**digits <= abs(value) < 1e7
     return f"{value:,.0f}" if whole else f"{value:.{digits}g}"
 
@@ -39,6 +37,13 @@ def number_text(value: float | None, digits: int = 4) -> str:
 def percent_text(share: float) -> str:
     """Never rounds up to 100%."""
     return "100%" if share == 1 else f"{min(share, 0.9999) * 100:.4g}%"
+
+
+def score_text(score: float, digits: int = 4) -> str:
+    """For a score whose best is 1. More digits where it would round up to that."""
+    while score < 1 and digits < 9 and round(score, digits) == 1:
+        digits += 1
+    return number_text(score, digits)
 
 
 def shape_text(shape: tuple[int, ...]) -> str:

@@ -94,6 +94,14 @@ def test_a_graph_node_lists_its_own_weights_and_bias(tmp_path):
     assert second["about"] == "tanh, bias +6"
 
 
+def test_wide_nodes_collapse_to_named_boxes_with_their_own_links(tmp_path):
+    inputs, (graph, output) = structured(tmp_path / "edges.csv")["graph"]
+    outline = outline_of(nnrun.build([graph | {"graph": graph["graph"] | {"neurons": 40}}, output], inputs))
+    names = [unit.lines[0] for unit in outline.units]
+    assert {names[link.source] for link in outline.links if names[link.target] == "q"} == {"2", "3"}
+    assert {names[link.source] for link in outline.links if names[link.target] == "t"} == {"q", "r"}
+
+
 @pytest.mark.parametrize(
     ("layers", "inputs", "words"),
     [

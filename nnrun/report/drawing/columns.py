@@ -88,7 +88,7 @@ def _column(layer: Layer, blocks: Sequence[Block], most_neurons: int) -> Column:
         ]
     elif block.level:
         title, details = f"{title}, level {block.level}", [counted(count // block.wiring.width, "node")]
-        units = list(_level_units(blocks, most_neurons if count <= most_neurons else most_neurons // 3))
+        units = list(_level_units(blocks, most_neurons))
     elif count <= most_neurons:
         units = [unit for group in blocks for unit in _neurons(group, block.first)]
     else:
@@ -123,23 +123,34 @@ def _neurons(block: Block, origin: int) -> Iterator[Unit]:
         yield Unit(neuron, 1, "neuron", kind_of(block), (str(neuron - origin + 1),), (block,), caption)
 
 
-def _level_units(blocks: Sequence[Block], most_neurons: int) -> Iterator[Unit]:
+def _level_units(blocks: Sequence[Block], most_units: int) -> Iterator[Unit]:
     """A level's outputs are a block of their own, so they may keep their names while the rest collapses."""
+    origin, width = blocks[0].first, blocks[0].wiring.width
+    neurons = sum(block.neurons for block in blocks)
+    step = 1 if neurons <= most_units else width  # a node of several neurons may become one unit
     for block in blocks:
-        if block.neurons > most_neurons:
-            box = _box((block,), blocks[0].first)
+        if neurons // step > most_units and block.wiring.patches > most_units // 3:
+            box = _box((block,), origin)
             yield replace(box, lines=(counted(block.wiring.patches, "node"), *box.lines[1:]))
             continue
-        for at, unit in enumerate(_neurons(block, blocks[0].first)):
-            name = shown((block.labels or block.nodes)[at // block.wiring.width], NAME_LETTERS)
-            yield replace(unit, form="node", lines=(*unit.lines, name))
+        for first in range(block.first, block.span.stop, step):
+            name = shown((block.labels or block.nodes)[(first - block.first) // width], NAME_LETTERS)
+            numbers, caption = _numbers(first - origin, step), _caption(block) * (first == block.first)
+            if step == 1:
+                yield Unit(first, 1, "node", kind_of(block), (numbers, name), (block,), caption)
+            else:
+                yield Unit(first, step, "box", kind_of(block), (name, numbers), (block,), caption)
+
+
+def _numbers(before: int, count: int) -> str:
+    return f"{before + 1:,}" + f"\N{EN DASH}{before + count:,}" * (count > 1)
 
 
 def _box(blocks: Sequence[Block], origin: int) -> Unit:
     first, stop = blocks[0].first, blocks[-1].span.stop
     kinds = {kind_of(block) for block in blocks}
     kind = kinds.pop() if len(kinds) == 1 else "mixed"
-    numbers = f"{first - origin + 1:,}" + f"\N{EN DASH}{stop - origin:,}" * (stop - first > 1)
+    numbers = _numbers(first - origin, stop - first)
     if len(blocks) > 1:
         return Unit(first, stop - first, "box", kind, (counted(len(blocks), "group"), numbers), blocks)
     lines = (counted(stop - first, "neuron"), numbers)

@@ -67,7 +67,7 @@ def _title(outline: Outline, unit: Unit) -> str:
 def _about(outline: Outline, unit: Unit) -> str:
     parts = [unit.kind.replace(" ", ", slope "), unit.caption] if unit.blocks else []
     if unit.blocks and not unit.is_single:
-        parts.append(counted(sum(block.parameter_count for block in unit.blocks), "parameter"))
+        parts.append(counted(unit.count, "neuron"))
     elif unit.blocks and outline.parameters is not None:
         if unit.kind == "prelu":
             parts.append(f"slope {number_text(unit.blocks[0].slope_in(outline.parameters))}")

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nnrun.network.blocks import Array, Listed
+from nnrun.network.blocks import Array, Block, Listed
 from nnrun.report.drawing.columns import Unit
 
 
@@ -47,13 +47,21 @@ def find_links(units: Sequence[Unit], parameters: Array | None) -> list[Link]:
                 )
         else:
             for block in unit.blocks:
-                bundled[unit_of[block.wiring.sources]] = True
+                bundled[unit_of[_sources(unit, block)]] = True
         for neurons in _residuals(unit):
             added[unit_of[neurons]] = True
         # Only earlier units count: folded layers also link among themselves.
         links += [Link(source, target, "bundle") for source in np.flatnonzero(bundled[:target]).tolist()]
         links += [Link(source, target, "residual") for source in np.flatnonzero(added[:target]).tolist()]
     return links
+
+
+def _sources(unit: Unit, block: Block) -> Array:
+    wiring = block.wiring
+    if unit.count >= block.neurons or not isinstance(wiring, Listed):
+        return wiring.sources
+    node = (unit.first - block.first) // wiring.width
+    return wiring.sources[wiring.starts[node] : wiring.starts[node + 1]]
 
 
 def _residuals(unit: Unit) -> Iterator[Array]:

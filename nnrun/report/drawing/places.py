@@ -73,7 +73,7 @@ def place_units(columns: Sequence[Column], left: float, top: float, skips: bool)
     height = max(own for _, own in stacks)
     middle = top + height / 2 + skips * 3 * LANE
     few_units = max(len(column.units) for column in columns) < 3
-    between = 44 if few_units else min(max(height / 3.4, 90), 1100 / len(columns), 200)
+    between = 44 if few_units else min(max(height / 3.4, 120), 1100 / len(columns), 200)
     places: list[list[Place]] = []
     for index, (column, (centres, own)) in enumerate(zip(columns, stacks, strict=True)):
         sizes = [_size(unit) for unit in column.units]

@@ -8,9 +8,9 @@ from nnrun.report import palette
 from nnrun.report.drawing.links import Link
 from nnrun.report.drawing.places import TEXT
 from nnrun.report.drawing.scene import Box, Curve, Label, Scene
-from nnrun.report.words import text_width
+from nnrun.report.words import number_text, text_width
 
-THINNEST, WIDEST = 0.35, 3.4
+THINNEST, WIDEST = 0.5, 3.4
 ROW = 22
 
 
@@ -33,14 +33,15 @@ class Strokes:
             return Curve([], palette.UNTRAINED, 0.7 if self.crowded else 1.1, 0.55 if self.crowded else 0.8)
         share = min(abs(link.weight) / (self.full_size or 1), 1)
         colour = palette.NEGATIVE if link.weight < 0 else palette.POSITIVE
-        faintest = 0.3 if self.crowded else 0.55
+        faintest = 0.42 if self.crowded else 0.6
         return Curve([], colour, THINNEST + (WIDEST - THINNEST) * share, faintest + (0.85 - faintest) * share)
 
     def samples(self) -> list[tuple[str, Curve]]:
         samples = []
         if size := self.full_size:
             for weight, more in ((size, " or more"), (size / 4, ""), (-size / 4, ""), (-size, " or less")):
-                words = f"{'weight ' * (weight == size)}{weight:+.2g}{more * self.clips}"
+                lead = "weight +" if weight == size else "+" * (weight > 0)
+                words = lead + number_text(weight, 2) + more * self.clips
                 samples.append((words, self.of(Link(0, 0, "single", weight))))
         if "bundle" in self.forms:
             samples.append(("many links", self.of(Link(0, 0, "bundle"), is_broad=True)))

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from nnrun.analysis.metrics import Metrics
 from nnrun.report.confusion import Confusion
-from nnrun.report.palette import INK, PAPER
+from nnrun.report.palette import FAINT, INK, PAPER
 from nnrun.report.plots.sheet import TEXT, Margins, name_panel, name_ticks
 from nnrun.report.words import shown, text_width
 
@@ -31,7 +31,9 @@ def draw_confusion(axes: Axes, confusion: Confusion, title: str) -> None:
     strength = np.where(is_right, confusion.shares, np.sqrt(confusion.shares))
     ink = np.where(is_right[..., None], (0.13, 0.4, 0.67), (0.84, 0.27, 0.17))
     edges = np.arange(count + 1) - 0.5
-    axes.pcolormesh(edges, edges, 1 - strength[..., None] * (1 - ink), edgecolors="#e4e7ec", linewidth=0.4)
+    axes.pcolormesh(
+        edges, edges, 1 - strength[..., None] * (1 - ink), edgecolors=FAINT, linewidth=0.4, clip_on=False
+    )
     axes.set_ylim(count - 0.5, -0.5)
     axes.grid(False)
     axes.spines[:].set_visible(False)

@@ -8,7 +8,7 @@ from nnrun.report.confusion import judging_split, readable_confusion, target_met
 from nnrun.report.palette import INK, MUTED, SPLITS
 from nnrun.report.plots import classes, numbers, ranks
 from nnrun.report.plots.sheet import Sheet
-from nnrun.report.words import number_text, percent_text, shown
+from nnrun.report.words import number_text, percent_text, score_text, shown
 from nnrun.results import Run
 
 MOST_POINTS = 2_000  # of one split in one panel
@@ -74,7 +74,7 @@ def _number_bands(run: Run) -> list[Band]:
     for index in indexes:
         name = model.targets[index]
         own = target_metrics(run.metrics[split], name)
-        r2 = "" if own["r2"] is None else f"R² {number_text(own['r2'], 3 if is_brief else 5)}"
+        r2 = "" if own["r2"] is None else f"R² {score_text(own['r2'], 3)}"
         panels.append((main, index, "   ".join([shown(name, 14 if is_brief else 20), r2])))
         if not is_brief:
             panels.append((numbers.draw_residuals, index, f"residuals   RMSE {number_text(own['rmse'], 3)}"))

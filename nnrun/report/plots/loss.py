@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from nnrun.events import Recovery
 from nnrun.network.blocks import Array
 from nnrun.report.palette import ALARM, INK, MUTED, SPLITS
 from nnrun.report.plots.sheet import Sheet, count_along, drawable, name_panel, scale_to_suit
@@ -47,7 +48,9 @@ def loss_plot(curves: Curves, title: str) -> bytes:
         count_along(axes.xaxis)
         axes.tick_params(labelbottom=is_last)
         name_panel(axes, across=clock * is_last, up=name)
-        if name in panels:
+        if name == "learning rate":
+            _draw_rates(axes, times, panels[name]["train"], recoveries, curves.recoveries)
+        elif name in panels:
             _draw_series(axes, name, times, panels[name])
         elif curves.step_losses is not None:
             _draw_steps(sheet, axes, drawable(curves.step_losses))
@@ -60,10 +63,11 @@ def loss_plot(curves: Curves, title: str) -> bytes:
 
 
 def _series(rows: list[dict[str, float]], key: str) -> Series:
+    """One that is known only at the two ends is no curve, and is left out."""
     return {
         split: drawable([row.get(prefix + key) for row in rows])
         for split, prefix in PREFIXES.items()
-        if any(row.get(prefix + key) is not None for row in rows[:2] + rows[-1:])
+        if any(row.get(prefix + key) is not None for row in rows[1:-1] or rows)
     }
 
 
@@ -84,30 +88,34 @@ def extremes(values: Array) -> Array:
     return np.unique(np.concatenate([[0, len(values) - 1], starts + least, starts + greatest]))
 
 
+def _draw_line(axes: Axes, times: Array, values: Array, colour: str, layer: float = 2) -> None:
+    kept, marker = extremes(values), "o" if np.isfinite(values).sum() <= 30 else ""
+    axes.plot(times[kept], values[kept], color=colour, linewidth=1.2, marker=marker, ms=3.5, zorder=layer)
+
+
 def _draw_series(axes: Axes, name: str, times: Array, series: Series) -> None:
     for split, values in series.items():
-        kept = extremes(values)
-        colour = MUTED if name == "learning rate" else SPLITS[split]
-        marker = "o" if np.isfinite(values).sum() <= 30 else ""
-        axes.plot(
-            times[kept], values[kept], color=colour, linewidth=1.3, marker=marker, markersize=3.5, alpha=0.9
-        )
+        # The training curve is the smoothest, so it hides the least when it lies on top.
+        _draw_line(axes, times, values, SPLITS[split], 2 + (split == "train"))
     if name == "correct rate":
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.5g}%")
         low, high = axes.get_ylim()
         axes.set_ylim(low, min(high, 1 + 0.05 * (1 - low)))
-    elif name == "loss" and series:
+    elif series:
         scale_to_suit(axes, np.concatenate(list(series.values())))
-    elif series and (series["train"] > 0).all() and _falls_at_once(series["train"]):
-        scale_to_suit(axes, series["train"])
-    if name == "learning rate" and axes.get_yscale() == "linear":
+
+
+def _draw_rates(axes: Axes, times: Array, rates: Array, when: list[float], cuts: list[Recovery]) -> None:
+    """The history holds only the rates that worked; the recoveries add those that failed."""
+    _draw_line(axes, times, rates, MUTED)
+    old, new = drawable([cut.old_rate for cut in cuts]), drawable([cut.new_rate for cut in cuts])
+    if cuts:
+        axes.vlines(when, new, old, color=ALARM, linewidth=1)
+        axes.plot(when, old, "_", color=ALARM, markersize=7)
+        scale_to_suit(axes, np.concatenate([old, new, rates[: len(rates) // 2 + 1]]))
+    if axes.get_yscale() == "linear":
         axes.set_ylim(0, 1.12 * axes.get_ylim()[1])
         axes.locator_params(axis="y", nbins=3)
-
-
-def _falls_at_once(rates: Array) -> bool:
-    """Recoveries cut the rate by large factors; a schedule's shape shows best on a linear scale."""
-    return bool(rates.max() > 10 * np.median(rates))
 
 
 def _draw_steps(sheet: Sheet, axes: Axes, losses: Array) -> None:

@@ -15,7 +15,8 @@ def draw_ranks(sheet: Sheet, top: float, restarts: list[dict[str, Any]]) -> None
     """Loss, and MCC or RMSE, against the restart's rank. `restarts` come best first."""
     score = "mcc" if restarts[0].get("mcc") is not None else "rmse"
     kept = sum(bool(row.get("kept")) for row in restarts)
-    across = f"rank among {len(restarts):,} restarts" + f" (shaded: the {kept:,} kept)" * (kept > 1)
+    is_shaded = 1 < kept < len(restarts)
+    across = f"rank among {len(restarts):,} restarts" + f" (shaded: the {kept:,} kept)" * is_shaded
     for place, (key, name) in enumerate((("loss", "loss"), (score, score.upper()))):
         axes = sheet.panel(place * sheet.width / 2, top, sheet.width / 2, HEIGHT)
         series = {
@@ -27,7 +28,7 @@ def draw_ranks(sheet: Sheet, top: float, restarts: list[dict[str, Any]]) -> None
         for shrink, (split, values) in enumerate(series.items()):
             ranks, size = extremes(values), (6 if len(restarts) <= 40 else 4) * 0.65**shrink
             axes.plot(ranks + 1, values[ranks], "o", color=SPLITS[split], markersize=size, markeredgewidth=0)
-        if kept > 1:
+        if is_shaded:
             axes.axvspan(0.5, kept + 0.5, color=PANEL, zorder=0)
         if key != "mcc" and series:
             scale_to_suit(axes, np.concatenate(list(series.values())))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from io import BytesIO
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from nnrun.network.blocks import Array
@@ -58,7 +59,8 @@ class Sheet:
         axes.tick_params(labelsize=TEXT - 0.5, colors=MUTED, length=3)
         axes.grid(color=FAINT, linewidth=0.7)
         axes.set_axisbelow(True)
-        axes.ticklabel_format(useOffset=False, scilimits=(-4, 6))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(partial(_linear_tick_text, axis))
         axes.locator_params(nbins=5 if width > 3 else 3)
         return axes
 
@@ -120,5 +122,15 @@ def scale_to_suit(axes: Axes, values: Array) -> None:
     powers = np.arange(math.floor(low), math.ceil(high) + 1, max(math.ceil((high - low) / 5), 1))
     ticks = np.outer(10.0**powers, [1, 3] if high - low < 2.5 else [1]).ravel()
     axes.set_yticks(ticks[np.abs(np.log10(ticks) - (low + high) / 2) <= (high - low) / 2 + margin])
-    # The usual formatter writes mathtext, whose parser is slow to start and not safe among threads.
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.yaxis.set_major_formatter(_tick_text)
+
+
+def _linear_tick_text(axis: Axis, value: float, place: float) -> str:
+    low, high = axis.get_view_interval()
+    is_zero = abs(value) < 1e-9 * abs(high - low)  # but for rounding
+    return _tick_text(0 if is_zero else value, place)
+
+
+def _tick_text(value: float, _place: float) -> str:
+    """Matplotlib's formatters put a factor where the title is, or write mathtext, which is slow."""
+    return f"{value:.7g}".replace("e-0", "e-").replace("e+0", "e").replace("-", "\N{MINUS SIGN}")

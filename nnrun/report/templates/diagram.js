@@ -9,6 +9,8 @@
   const MOST_ZOOM = 40;
   let held = null; // the point of the drawing that a drag holds on to
 
+  svg.style.maxHeight = `min(88vh, ${1.3 * whole.height}px)`; // a small network need not fill the window
+
   function pointAt(event) {
     return new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
   }
