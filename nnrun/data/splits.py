@@ -1,6 +1,6 @@
 """Cuts rows into held-out parts and folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,11 @@ class Splitter:
     ordered: bool
     strata: Array
     groups: Array | None = None
+
+    def take(self, rows: Array) -> "Splitter":
+        return replace(
+            self, strata=self.strata[rows], groups=None if self.groups is None else self.groups[rows]
+        )
 
     def _shuffled(self, rows: Array, salt: int) -> tuple[Array, Array]:
         """The rows' positions by stratum, in random order within each; and each one's stratum."""

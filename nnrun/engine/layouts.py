@@ -80,6 +80,7 @@ class Frame(Struct):
     # The tile at hand:
     rows: int
     stride: int
+    loss: float  # of its part of the step
     noise: int  # the key of its dropout; 0 for none
 
 
@@ -116,7 +117,9 @@ class Job(Struct):
     bounds: Indexes  # step i takes the rows order[bounds[i]:bounds[i + 1]]
     first_step: int
     last_step: int
-    step_losses: Doubles  # steps x shards
+    step_losses: Doubles
+    epoch_loss: float  # two running sums of the steps' losses
+    stretch_loss: float
     results: Reals  # MEASURE: rows x outputs; JACOBIAN: rows x outputs x parameters
     update: int
     rates: Doubles  # per step

@@ -71,8 +71,9 @@ class Struct:
                 self._alive[name] = value
                 self._point(slot, value if isinstance(value, np.ndarray) else value[0].slots)
 
-    def get(self, name: str) -> int:
-        return self._integers[self.layout[name][0]]
+    def get(self, name: str) -> Any:
+        slot, kind = self.layout[name]
+        return (self._floats if kind == "float" else self._integers)[slot]
 
     def _point(self, slot: int, array: NDArray[Any]) -> None:
         self._integers[slot] = array.ctypes.data

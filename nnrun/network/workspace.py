@@ -78,7 +78,7 @@ class Task:
         assert all(a.dtype == workspace.dtype and a.flags.c_contiguous for a in vars(examples).values())
         self.shards = 1 if workspace.program.tracing else shard_count(topology, batch)
         self.step_work = batch * topology.work
-        self.step_losses = np.zeros(self.shards)
+        self.step_losses = np.zeros(1)
         self._board = allocate(layouts.CLAIMS + self.shards, np.int32)
         self._crew, self._gradients = workspace.crew, workspace.gradients(self.shards)
         self.job = Job()
@@ -94,7 +94,7 @@ class Task:
     def run(self, steps: int = 1) -> int:
         """Return how many steps were finished: all, unless the work was halted."""
         self._board.fill(0)
-        threads, slow = min(self.shards, self._crew.size), self.step_work > SLOW_WORK
+        threads, slow = min(self.shards, self._crew.size), steps * self.step_work > SLOW_WORK
         if threads == 1 and not slow:
             self._call(0)
         else:
@@ -109,7 +109,7 @@ class Task:
         """Run once over all the rows."""
         if not self.run():
             raise HaltedError
-        return float(sum(self.step_losses.tolist()))
+        return float(self.step_losses[0])
 
 
 class Workspace:
@@ -165,6 +165,16 @@ class Workspace:
         gradient = buffer.copy()
         buffer.fill(0)
         return loss, gradient
+
+    def ignore_halt(self) -> None:
+        """Let later calls run to their end."""
+        self.halt = Halt()
+        self._tasks.clear()
+
+    def last_tile(self, buffer: str) -> Array:
+        """Inputs and neurons x rows: a view of the `sums`, `values` or `deltas` that the last call left."""
+        rows, stride = self.frames[0].get("rows"), self.frames[0].get("stride")
+        return self.buffers[0][buffer][: self.topology.size * stride].reshape(-1, stride)[:, :rows]
 
     def jacobian(self, inputs: Array, out: Array | None = None) -> Array:
         """Rows x outputs x parameters. The workspace's losses must be `probe`."""

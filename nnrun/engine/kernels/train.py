@@ -64,7 +64,20 @@ def _work_shard(job: Job, step: int, shard: int) -> None:
                 frame.goals[output] = 1.0
             backward(frame, gradient, scale)
         first += frame.rows
-    job.step_losses[step * job.shards + shard] = loss
+    frame.loss = loss
+
+
+@kernel
+def _finish_step(job: Job, step: int, shard: int) -> None:
+    if shard == 0:
+        loss = 0.0
+        for other in range(job.shards):
+            loss += job.frames[other].loss
+        job.step_losses[step] = loss
+        job.epoch_loss += loss
+        job.stretch_loss += loss
+    if job.task == STEPS and job.update != DIRECT:
+        update(job, step, shard)
 
 
 @kernel
@@ -84,8 +97,8 @@ def entry(job: Job, worker: int) -> None:
             if alone or (read(board + (CLAIMS + shard)) == phase and claim(board + (CLAIMS + shard), phase)):
                 if phase & 1 == 0:
                     _work_shard(job, step, shard)
-                elif job.task == STEPS and job.update != DIRECT:
-                    update(job, step, shard)
+                else:
+                    _finish_step(job, step, shard)
                 if read(board + GIVEN_UP):
                     return
                 if alone:

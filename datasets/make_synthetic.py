@@ -1,0 +1,76 @@
+"""Write the synthetic data sets in this folder. The seeds are fixed, so the files always come out the same."""
+
+import itertools
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def table(header, rows, digits=6):
+    return "\n".join([",".join(header), *(",".join(f"{v:.{digits}g}" for v in row) for row in rows)]) + "\n"
+
+
+def mixed(seed):
+    x = np.random.default_rng(seed).uniform(-np.pi, np.pi, (3000, 4))
+    y = [np.sin(x[:, 3]), np.cos(x[:, 2]), np.minimum(0.1 * np.exp(x[:, 1]), 1), 1 / (1 + np.exp(-x[:, 0]))]
+    return table(["x1", "x2", "x3", "x4", "y1", "y2", "y3", "y4"], np.column_stack([x, *y]))
+
+
+def parabola():
+    x = np.linspace(-1, 1, 300)
+    return table(["x", "y"], np.column_stack([x, x**2 - 0.5 + np.random.default_rng(3).normal(0, 0.05, 300)]))
+
+
+def sine():
+    x = np.random.default_rng(4).uniform(-2, 2, 10_000)
+    return table(["x", "y"], np.column_stack([x, 1 + np.sin(3 * np.pi / 4 * x)]))
+
+
+def parity(bits, drawn=None, seed=None):
+    """All rows of so many bits, or `drawn` of them at random, with replacement."""
+    rows = np.array(list(itertools.product((0, 1), repeat=bits)))
+    if drawn:
+        rows = rows[np.random.default_rng(seed).integers(len(rows), size=drawn)]
+    return table(
+        [*(f"b{bit + 1}" for bit in range(bits)), "parity"], np.column_stack([rows, rows.sum(1) % 2])
+    )
+
+
+def pathways():
+    """120 genes. The six of `signalling` decide the outcome; the 60 of `hub` have nothing to do with it."""
+    random = np.random.default_rng(8)
+    genes = [f"G{number:03}" for number in range(1, 121)]
+    members = {"signalling": genes[:6], "hub": genes[60:]}
+    members |= {f"side_{index + 1}": genes[6 + 6 * index : 12 + 6 * index] for index in range(9)}
+    edges = [(gene, pathway) for pathway, own in members.items() for gene in own]
+    edges += [(pathway, f"process_{index % 3 + 1}") for index, pathway in enumerate(members)]
+    x = random.normal(size=(400, len(genes)))
+    activity = np.tanh(x[:, :3].sum(1)) * np.tanh(x[:, 3:6].sum(1)) + 0.4 * np.tanh(x[:, :6].sum(1))
+    outcome = activity + random.normal(0, 0.1, len(x)) > 0
+    return {
+        "pathway-samples.csv": table([*genes, "outcome"], np.column_stack([x.round(2), outcome])),
+        "pathway-edges.csv": "source,target\n" + "".join(f"{source},{target}\n" for source, target in edges),
+    }
+
+
+def files():
+    return {
+        "mixed-train.csv": mixed(1),
+        "mixed-validation.csv": mixed(2),
+        "parabola.csv": parabola(),
+        "sine.csv": sine(),
+        **{f"parity-{bits}.csv": parity(bits) for bits in (2, 3, 6)},
+        "parity-3-drawn-8.csv": parity(3, 8, 5),
+        "parity-3-drawn-24.csv": parity(3, 24, 6),
+        "parity-3-validation.csv": parity(3, 20, 7),
+        "parity-6-drawn-64.csv": parity(6, 64, 9),
+        "parity-6-validation.csv": parity(6, 64, 10),
+        **pathways(),
+    }
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent
+    for name, text in files().items():
+        (folder / name).write_text(text, newline="\n")

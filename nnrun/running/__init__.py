@@ -1,0 +1,1 @@
+"""A whole run: its directory, its callbacks and its results."""

@@ -1,0 +1,100 @@
+"""Keeps a run directory up to date while training goes on."""
+
+import array
+import contextlib
+import threading
+import time
+from pathlib import Path
+
+from nnrun.data.writer import csv_bytes
+from nnrun.events import Epoch, Event, Recovery
+from nnrun.files import write_file
+from nnrun.results import Curves
+from nnrun.storage.checkpoint import CHECKPOINT_FILE, save_checkpoint
+from nnrun.training.fitting import Ledger
+from nnrun.training.state import HISTORY_COLUMNS, State, history_columns, history_rows, log_epoch, numbers
+
+HISTORY_FILE = "history.csv"
+
+
+class Pace:
+    """Says when a chore is due: after so many seconds, or longer if it would take over a twentieth of the time."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._next = seconds, time.monotonic() + seconds
+
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def done(self, began: float) -> None:
+        now = time.monotonic()
+        self._next = now + max(self._seconds, 20 * (now - began))
+
+
+class HistoryRecorder:
+    """A callback that writes history.csv, and redraws loss.png, for the restart that began last."""
+
+    def __init__(self, directory: Path, title: str, plots: bool, ledger: Ledger) -> None:
+        self._directory, self._title, self._ledger = directory, title, ledger
+        self._restart, self._history = 0, numbers()
+        self._recoveries: list[Recovery] = []
+        self._writing, self._drawing = Pace(2), Pace(15 if plots else float("inf"))
+        self._painter: threading.Thread | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Epoch) and event.restart > self._restart:
+            resumed = self._ledger.states.get(event.restart)
+            self._restart, self._history = event.restart, resumed.history[:] if resumed else numbers()
+            self._recoveries = resumed.recoveries[:] if resumed else []
+        if isinstance(event, Recovery) and event.restart == self._restart:
+            self._recoveries.append(event)
+        elif isinstance(event, Epoch) and event.restart == self._restart:
+            del self._history[event.epoch * len(HISTORY_COLUMNS) :]  # recovery goes back
+            log_epoch(self._history, event)
+            if self._writing.due():
+                self._write()
+
+    def _write(self) -> None:
+        began = time.monotonic()
+        write_file(self._directory / HISTORY_FILE, csv_bytes(history_columns(self._history)))
+        self._writing.done(began)
+        if self._drawing.due() and not (self._painter and self._painter.is_alive()):
+            self._painter = threading.Thread(
+                target=self._draw, args=(self._history[:], self._recoveries[:]), daemon=True
+            )
+            self._painter.start()
+
+    def _draw(self, history: "array.array[float]", recoveries: list[Recovery]) -> None:
+        began = time.monotonic()
+        with contextlib.suppress(Exception):  # the last drawing will report what is wrong
+            from nnrun.report.plots import loss_plot
+
+            picture = loss_plot(Curves(history_rows(history), recoveries), self._title)
+            write_file(self._directory / "loss.png", picture)
+        self._drawing.done(began)
+
+    def wait(self) -> None:
+        if self._painter:
+            self._painter.join()
+
+
+class Checkpointer:
+    def __init__(self, directory: Path, ledger: Ledger, fingerprint: dict[str, str]) -> None:
+        self._path, self._ledger, self._fingerprint = directory / CHECKPOINT_FILE, ledger, fingerprint
+        self._pace, self._lock = Pace(5), threading.Lock()
+
+    def note(self, state: State) -> None:
+        """Take the state of a restart that is under way."""
+        self._ledger.states[state.restart] = state
+        self._ledger.seconds = max(self._ledger.seconds, state.seconds)
+        self.save_if_due()
+
+    def save_if_due(self) -> None:
+        if self._pace.due():
+            self.save()
+
+    def save(self) -> None:
+        with self._lock:
+            began = time.monotonic()
+            save_checkpoint(self._path, self._ledger, self._fingerprint)
+            self._pace.done(began)

@@ -1,0 +1,163 @@
+"""What all optimizers share: the history, the stopping rules and the best parameters of one restart."""
+
+import math
+import time
+from dataclasses import replace
+
+from nnrun.events import Epoch, Progress
+from nnrun.network.blocks import Array
+from nnrun.network.workspace import Workspace
+from nnrun.training.problem import Problem
+from nnrun.training.state import HISTORY_COLUMNS, Point, State, log_epoch
+from nnrun.training.watcher import Watcher
+
+
+class DivergedError(Exception):
+    """One restart has failed. The message is the diagnosis."""
+
+
+class Course:
+    def __init__(self, problem: Problem, state: State, watcher: Watcher, threads: int) -> None:
+        self.problem, self.recipe, self.state, self.watcher = problem, problem.recipe, state, watcher
+        self.workspace = Workspace(problem.program, problem.design.losses, threads, watcher.halt)
+        self.workspace.parameters[:] = state.point.parameters
+        self.train = problem.examples["train"]
+        self._held_out = [name for name in ("validation", "test") if name in problem.splits]
+        stop = self.recipe.stop
+        has_rule = stop.correct_rate or stop.loss is not None or stop.patience
+        self.judges_training_rows = bool(has_rule) and "validation" not in problem.splits
+        self._counts_correct = self.recipe.tolerance is not None or any(
+            problem.design.encoder.output_is_class
+        )
+        self._began = time.monotonic() - state.seconds
+
+    def outputs(self, split: str) -> tuple[float, Array]:
+        """The loss, and the outputs as numbers and scores."""
+        loss, values = self.workspace.measure(self.problem.examples[split])
+        encoder = self.problem.design.encoder
+        return loss, values * encoder.output_scale + encoder.output_offset
+
+    def measure(self, split: str) -> tuple[float, float | None]:
+        """The loss and the correct rate."""
+        if not self._counts_correct:
+            return self.workspace.measure(self.problem.examples[split])[0], None
+        loss, outputs = self.outputs(split)
+        correct = self.problem.design.encoder.correct(
+            outputs, self.problem.splits[split].truth, self.recipe.tolerance
+        )
+        return loss, None if correct is None else int(correct.sum()) / len(correct)
+
+    def end_epoch(self, epoch: int, rate: float | None, loss: float, correct: float | None = None) -> str:
+        """Record an epoch, and return why training stops there, if it does."""
+        held_out = {
+            name: self.measure(name) for name in self._held_out
+        }  # first: a halt here must change nothing
+        validation, test = held_out.get("validation"), held_out.get("test", (None, None))
+        state, point = self.state, self.state.point
+        point.epoch, point.history_rows = epoch, point.history_rows + 1
+        seconds = time.monotonic() - self._began
+        event = Epoch(
+            state.restart,
+            epoch,
+            point.step,
+            seconds,
+            rate,
+            loss,
+            correct,
+            *(validation or (None, None)),
+            *test,
+        )
+        log_epoch(state.history, event)
+        if validation and validation[0] < point.best_loss:
+            point.best, point.best_loss, point.best_epoch = (
+                self.workspace.parameters.copy(),
+                validation[0],
+                epoch,
+            )
+        stopped = self._rule_met(point, *(validation or (loss, correct)))
+        if stopped in ("correct_rate", "loss"):
+            point.best = None
+        self.watcher.emit(event)
+        return stopped
+
+    def _rule_met(self, point: Point, loss: float, correct: float | None) -> str:
+        stop = self.recipe.stop
+        if stop.correct_rate and correct is not None and correct >= stop.correct_rate:
+            return "correct_rate"
+        if stop.loss is not None and loss <= stop.loss:
+            return "loss"
+        if loss < point.mark_loss * (1 - stop.improvement):
+            point.mark_loss, point.mark_epoch = loss, point.epoch
+        if stop.patience and point.epoch - point.mark_epoch >= stop.patience:
+            return "patience"
+        return "epochs" if point.epoch >= self.recipe.epochs else ""
+
+    def end_iteration(self, loss: float) -> str:
+        """For an optimizer whose epoch is one step, and which knows the training loss."""
+        point = self.state.point
+        correct = (
+            self.measure("train")[1] if self.judges_training_rows and self.recipe.stop.correct_rate else None
+        )
+        epoch, step = point.epoch + bool(point.history_rows), point.step
+        point.step = epoch
+        try:
+            stopped = self.end_epoch(epoch, None, loss, correct)
+        except BaseException:
+            point.step = step
+            raise
+        if epoch:
+            if self.recipe.record == "step":
+                self.state.step_losses.append(
+                    self.state.history[-2 * len(HISTORY_COLUMNS) + HISTORY_COLUMNS.index("loss")]
+                )
+            self.report_progress(loss, None)
+        return stopped or self.told_to_stop()
+
+    def report_progress(self, loss: float, rate: float | None) -> None:
+        point = self.state.point
+
+        def event() -> Progress:
+            done = point.step / max(self.recipe.epochs * self.recipe.steps_per_epoch, 1)
+            parameters = self.workspace.parameters.copy()
+            return Progress(
+                self.state.restart,
+                point.epoch,
+                point.step,
+                loss,
+                rate,
+                done,
+                parameters,
+                self.problem.topology,
+            )
+
+        self.watcher.progress(point.step, event)
+
+    def told_to_stop(self) -> str:
+        return (
+            "interrupted"
+            if self.watcher.halt
+            else "seconds"
+            if time.monotonic() > self.watcher.deadline
+            else ""
+        )
+
+    def require_finite_start(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise DivergedError(
+                "the loss is not finite before the first step, so no learning rate can help. Scale the data "
+                "(remove `scale: none`), start from smaller `weights`, or use `precision: double`."
+            )
+
+    def point(self, moments: dict[str, Array], figures: dict[str, float]) -> Point:
+        """The present moment, with the optimizer's own arrays and numbers."""
+        self.state.seconds = time.monotonic() - self._began
+        moments = {name: values.copy() for name, values in moments.items()}
+        return replace(
+            self.state.point, parameters=self.workspace.parameters.copy(), moments=moments, figures=figures
+        )
+
+    def go_back(self, point: Point) -> None:
+        self.state.point = replace(point)
+        self.workspace.parameters[:] = point.parameters
+        del self.state.history[point.history_rows * len(HISTORY_COLUMNS) :]
+        del self.state.step_losses[point.step :]

@@ -1,0 +1,184 @@
+"""Fits the encoder to the training rows, and builds the network between its inputs and its targets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nnrun.config.loading import Config
+from nnrun.config.mistakes import KeyPath, Mistakes
+from nnrun.config.schema import Settings
+from nnrun.data.dataset import Dataset, Rows, image_shape, load_dataset
+from nnrun.data.edges import Edges, read_graphs
+from nnrun.data.encoder import Encoder
+from nnrun.data.inputs import Inputs, describe_inputs, describe_spellings, fit_inputs, why_left_out
+from nnrun.data.placement import Part, Placement, Wish
+from nnrun.data.roles import Roles
+from nnrun.errors import ConfigError, DataError, ModelError
+from nnrun.model import Model
+from nnrun.network.blocks import Array, Listed
+from nnrun.network.builder import build_blueprint
+from nnrun.network.sources import Source
+from nnrun.network.starts import Blueprint
+from nnrun.network.topology import Topology
+from nnrun.network.workspace import output_losses
+from nnrun.storage.model_file import load
+
+
+@dataclass(frozen=True, eq=False)
+class Materials:
+    """All that a config's files hold. Nothing after this reads a file."""
+
+    settings: Settings
+    mistakes: Mistakes
+    dataset: Dataset
+    graphs: Mapping[KeyPath, Edges]
+    start: Model | None
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    encoder: Encoder
+    blueprint: Blueprint
+    losses: list[str]
+    start: Array | None  # networks x parameters
+    notes: list[str]
+
+
+def gather(config: Config) -> Materials:
+    settings, mistakes = config.settings, config.mistakes
+    graphs = read_graphs(settings.layers, mistakes)
+    start, dataset, failure = None, None, None
+    try:
+        start = load(settings.training.start_from) if settings.training.start_from else None
+    except ModelError as error:
+        mistakes.add(("training", "start_from"), str(error))
+    try:
+        dataset = load_dataset(settings, mistakes, start.hints if start else None)
+    except DataError as error:
+        failure = error
+    if dataset is None:  # the wiring's own mistakes can still be reported
+        try:
+            unknown = replace(Source.of_input([1]), guessed=True)
+            build_blueprint(settings.layers, unknown, graphs, mistakes, lambda wishes: [[] for _ in wishes])
+        except ConfigError as error:
+            raise ConfigError(f"{error}\n{failure}" if failure else str(error)) from failure
+        raise failure or AssertionError("there was a mistake to raise")
+    return Materials(settings, mistakes, dataset, graphs, start)
+
+
+def make_design(materials: Materials, train: Rows) -> Design:
+    """Raises all of the config's mistakes."""
+    settings, mistakes, roles = materials.settings, materials.mistakes, materials.dataset.roles
+    if materials.start:
+        encoder, blueprint, notes = materials.start.encoder, _as_before(materials, materials.start), []
+    else:
+        table = train.features
+        shape = image_shape(settings.data, table, len(roles.inputs), mistakes)
+        scale = settings.data.scale or ("unit" if shape else "standard")
+        inputs, notes = _fit_inputs(materials, train, scale, shape is not None)
+        link_columns = [table.names[column] for column in roles.inputs]
+        placement = Placement(train.labels, roles.targets, roles.categorical_targets, scale)
+        source = _source(inputs, link_columns, shape)
+        blueprint = build_blueprint(settings.layers, source, materials.graphs, mistakes, placement)
+        encoder = Encoder(inputs, placement.targets, table.names, link_columns)
+        notes += [
+            note for target in encoder.targets for note in describe_spellings(target.name, target.classes)
+        ]
+    losses = _check_training(settings, roles, encoder, blueprint.topology, mistakes)
+    return Design(encoder, blueprint, losses, materials.start.members if materials.start else None, notes)
+
+
+def _fit_inputs(materials: Materials, train: Rows, scale: str, is_image: bool) -> tuple[Inputs, list[str]]:
+    table, roles = train.features, materials.dataset.roles
+    unasked = [] if roles.inputs_listed else [at for at in roles.inputs if at not in roles.categorical_inputs]
+    reasons = {column: reason for column in unasked if (reason := why_left_out(table, column))}
+    notes = [f"Left out column '{table.names[column]}': {reason}." for column, reason in reasons.items()]
+    columns = [column for column in roles.inputs if column not in reasons]
+    if not columns:
+        raise DataError(
+            f"{table.source}: no input is left. {' '.join(notes)} To use one, list it in `data.inputs`."
+        )
+    inputs = fit_inputs(
+        table, columns, roles.categorical_inputs, scale, materials.settings.data.missing, is_image
+    )
+    if is_image and inputs.categories:
+        name = inputs.names[min(inputs.categories)]
+        raise DataError(
+            f"{table.source}, column '{name}': an image holds only numbers. Add it to `data.ignore`."
+        )
+    return inputs, [*notes, *describe_inputs(inputs)]
+
+
+def _source(inputs: Inputs, link_columns: list[str], shape: tuple[int, ...] | None) -> Source:
+    by_name = dict(zip(inputs.names, inputs.widths.tolist(), strict=True))
+    widths = np.array([by_name.get(name, 0) for name in link_columns])
+    return Source.of_input(shape or [int(widths.sum())], link_columns, widths)
+
+
+def _as_before(materials: Materials, start: Model) -> Blueprint:
+    """The config's network, which must be wired as that of `start` is."""
+    topology, mistakes = start.topology, materials.mistakes
+    last = topology.layers[-1]
+
+    def stored_outputs(wishes: list[Wish]) -> list[list[Part]]:
+        parts = [(block.neurons, block.transfer) for block in topology.blocks_of(last)]
+        if len(wishes) == 1 and wishes[0][0] in (None, len(last.neurons)) and wishes[0][1] is None:
+            return [parts]
+        stored = [*parts, *[(1, "linear")] * len(wishes)]
+        return [
+            [(neurons or part[0], transfer or part[1])]
+            for (neurons, transfer), part in zip(wishes, stored, strict=False)
+        ]
+
+    source = _source(start.encoder.inputs, start.encoder.link_columns, topology.input_shape)
+    blueprint = build_blueprint(materials.settings.layers, source, materials.graphs, mistakes, stored_outputs)
+    if _wiring_of(blueprint.topology) != _wiring_of(topology):
+        message = (
+            f"that model ({topology.parameter_count:,} parameters) is wired differently from these layers "
+            f"({blueprint.topology.parameter_count:,} parameters). Use the layers that it was trained with."
+        )
+        mistakes.add(("training", "start_from"), message)
+        mistakes.raise_any()
+    return blueprint
+
+
+def _wiring_of(topology: Topology) -> list[tuple[Any, ...]]:
+    return [
+        (
+            block.offset, block.neurons, block.biased, block.transfer, block.aggregate, block.wiring.sources.tobytes(),
+            block.wiring.starts.tolist() if isinstance(block.wiring, Listed) else (block.wiring.size, block.wiring.stride),
+            [residual.tobytes() for residual in block.residuals],
+        )
+        for block in topology.blocks
+    ]  # fmt: skip
+
+
+def _check_training(
+    settings: Settings, roles: Roles, encoder: Encoder, topology: Topology, mistakes: Mistakes
+) -> list[str]:
+    """Check the keys that depend on the targets, and return each output's loss."""
+    training, is_class = settings.training, encoder.output_is_class
+    if training.tolerance is not None and all(is_class):
+        mistakes.add(("training", "tolerance"), "this has no effect on classes. Remove it.")
+    if training.stop.correct_rate and training.tolerance is None and not all(is_class):
+        mistakes.add(
+            ("training", "stop", "correct_rate"), "numbers are correct only within a `tolerance`. Add one."
+        )
+    if roles.balanced and not any(is_class):
+        mistakes.add(
+            ("data", "weight"),
+            "`balanced` needs a class target. List the target in `categorical`, or remove this.",
+        )
+    if training.keep and training.restarts and training.keep > training.restarts:
+        mistakes.add(
+            ("training", "keep"), f"there are only {training.restarts} restarts to keep. Lower this."
+        )
+    losses = []
+    try:
+        losses = output_losses(topology, training.loss, is_class)
+    except ConfigError as error:
+        mistakes.add(("training", "loss"), str(error))
+    mistakes.raise_any()
+    return losses

@@ -1,0 +1,163 @@
+"""A network with its rows, ready to train here or in another process."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nnrun import limits
+from nnrun.data import cells
+from nnrun.data.dataset import Rows
+from nnrun.data.encoder import Encoder
+from nnrun.data.roles import Roles
+from nnrun.data.splits import Splitter
+from nnrun.engine.native import load_entry
+from nnrun.errors import DataError
+from nnrun.model import Model
+from nnrun.network.blocks import Array
+from nnrun.network.network import PRECISIONS
+from nnrun.network.predictor import encode
+from nnrun.network.stages import Program
+from nnrun.network.topology import Topology
+from nnrun.network.workspace import Examples
+from nnrun.training.design import Design, Materials
+from nnrun.training.recipe import Recipe, choose_recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    numbers: Array
+    raw: Array
+    truth: Array
+    weights: Array
+
+    def take(self, rows: Array) -> "Split":
+        return Split(self.numbers[rows], self.raw[rows], self.truth[rows], self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    name: str
+    design: Design
+    recipe: Recipe
+    splits: dict[str, Split]
+    splitter: Splitter  # of the training rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, tuple(getattr(self, field.name) for field in fields(self))
+
+    @property
+    def topology(self) -> Topology:
+        return self.design.blueprint.topology
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.topology, PRECISIONS[self.recipe.precision])
+
+    @cached_property
+    def examples(self) -> dict[str, Examples]:
+        encoder, dtype = self.design.encoder, self.program.dtype
+        size = sum(len(split.raw) for split in self.splits.values()) * (
+            self.topology.inputs + len(self.topology.outputs)
+        )
+        if size * dtype.itemsize > limits.WORKING_BYTES:
+            raise DataError(
+                f"With {self.topology.inputs:,} inputs, the encoded rows are past the limit of "
+                f"{limits.WORKING_BYTES >> 30} GiB. Use fewer rows, or leave out columns with many categories."
+            )
+        return {
+            name: Examples(
+                encode(encoder.inputs.coding, split.raw, dtype),
+                np.ascontiguousarray(encoder.goals(split.truth), dtype),
+                (split.weights / (split.weights.mean() or 1)).astype(dtype),
+            )
+            for name, split in self.splits.items()
+        }
+
+    def warm_up(self) -> None:
+        """Compile and encode now, so that neither is timed as training, nor done by several threads."""
+        load_entry("train", self.program.dtype)
+        assert self.examples
+
+    def with_l2(self, l2: float) -> "Problem":
+        changed = replace(self, recipe=replace(self.recipe, l2=l2))
+        vars(changed).update(program=self.program, examples=self.examples)  # what is cached still holds
+        return changed
+
+    def start_values(self, restart: int) -> Array:
+        """`restart` counts from 0."""
+        start = self.design.start
+        return (
+            self.design.blueprint.draw(self.recipe.seed, restart)
+            if start is None
+            else start[restart % len(start)]
+        )
+
+    @cached_property
+    def blank_model(self) -> Model:
+        """With no parameters: it only scores outputs."""
+        return self.model(np.zeros((1, 0), self.program.dtype))
+
+    def model(self, members: Array) -> Model:
+        design = self.design
+        return Model(self.name, design.encoder, self.topology, members, design.losses, self.recipe.tolerance)
+
+
+def make_problem(
+    materials: Materials, design: Design, rows: dict[str, Rows], train_positions: Array
+) -> Problem:
+    """`train_positions` say where the training rows are in the dataset."""
+    splits: dict[str, Split] = {}
+    for name, own in rows.items():
+        truth = design.encoder.truth(own.labels)
+        if (
+            name == "train"
+            and (truth == cells.UNSEEN)[:, [bool(t.classes) for t in design.encoder.targets]].any()
+        ):
+            raise DataError(
+                f"{own.labels.source}: it has a class that the `start_from` model lacks. Train afresh."
+            )
+        weights = _weights(materials, own, required=name == "train")
+        if materials.dataset.roles.balanced:
+            weights = weights * _balancing(design.encoder, truth, splits["train"].truth if splits else truth)
+        splits[name] = Split(own.numbers, design.encoder.raw(own.features), truth, weights)
+    recipe = choose_recipe(materials.settings, design, {name: len(own) for name, own in rows.items()})
+    splitter = materials.dataset.splitter.take(train_positions)
+    return Problem(materials.settings.name or "network", design, recipe, splits, splitter)
+
+
+def _weights(materials: Materials, rows: Rows, required: bool) -> Array:
+    table, roles = rows.features, materials.dataset.roles
+    column = _weight_column(roles, materials.dataset.rows, rows)
+    if column is None:
+        return np.ones(len(rows)) if table.row_weights is None else table.row_weights
+    weights = cells.numbers(table, column)
+    if not (usable := weights >= 0).all():
+        raise DataError(
+            f"{table.place(int(usable.argmin()), column)}: a weight must be a number of 0 or more. Correct it."
+        )
+    if required and not weights.any():
+        raise DataError(
+            f"{table.source}, column '{table.names[column]}': every weight is 0. Give some rows a weight."
+        )
+    return weights
+
+
+def _weight_column(roles: Roles, training_file: Rows, rows: Rows) -> int | None:
+    return (
+        None
+        if roles.weight is None
+        else cells.locate(rows.features, [training_file.features.names[roles.weight]])[0]
+    )
+
+
+def _balancing(encoder: Encoder, truth: Array, training_truth: Array) -> Array:
+    """Row weights that give each class the same total in the training rows: the mean of these over the targets."""
+    each = []
+    for target, own, trained in zip(encoder.targets, truth.T, training_truth.T, strict=True):
+        if target.classes:
+            counts = np.bincount(trained.astype(np.int64), minlength=len(target.classes))
+            weights = len(trained) / np.count_nonzero(counts) / np.maximum(counts, 1)
+            each.append(np.append(weights, 1)[own.astype(np.int64)])  # an unseen class, -1, weighs 1
+    return np.mean(each, axis=0)  # type: ignore[no-any-return]

@@ -1,0 +1,60 @@
+"""The training settings in full: those that the config gives, and nnrun's choices for the rest."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from nnrun import limits
+from nnrun.config.idle import STEP_KEYS
+from nnrun.config.schema import SECOND_ORDER, Settings, Stop, Training
+from nnrun.errors import ConfigError
+from nnrun.training.defaults import batch_rows, choose_defaults
+from nnrun.training.design import Design
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int
+    shift: int
+    optimizer: str
+    epochs: int
+    l2: float | None  # None tunes it
+    restarts: int
+    keep: int
+    precision: str
+    stop: Stop
+    tolerance: float | None
+    record: str
+    training: Training  # as config.yaml gives it
+    chosen: list[str]
+    # For sgd, adam and rmsprop:
+    batch: int = 0
+    learning_rate: float = 0.0
+    momentum: float = 0.0
+    schedule: str = "constant"
+    sampling: str = "ordered"
+    steps_per_epoch: int = 1
+    recoveries: int = 0
+
+
+def choose_recipe(settings: Settings, design: Design, rows: dict[str, int]) -> Recipe:
+    given = settings.training
+    choices: dict[str, Any] = choose_defaults(settings, design, rows)
+    training = given.model_copy(update=choices)
+    free = int(design.blueprint.topology.free.sum())
+    if training.optimizer == "lm" and free > limits.LM_PARAMETERS:
+        raise ConfigError(
+            f"training.optimizer: `lm` takes up to {limits.LM_PARAMETERS:,} parameters, and this network has "
+            f"{free:,}. Use `lbfgs` or `adam`."
+        )
+    steps: dict[str, Any] = {}
+    if training.optimizer not in SECOND_ORDER:
+        steps = {key: getattr(training, key) for key in STEP_KEYS if key != "batches_per_epoch"}
+        steps["batch"] = batch_rows(training, rows["train"])
+        steps["steps_per_epoch"] = training.batches_per_epoch or math.ceil(rows["train"] / steps["batch"])
+    assert training.epochs is not None and training.restarts and training.keep
+    return Recipe(
+        settings.seed, settings.data.shift, training.optimizer, training.epochs,
+        None if isinstance(training.l2, str) else training.l2, training.restarts, training.keep, training.precision,
+        training.stop, training.tolerance, training.record, training, list(choices), **steps,
+    )  # fmt: skip

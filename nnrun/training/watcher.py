@@ -1,0 +1,66 @@
+"""Carries events out of training, and requests to stop or to save back in."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+
+from nnrun.events import Callback, Event, Progress
+from nnrun.network.threads import Halt
+from nnrun.training.state import State
+
+PROGRESS_SECONDS = 0.1
+SAVE_SECONDS = 10.0
+
+
+class Watcher:
+    """Restarts on several threads may share one; callbacks are then called one at a time."""
+
+    def __init__(
+        self,
+        callbacks: Sequence[Callback] = (),
+        halt: Halt | None = None,
+        save: Callable[[State], None] | None = None,
+    ) -> None:
+        self.callbacks, self.halt = list(callbacks), Halt() if halt is None else halt
+        self.deadline = math.inf  # on the monotonic clock
+        self.stopped_by_callback = False
+        self._save = save
+        self._saved_at: dict[int, float] = {}
+        self._lock = threading.RLock()
+        self._paced = [(int(every), each) for each in callbacks if (every := getattr(each, "every", None))]
+        self.timed = [each for each in callbacks if not getattr(each, "every", None)]
+        self._next_progress = 0.0
+
+    def emit(self, event: Event, callbacks: Sequence[Callback] | None = None) -> None:
+        with self._lock:
+            for callback in self.callbacks if callbacks is None else callbacks:
+                answer = callback(event)
+                if answer is True or (type(answer).__name__ == "bool" and answer):  # NumPy's too
+                    self.stopped_by_callback = True
+                    self.halt.set()
+
+    def next_pause(self, step: int) -> float:
+        """The next step after which a callback wants an event."""
+        return (
+            min(((step // every + 1) * every for every, _ in self._paced), default=math.inf)
+            if self._paced
+            else math.inf
+        )
+
+    def progress(self, step: int, make_event: Callable[[], Progress]) -> None:
+        due = [callback for every, callback in self._paced if step % every == 0]
+        if self.timed and (now := time.monotonic()) >= self._next_progress:
+            self._next_progress = now + PROGRESS_SECONDS
+            due += self.timed
+        if due:
+            self.emit(make_event(), due)
+
+    def offer_state(self, restart: int, make_state: Callable[[], State]) -> None:
+        """Take the restart's state for the checkpoint, if it is time."""
+        if (
+            self._save
+            and time.monotonic() - self._saved_at.setdefault(restart, time.monotonic()) > SAVE_SECONDS
+        ):
+            self._save(make_state())
+            self._saved_at[restart] = time.monotonic()

@@ -1,0 +1,163 @@
+"""Spreads independent tasks over threads, processes or a Dask cluster. Where a task runs never changes its result."""
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from nnrun.network.threads import WAKE_SECONDS
+from nnrun.training.watcher import Watcher
+
+Work = Callable[
+    [Any, Any, Watcher, int], Any
+]  # (what all tasks share, one task, a watcher, threads) to a result
+Receiver = Callable[[int, Any, bool], None]  # (the task's index, its result, whether it ran out of sight)
+PROCESS_DELAY = 0.3  # a job that ends sooner is not worth starting a process for
+
+_blas_lock = threading.Lock()
+_blas_users: list[Any] = []
+_shared_here: list[Any] = []  # in a worker process
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int = 1
+    cluster: str | None = None
+    processes: bool = True  # whether tasks that hold the GIL may leave this process
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's bits change with its thread count. The limit is lifted when its last user leaves."""
+    import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
+
+    with _blas_lock:
+        _blas_users.append(_blas_users[0] if _blas_users else threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_users.pop()
+            if not _blas_users:
+                limit.restore_original_limits()
+
+
+def run_apart(work: Work, shared: Any, task: Any, seconds: float) -> Any:
+    """Run a task in another process, which has no callbacks."""
+    watcher = Watcher()
+    watcher.deadline = time.monotonic() + seconds
+    with one_blas_thread():
+        return work(shared, task, watcher, 1)
+
+
+def _settle_in(shared: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to deal with
+    _shared_here.append(shared)
+
+
+def _run_settled(work: Work, task: Any, seconds: float) -> Any:
+    return run_apart(work, _shared_here[0], task, seconds)
+
+
+def _warm_up() -> None:
+    import scipy.optimize  # noqa: F401
+
+
+class _Round:
+    def __init__(
+        self, work: Work, shared: Any, tasks: Sequence[Any], watcher: Watcher, receive: Receiver
+    ) -> None:
+        self.work, self.shared, self.watcher, self.receive = work, shared, watcher, receive
+        self.waiting = deque(enumerate(tasks))
+        self.drained = threading.Event()
+        self.lock = threading.Lock()
+
+    def tasks(self) -> Iterator[tuple[int, Any]]:
+        while True:
+            with self.lock:
+                late = self.waiting and self.waiting[0][0] and time.monotonic() > self.watcher.deadline
+                if not self.waiting or self.watcher.halt or late:
+                    self.drained.set()
+                    return
+                task = self.waiting.popleft()
+            yield task
+
+    def deliver(self, index: int, result: Any, apart: bool) -> None:
+        with self.lock:
+            self.receive(index, result, apart)
+
+    def work_here(self, threads: int) -> None:
+        for index, task in self.tasks():
+            self.deliver(index, self.work(self.shared, task, self.watcher, threads), False)
+
+    def work_in_process(self, threads: int) -> None:
+        if self.drained.wait(PROCESS_DELAY) or not self.waiting:
+            return
+        from loky import ProcessPoolExecutor
+
+        pool = ProcessPoolExecutor(1, timeout=10, initializer=_settle_in, initargs=(self.shared,))
+        try:
+            if self._finishes(pool.submit(_warm_up), lambda: not self.waiting):
+                for index, task in self.tasks():
+                    future = pool.submit(
+                        _run_settled, self.work, task, self.watcher.deadline - time.monotonic()
+                    )
+                    if self._finishes(future, lambda: False):
+                        self.deliver(index, future.result(), True)
+        finally:
+            pool.shutdown(kill_workers=True)
+
+    def _finishes(self, future: Future[Any], needless: Callable[[], bool]) -> bool:
+        while wait([future], WAKE_SECONDS / 5).not_done:
+            if self.watcher.halt or needless():
+                return False
+        return True
+
+    def guarded(self, lane: Callable[[int], None], threads: int) -> None:
+        try:
+            lane(threads)
+        except BaseException:
+            self.watcher.halt.set()
+            raise
+
+
+def spread_tasks(
+    work: Work,
+    shared: Any,
+    tasks: Sequence[Any],
+    workers: Workers,
+    watcher: Watcher,
+    receive: Receiver,
+    uses_blas: bool,
+) -> None:
+    """Hand each result to `receive`, one at a time. A halt or the deadline leaves the later tasks undone.
+
+    Tasks that use BLAS, through SciPy, also hold the GIL, and so need processes to run side by side.
+    """
+    if workers.cluster:
+        from nnrun.training.cluster import run_on_cluster
+
+        run_on_cluster(workers.cluster, run_apart, work, shared, tasks, watcher, receive)
+        return
+    turn, lanes = _Round(work, shared, tasks, watcher, receive), max(min(workers.jobs, len(tasks)), 1)
+    threads = math.ceil(workers.jobs / lanes)
+    other_lane = turn.work_in_process if uses_blas and workers.processes else turn.work_here
+    with one_blas_thread() if uses_blas else contextlib.nullcontext(), ThreadPoolExecutor(lanes) as pool:
+        others = [pool.submit(turn.guarded, other_lane, threads) for _ in range(lanes - 1)]
+
+        def first_lane(threads: int) -> None:
+            turn.work_here(threads)
+            while wait(others, WAKE_SECONDS).not_done:
+                pass
+
+        turn.guarded(first_lane, threads)
+    for other in others:
+        other.result()
