@@ -1,11 +1,13 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import json
+import math
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from nnrun.errors import OutputError
 
@@ -35,3 +37,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_file(path: Path, content: str | bytes) -> None:
     with replacing(path) as stream:
         stream.write(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def relative_path(file: str | Path, folder: Path) -> str:
+    """As a config in `folder` would name `file`."""
+    try:
+        return Path(os.path.relpath(Path(file).resolve(), folder.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return str(Path(file).resolve())
+
+
+def json_text(value: Any) -> str:
+    """Valid JSON: what is not finite becomes null."""
+
+    def finite(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: finite(entry) for key, entry in item.items()}
+        if isinstance(item, list | tuple):
+            return [finite(entry) for entry in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(finite(value), indent=2) + "\n"

@@ -1,7 +1,6 @@
 """`nnrun.train`: from a config to a model and its run directory."""
 
 import hashlib
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,13 +11,13 @@ from nnrun.errors import ConfigError, TrainingError
 from nnrun.events import Build, Callback, End
 from nnrun.files import write_file
 from nnrun.network.graph import describe_graph
-from nnrun.network.threads import usable_cores
 from nnrun.results import Run
 from nnrun.running import files, outcome
 from nnrun.running.recorders import Checkpointer, HistoryRecorder
 from nnrun.running.signals import halting_on_signals
 from nnrun.storage import directory as places
-from nnrun.storage.checkpoint import CHECKPOINT_FILE, load_checkpoint, save_checkpoint
+from nnrun.storage.checkpoint import load_checkpoint, save_checkpoint
+from nnrun.storage.directory import CHECKPOINT_FILE, is_finished
 from nnrun.storage.model_file import MODEL_FILE, save_model
 from nnrun.training.design import gather, make_design
 from nnrun.training.fitting import Ledger, fit, make_model
@@ -50,17 +49,20 @@ def train(
 
     `overrides` are as for `--set`. With `resume`, `config` is the directory of a run that was interrupted.
     """
-    workers = Workers(jobs or usable_cores(), cluster, processes=not callbacks)
-    if resume:
-        if out or overrides or not isinstance(config, str | os.PathLike):
-            raise ConfigError(
-                "A run resumes in its own directory, with its own config. Give only that directory."
-            )
-        return Session.resumed(Path(config)).run(workers, callbacks, plots)
-    session = Session(read_config(config, overrides), None if out is None else Path(out))
+    session = open_session(config, None if out is None else Path(out), overrides, resume)
     if out is not None:
         session.create_directory()
-    return session.run(workers, callbacks, plots)
+    return session.run(Workers.of(jobs, cluster, processes=not callbacks), callbacks, plots)
+
+
+def open_session(config: ConfigSource, out: Path | None, overrides: Sequence[str], resume: bool) -> "Session":
+    if not resume:
+        return Session(read_config(config, overrides), out)
+    if out or overrides or not isinstance(config, str | os.PathLike):
+        raise ConfigError(
+            "A run resumes in its own directory, with its own config. Give only that directory."
+        )
+    return Session.resumed(Path(config))
 
 
 class Session:
@@ -191,11 +193,3 @@ class Session:
             files.write_tables(directory, run, self.rows)
             files.write_summary(directory, summary)
         return run
-
-
-def is_finished(directory: Path) -> bool:
-    try:
-        stopped = json.loads((directory / places.SUMMARY_FILE).read_bytes())["stopped"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
-    return bool(stopped != "interrupted") and not (directory / CHECKPOINT_FILE).exists()

@@ -1,8 +1,12 @@
 """Predictions as named columns, for `nnrun predict` and predictions.csv."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 
-from nnrun.data.cells import UNSEEN, Array, category_text
+from nnrun.data.cells import UNSEEN, Array, as_typed, category_text, require
+from nnrun.data.table import Table
 from nnrun.data.targets import Target
 from nnrun.model import Model
 
@@ -27,6 +31,26 @@ def prediction_columns(model: Model, member_outputs: Array, truth: Array | None)
             spread = member_outputs[:, :, target.span].std(axis=1, ddof=1)
             columns[f"{target.name}_std"] = spread[np.arange(len(spread)), decided if target.width > 1 else 0]
     return columns if truth is None else with_more(columns, _judgement(model, outputs, truth))
+
+
+def predict_table(
+    model: Model, table: Table, keep: Sequence[str], surprises: Counter[tuple[str, str]]
+) -> dict[str, Array]:
+    """The `keep` columns and the predictions. What is odd about the rows is counted in `surprises`."""
+    encoder = model.encoder
+    raw, truth = encoder.raw(table), encoder.truth(table) if encoder.has_targets(table) else None
+    surprises += encoder.inputs.surprises(raw)
+    columns = prediction_columns(model, model.member_outputs(raw), truth)
+    for target in encoder.targets:
+        if (
+            truth is not None and target.classes and len(target.columns) == 1
+        ):  # as typed, in case it is unseen
+            known, typed = columns[target.name], as_typed(table, require(table, target.columns)[0])
+            unseen = truth[:, encoder.targets.index(target)] == UNSEEN
+            known[unseen] = [category_text(label) for label in typed[unseen]]
+    kept = {table.names[column]: as_typed(table, column) for column in require(table, keep)}
+    repeated = set(encoder.target_columns) & kept.keys()
+    return with_more(kept, {name: values for name, values in columns.items() if name not in repeated})
 
 
 def _judgement(model: Model, outputs: Array, truth: Array) -> dict[str, Array]:

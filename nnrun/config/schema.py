@@ -259,3 +259,18 @@ class Settings(Section):
 
 class LayersOnly(Section):
     layers: list[Layer] = required("As in a config.", min_length=1)
+
+
+def json_schema() -> dict[str, Any]:
+    def without_null(node: Any) -> Any:
+        """A key is left out, never null."""
+        if isinstance(node, list):
+            return [without_null(item) for item in node if item != {"type": "null"}]
+        if isinstance(node, dict):
+            return {name: without_null(item) for name, item in node.items() if item is not None}
+        return node
+
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **without_null(Settings.model_json_schema()),
+    }

@@ -176,6 +176,13 @@ class Workspace:
         rows, stride = self.frames[0].get("rows"), self.frames[0].get("stride")
         return self.buffers[0][buffer][: self.topology.size * stride].reshape(-1, stride)[:, :rows]
 
+    def trace(self, examples: Examples) -> tuple[Array, Array]:
+        """For one tile of a tracing program: every neuron's sum, and each row's loss's derivative by it."""
+        task = Task(self, examples, len(examples), task=layouts.STEPS)
+        self.buffers[0]["deltas"].fill(0)
+        task.loss()
+        return self.last_tile("sums").copy(), self.last_tile("deltas") * len(examples)
+
     def jacobian(self, inputs: Array, out: Array | None = None) -> Array:
         """Rows x outputs x parameters. The workspace's losses must be `probe`."""
         shape = (len(inputs), len(self.topology.outputs), self.topology.parameter_count)

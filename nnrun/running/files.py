@@ -1,9 +1,6 @@
 """Writes the files of a run directory."""
 
-import json
 import logging
-import math
-import os
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +14,11 @@ from nnrun.data.dataset import SPLITS
 from nnrun.data.readers import as_table
 from nnrun.data.writer import csv_bytes
 from nnrun.errors import OutputError
-from nnrun.files import replacing, write_file
+from nnrun.files import json_text, relative_path, replacing, write_file
 from nnrun.results import Run
 from nnrun.running.recorders import HISTORY_FILE
-from nnrun.storage.directory import SUMMARY_FILE
+from nnrun.storage.directory import SEEN_FILES, SUMMARY_FILE
 from nnrun.training.state import State, history_columns
-
-SEEN_FILES = {"train": "train-rows.npy", "validation": "validation-rows.npy"}
 
 
 def resolved_config(
@@ -51,15 +46,8 @@ def resolved_config(
         update={"data": data, "training": training, "seed": settings.seed}
     ).model_copy(deep=True)
     if directory:
-        map_paths(resolved, lambda file: file if file in given else _relative(file, directory))
+        map_paths(resolved, lambda file: file if file in given else relative_path(file, directory))
     return config_text(resolved), given
-
-
-def _relative(file: str, directory: Path) -> str:
-    try:
-        return Path(os.path.relpath(file, directory.resolve())).as_posix()
-    except ValueError:  # another drive
-        return file
 
 
 def write_given_data(directory: Path, given: dict[str, Any]) -> None:
@@ -72,19 +60,6 @@ def write_given_data(directory: Path, given: dict[str, Any]) -> None:
                 stream.write(
                     csv_bytes({column: as_typed(table, at) for at, column in enumerate(table.names)})
                 )
-
-
-def json_text(value: Any) -> str:
-    """Valid JSON: what is not finite becomes null."""
-
-    def finite(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: finite(entry) for key, entry in item.items()}
-        if isinstance(item, list | tuple):
-            return [finite(entry) for entry in item]
-        return None if isinstance(item, float) and not math.isfinite(item) else item
-
-    return json.dumps(finite(value), indent=2) + "\n"
 
 
 def write_course(directory: Path, state: State, with_steps: bool) -> None:
@@ -108,8 +83,7 @@ def write_tables(directory: Path, run: Run, rows: dict[str, Array]) -> None:
     )
     for split, file in SEEN_FILES.items():
         if split in rows:
-            with replacing(directory / file) as stream:
-                np.save(stream, np.unique(rows[split]))
+            write_file(directory / file, np.sort(rows[split]).astype("<u8").tobytes())
     held = {name: scored for name, scored in run.scored.items() if name != "train"}
     if held:
         numbers, outputs, truth = (

@@ -22,7 +22,6 @@ from nnrun.training.fitting import Ledger
 from nnrun.training.state import HISTORY_COLUMNS, Point, State
 
 FORMAT_VERSION = 1
-CHECKPOINT_FILE = "checkpoint.npz"
 STOPS = ("", "epochs", "converged", "correct_rate", "loss", "patience", "seconds", "interrupted", "diverged")
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import re
 import secrets
 import shutil
@@ -15,6 +16,12 @@ from nnrun.storage.model_file import MODEL_FILE
 RUNS = Path("runs")
 CONFIG_FILE = "config.yaml"
 SUMMARY_FILE = "summary.json"
+CHECKPOINT_FILE = "checkpoint.npz"
+SEEN_FILES = {"train": "train.hashes", "validation": "validation.hashes"}
+_RUN_FILES = re.compile(
+    r"(model|summary)\.json|(history|steps|restarts|predictions)\.csv|(loss|fit)\.png|network\.svg|report\.html"
+    r"|config\.yaml|checkpoint\.npz|(train|validation|test)(-inputs|-targets)?\.(hashes|npy|csv)"
+)
 
 
 def numbered(name: str) -> Iterator[Path]:
@@ -78,3 +85,20 @@ def clear_partial_files(directory: Path) -> None:
 def newest_run() -> Path | None:
     models = sorted(RUNS.glob(f"*/{MODEL_FILE}"), key=lambda path: path.stat().st_mtime_ns)
     return models[-1].parent if models else None
+
+
+def is_run_file(path: Path) -> bool:
+    """Whether it is one of those that `train` writes, in a run directory."""
+    in_run = path.with_name(CONFIG_FILE).exists() and any(
+        path.with_name(name).exists() for name in (SUMMARY_FILE, CHECKPOINT_FILE)
+    )
+    return in_run and bool(_RUN_FILES.fullmatch(path.name.lower()))
+
+
+def is_finished(directory: Path) -> bool:
+    """The checkpoint goes when all else is written."""
+    try:
+        stopped = json.loads((directory / SUMMARY_FILE).read_bytes())["stopped"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    return bool(stopped != "interrupted") and not (directory / CHECKPOINT_FILE).exists()

@@ -62,3 +62,8 @@ def choose_defaults(settings: Settings, design: Design, splits: dict[str, int]) 
     restarts = choose("restarts", max(members, given.keep or 1))
     choose("keep", 1 if given.restarts else restarts)
     return choices
+
+
+def suggested_layers(rows: int, inputs: int, outputs: int, classes: bool) -> list[tuple[int, str]]:
+    """Hidden layers for a table of this size."""
+    return [(64, "relu"), (64, "relu")]

@@ -45,6 +45,14 @@ class Design:
     start: Array | None  # networks x parameters
     notes: list[str]
 
+    def start_values(self, seed: int, restart: int) -> Array:
+        """`restart` counts from 0."""
+        return (
+            self.blueprint.draw(seed, restart)
+            if self.start is None
+            else self.start[restart % len(self.start)]
+        )
+
 
 def gather(config: Config) -> Materials:
     settings, mistakes = config.settings, config.mistakes

@@ -86,13 +86,7 @@ class Problem:
         return changed
 
     def start_values(self, restart: int) -> Array:
-        """`restart` counts from 0."""
-        start = self.design.start
-        return (
-            self.design.blueprint.draw(self.recipe.seed, restart)
-            if start is None
-            else start[restart % len(start)]
-        )
+        return self.design.start_values(self.recipe.seed, restart)
 
     @cached_property
     def blank_model(self) -> Model:

@@ -13,7 +13,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from nnrun.network.threads import WAKE_SECONDS
+from nnrun.network.threads import WAKE_SECONDS, usable_cores
 from nnrun.training.watcher import Watcher
 
 Work = Callable[
@@ -32,6 +32,11 @@ class Workers:
     jobs: int = 1
     cluster: str | None = None
     processes: bool = True  # whether tasks that hold the GIL may leave this process
+
+    @classmethod
+    def of(cls, jobs: int | None, cluster: str | None, processes: bool = True) -> "Workers":
+        """No more jobs than cores; by default, as many."""
+        return cls(max(min(jobs or usable_cores(), usable_cores()), 1), cluster, processes)
 
 
 @contextlib.contextmanager

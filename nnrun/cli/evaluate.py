@@ -1,0 +1,31 @@
+"""`nnrun evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nnrun.cli.options import AsJson, ModelPath
+from nnrun.cli.scores import show_scores
+from nnrun.cli.terminal import say, show_json
+
+
+def evaluate(
+    model_path: ModelPath,
+    data: Annotated[Path, Argument(metavar="DATA", help="Rows with their targets.")],
+    targets: Annotated[
+        Path | None, Option(metavar="FILE", help="The targets, if they have a file of their own.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on labelled rows, beside a trivial baseline."""
+    from nnrun.analysis import evaluation
+    from nnrun.storage import model_file
+
+    file = model_file.model_path(model_path)
+    metrics, notes = evaluation.evaluate(model_file.load(file), data, targets, file.parent)
+    if as_json:
+        show_json(metrics)
+    else:
+        show_scores({"model": metrics})
+    say(*notes)

@@ -1,0 +1,10 @@
+"""`nnrun schema`."""
+
+from nnrun.cli.terminal import show_json
+
+
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from nnrun.config.schema import json_schema
+
+    show_json(json_schema())

@@ -1,0 +1,1 @@
+"""Cross-validation of several configs, and of controls, on the same folds."""

@@ -1,0 +1,135 @@
+"""scikit-learn estimators. They need the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from nnrun.data.cells import Array
+from nnrun.errors import DataError
+from nnrun.run import train
+from nnrun.training.defaults import suggested_layers
+
+_TRAINING_KEYS = ("optimizer", "learning_rate", "epochs", "batch", "l2", "restarts", "keep")
+_ACCEPTED = {"ensure_all_finite": "allow-nan", "dtype": np.float64}
+
+
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """`layers` are as in a config, output layer included; by default they suit the data.
+
+    `training` is a config's `training` section, and the parameters before it are short cuts to its keys.
+    `validation` is the fraction of the rows that steers stopping. `model_` is the trained `nnrun.Model`.
+    """
+
+    def __init__(
+        self,
+        layers: Any = None,
+        *,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        epochs: int | None = None,
+        batch: int | str | None = None,
+        l2: float | str | None = None,
+        restarts: int | None = None,
+        keep: int | None = None,
+        training: dict[str, Any] | None = None,
+        validation: float | None = None,
+        scale: str = "standard",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.layers, self.optimizer, self.learning_rate, self.epochs = (
+            layers,
+            optimizer,
+            learning_rate,
+            epochs,
+        )
+        self.batch, self.l2, self.restarts, self.keep, self.training = batch, l2, restarts, keep, training
+        self.validation, self.scale, self.random_state, self.n_jobs = validation, scale, random_state, n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fit(self, x: Array, targets: Array, sample_weight: Any, classes: int) -> None:
+        names = list(getattr(self, "feature_names_in_", [f"c{at + 1}" for at in range(x.shape[1])]))
+        features = dict(zip(names, x.T, strict=True))
+        data = {
+            "train": {"inputs": features, "targets": targets},
+            "scale": self.scale,
+            "validation": self.validation or "none",
+        }
+        if sample_weight is not None:
+            weights = check_array(
+                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+            )
+            if weights.shape != (len(x),) or not weights.any():
+                raise DataError("sample_weight needs a weight for each row, and not all of them zero.")
+            features["sample weight"], data["weight"] = weights, "sample weight"
+        outputs = 1 if classes == 2 else classes or targets.shape[1]
+        hidden = suggested_layers(len(x), x.shape[1], outputs, bool(classes))
+        layers = self.layers or [
+            *({"neurons": size, "transfer": transfer} for size, transfer in hidden),
+            {"neurons": outputs},
+        ]
+        if classes:
+            data["categorical"] = ["target"]
+        elif not self.layers:
+            layers[-1]["transfer"] = "linear"  # a target of 0s and 1s is still a number here
+        given = {key: getattr(self, key) for key in _TRAINING_KEYS if getattr(self, key) is not None}
+        is_seed = isinstance(self.random_state, int | np.integer)
+        seed = int(self.random_state if is_seed else check_random_state(self.random_state).randint(2**31))
+        config = {"seed": seed, "data": data, "layers": layers, "training": (self.training or {}) | given}
+        self.model_ = train(config, jobs=None if self.n_jobs == -1 else self.n_jobs).model
+
+    def _outputs(self, x: Any) -> Array:
+        check_is_fitted(self)
+        return self.model_.outputs(validate_data(self, x, reset=False, **_ACCEPTED))
+
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """Predicts one number or several."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_ACCEPTED)
+        self._flat = y.ndim == 1
+        self._fit(x, y.reshape(len(y), -1).astype(np.float64), sample_weight, 0)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        outputs = self._outputs(X)
+        numbers = np.column_stack(
+            [outputs[:, target.span.stop - 1] for target in self.model_.encoder.targets]
+        )
+        return numbers[:, 0] if self._flat else numbers
+
+
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """Predicts one of two classes or more."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        x, y = validate_data(self, X, y, **_ACCEPTED)
+        check_classification_targets(y)
+        self.classes_, indexes = np.unique(y, return_inverse=True)
+        self._fit(x, indexes[:, None], sample_weight, len(self.classes_))
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        outputs, (target,) = self._outputs(X), self.model_.encoder.targets
+        scores = np.zeros((len(outputs), len(self.classes_)))
+        scores[:, target.labels()] = np.maximum(target.scores(outputs), 1e-300)
+        chances: Array = scores / scores.sum(axis=1, keepdims=True)
+        return chances
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]  # type: ignore[no-any-return]

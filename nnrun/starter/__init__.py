@@ -1,0 +1,1 @@
+"""`nnrun init`: a first config that suits a data file."""
