@@ -1,0 +1,1 @@
+"""nnrun beside its peers. Run `python -m benchmarks --help` from the top of the repository."""

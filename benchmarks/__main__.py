@@ -1,0 +1,35 @@
+"""Runs nnrun beside each peer on the same work, checks that they agree, and prints a Markdown table."""
+
+import argparse
+import subprocess
+import sys
+
+from benchmarks import commands, large, small
+
+BENCHMARKS = {
+    function.__name__: function
+    for function in (
+        small.mixed_steps, small.mixed_command, small.full_batch, small.prediction, small.parity, large.dense,
+        large.convolutional, large.sparse, large.two_cores, commands.commands, commands.compiling,
+    )
+}  # fmt: skip
+
+
+def duration(value):
+    unit, size = next((pair for pair in (("s", 1), ("ms", 1e-3)) if value >= pair[1]), ("us", 1e-6))
+    return f"{value / size:.3g} {unit}"
+
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(BENCHMARKS)}")
+parser.add_argument("--rows-of", choices=BENCHMARKS, help=argparse.SUPPRESS)
+options = parser.parse_args()
+if options.rows_of:
+    for row in BENCHMARKS[options.rows_of]():
+        ratio = float(row.theirs / row.ours)
+        goal = f"{row.goal}x" + " (missed)" * (ratio < row.goal)
+        print(f"| {row.work} | {duration(row.ours)} | {row.peer} | {duration(row.theirs)} | {ratio:.2f}x | {goal} |", flush=True)
+else:
+    print("| work | nnrun | peer | its time | ratio | goal |\n| --- | --- | --- | --- | --- | --- |", flush=True)
+    # A process each, so that one peer's thread pool cannot disturb the next.
+    sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", "--rows-of", name]) for name in options.names or BENCHMARKS))
