@@ -28,8 +28,16 @@ if options.rows_of:
     for row in BENCHMARKS[options.rows_of]():
         ratio = float(row.theirs / row.ours)
         goal = f"{row.goal}x" + " (missed)" * (ratio < row.goal)
-        print(f"| {row.work} | {duration(row.ours)} | {row.peer} | {duration(row.theirs)} | {ratio:.2f}x | {goal} |", flush=True)
+        print(
+            f"| {row.work} | {duration(row.ours)} | {row.peer} | {duration(row.theirs)} | {ratio:.2f}x | {goal} |",
+            flush=True,
+        )
 else:
     print("| work | nnrun | peer | its time | ratio | goal |\n| --- | --- | --- | --- | --- | --- |", flush=True)
     # A process each, so that one peer's thread pool cannot disturb the next.
-    sys.exit(max(subprocess.call([sys.executable, "-m", "benchmarks", "--rows-of", name]) for name in options.names or BENCHMARKS))
+    sys.exit(
+        max(
+            subprocess.call([sys.executable, "-m", "benchmarks", "--rows-of", name])
+            for name in options.names or BENCHMARKS
+        )
+    )

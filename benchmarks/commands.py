@@ -36,6 +36,13 @@ def compiling():
     for precision in ("float32", "float64"):
         for work, entries, limit in (("to predict", ["predict"], 5), ("all", ["predict", "train"], 15)):
             with tempfile.TemporaryDirectory() as cache:
-                words, environment = [sys.executable, "-c", _LOAD, precision, *entries], os.environ | {"NUMBA_CACHE_DIR": cache}
-                ours = seconds(lambda words=words, environment=environment: command(*words, env=environment), 1, warm=False)
+                words, environment = (
+                    [sys.executable, "-c", _LOAD, precision, *entries],
+                    os.environ | {"NUMBA_CACHE_DIR": cache},
+                )
+                ours = seconds(
+                    lambda words=words, environment=environment: command(*words, env=environment),
+                    1,
+                    warm=False,
+                )
             yield Row(f"compiling {work}, {precision}", "the limit", ours, limit, 1)

@@ -7,7 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-SLOPES = {0: [0.7] * 6 + [0.01] * 4 + [0.7] * 6 + [0.01] * 4, 2: [0.7] * 6 + [0.01] * 8 + [0.7] * 6, 4: [0.7] * 4}
+SLOPES = {
+    0: [0.7] * 6 + [0.01] * 4 + [0.7] * 6 + [0.01] * 4,
+    2: [0.7] * 6 + [0.01] * 8 + [0.7] * 6,
+    4: [0.7] * 4,
+}
 IS_TANH = np.array(([1] * 4 + [0] * 6) * 2, bool)
 
 
@@ -66,14 +70,19 @@ def adam_epoch(state, x, y, batches, total, held_x, held_y):
 
 def main(start_file, epochs=1600):
     folder = Path(__file__).parents[1] / "datasets"
-    train, held = (np.loadtxt(folder / f"mixed-{name}.csv", np.float32, delimiter=",", skiprows=1) for name in ("train", "validation"))
+    train, held = (
+        np.loadtxt(folder / f"mixed-{name}.csv", np.float32, delimiter=",", skiprows=1)
+        for name in ("train", "validation")
+    )
     x, y, held_x, held_y = map(jnp.asarray, (train[:, :4], train[:, 4:], held[:, :4], held[:, 4:]))
     start, random = np.load(start_file), np.random.default_rng(0)
     parameters = [(start[f"w{index}"], start[f"b{index}"]) for index in range(5)]
     zeros = jax.tree.map(np.zeros_like, parameters)
     state = (parameters, zeros, zeros, np.float32(0))
     for _ in range(epochs):
-        state, correct = adam_epoch(state, x, y, random.permutation(len(x)).reshape(-1, 40), 75.0 * epochs, held_x, held_y)
+        state, correct = adam_epoch(
+            state, x, y, random.permutation(len(x)).reshape(-1, 40), 75.0 * epochs, held_x, held_y
+        )
         if correct >= 0.985:
             break
     print(float(correct))

@@ -10,7 +10,18 @@ from pathlib import Path
 import numpy as np
 
 import nnrun
-from benchmarks.common import NNRUN, ROOT, Row, command, epoch_seconds, layers_of, mixed_rows, require_same, seconds, train
+from benchmarks.common import (
+    NNRUN,
+    ROOT,
+    Row,
+    command,
+    epoch_seconds,
+    layers_of,
+    mixed_rows,
+    require_same,
+    seconds,
+    train,
+)
 
 
 def _start_values():
@@ -23,7 +34,13 @@ def mixed_steps():
 
     (x, y), start, steps = mixed_rows(), _start_values(), 30_000
     for batch, goal in ((40, 3.5), (1, 2)):
-        recipe = {"optimizer": "sgd", "learning_rate": 0.005, "momentum": 0.8, "batch": batch, "sampling": "ordered"}
+        recipe = {
+            "optimizer": "sgd",
+            "learning_rate": 0.005,
+            "momentum": 0.8,
+            "batch": batch,
+            "sampling": "ordered",
+        }
         batches = (np.arange(steps * batch, dtype=np.int32) % len(x)).reshape(steps, batch)
 
         def theirs(batches=batches):
@@ -32,13 +49,26 @@ def mixed_steps():
         short = train(layers_of("mixed"), x, y, epochs=1, batches_per_epoch=100, **recipe)
         require_same(short.model.networks[0].weights(1).T, theirs(batches[:100]), "weights after 100 steps")
         run = train(layers_of("mixed"), x, y, epochs=8, batches_per_epoch=steps, **recipe)
-        yield Row(f"mixed, a step of {batch}", "JAX, jitted scan", epoch_seconds(run) / steps, seconds(theirs, 5) / steps, goal)
+        yield Row(
+            f"mixed, a step of {batch}",
+            "JAX, jitted scan",
+            epoch_seconds(run) / steps,
+            seconds(theirs, 5) / steps,
+            goal,
+        )
 
 
 def mixed_command():
     with tempfile.TemporaryDirectory() as folder:
         start = Path(folder) / "start.npz"
-        np.savez(start, **{f"{kind}{at}": value for at, pair in enumerate(_start_values()) for kind, value in zip("wb", pair, strict=True)})
+        np.savez(
+            start,
+            **{
+                f"{kind}{at}": value
+                for at, pair in enumerate(_start_values())
+                for kind, value in zip("wb", pair, strict=True)
+            },
+        )
         ours = seconds(lambda: command(*NNRUN, "train", ROOT / "configs/mixed.yaml", "--no-plots", cwd=folder), 3)
         theirs = seconds(lambda: command(sys.executable, ROOT / "benchmarks/jax_mixed.py", start), 3)
     yield Row("mixed, whole command to 98.5%", "a JAX script", ours, theirs, 2)
@@ -50,7 +80,12 @@ def _fann(net, x, y):
     library.fann_create_standard_array.restype = library.fann_read_train_from_file.restype = pointer
     library.fann_train_epoch.restype = ctypes.c_float
     fann = pointer(library.fann_create_standard_array(3, (ctypes.c_uint * 3)(21, 16, 3)))
-    for setter, value in (("activation_function_hidden", 3), ("activation_function_output", 3), ("training_algorithm", 1), ("train_error_function", 0)):
+    for setter, value in (
+        ("activation_function_hidden", 3),
+        ("activation_function_output", 3),
+        ("training_algorithm", 1),
+        ("train_error_function", 0),
+    ):
         getattr(library, f"fann_set_{setter}")(fann, value)  # 3: sigmoid; 1: batch; 0: plain errors
     library.fann_set_learning_rate(fann, ctypes.c_float(0))
     for layer, source, first in ((1, 0, 22), (2, 22, 39)):  # each of FANN's layers ends with a bias neuron
@@ -68,7 +103,13 @@ def full_batch():
     net = nnrun.build([{"neurons": size, "transfer": "sigmoid"} for size in (16, 3)], 21, precision="single")
     theirs = _fann(net, x, y)
     require_same(net.loss_and_gradient(x, y)[0] * 2 / 3, theirs(), "mean squared error")
-    yield Row("21-16-3, gradient of 3,600 rows", "FANN", seconds(lambda: net.loss_and_gradient(x, y), inner=50), seconds(theirs, inner=10), 4)
+    yield Row(
+        "21-16-3, gradient of 3,600 rows",
+        "FANN",
+        seconds(lambda: net.loss_and_gradient(x, y), inner=50),
+        seconds(theirs, inner=10),
+        4,
+    )
 
 
 def _dense_onnx(net):
@@ -78,14 +119,22 @@ def _dense_onnx(net):
     from benchmarks.jax_mixed import IS_TANH, SLOPES
 
     nodes, constants, value, half = [], {}, "x", np.where(IS_TANH, 1, 0.5)
-    scale, shift = np.ones(4), np.zeros(4)  # a sigmoid is a tanh, scaled on both sides; fold that into the weights
+    scale, shift = (
+        np.ones(4),
+        np.zeros(4),
+    )  # a sigmoid is a tanh, scaled on both sides; fold that into the weights
     for at in range(5):
         weights, gain = net.weights(at + 1).T, 1 if at in SLOPES else half
-        constants |= {f"w{at}": scale[:, None] * weights * gain, f"b{at}": (net.biases(at + 1) + shift @ weights) * gain}
+        constants |= {
+            f"w{at}": scale[:, None] * weights * gain,
+            f"b{at}": (net.biases(at + 1) + shift @ weights) * gain,
+        }
         nodes.append(helper.make_node("Gemm", [value, f"w{at}", f"b{at}"], [f"z{at}"]))
         value, scale, shift = f"y{at}", *((np.ones(20), np.zeros(20)) if at in SLOPES else (half, 1 - half))
         constants |= {f"s{at}": SLOPES[at]} if at in SLOPES else {}
-        nodes.append(helper.make_node(*(("PRelu", [f"z{at}", f"s{at}"]) if at in SLOPES else ("Tanh", [f"z{at}"])), [value]))
+        nodes.append(
+            helper.make_node(*(("PRelu", [f"z{at}", f"s{at}"]) if at in SLOPES else ("Tanh", [f"z{at}"])), [value])
+        )
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 4])] for name in ("x", value)]
     tensors = [numpy_helper.from_array(np.array(array, np.float32), name) for name, array in constants.items()]
     graph = helper.make_graph(nodes, "mixed", *ends, tensors)
@@ -125,10 +174,19 @@ def parity():
 
     def theirs():
         np.random.seed(0)  # bussilab draws from NumPy's global generator
-        return [minimize(objective, ANN([3, 3], random_weights=True).getpar(), jac=True, method="L-BFGS-B").fun for _ in range(300)]
+        return [
+            minimize(objective, ANN([3, 3], random_weights=True).getpar(), jac=True, method="L-BFGS-B").fun
+            for _ in range(300)
+        ]
 
     def ours():
         return [row["loss"] for row in nnrun.train(ROOT / "configs/parity-3.yaml").restarts]
 
     solved = [sum(loss < 0.01 for loss in side()) for side in (ours, theirs)]
-    yield Row(f"3-bit parity, 300 restarts ({solved[0]} and {solved[1]} solved)", "bussilab with SciPy", seconds(ours, 3), seconds(theirs, 3), 3)
+    yield Row(
+        f"3-bit parity, 300 restarts ({solved[0]} and {solved[1]} solved)",
+        "bussilab with SciPy",
+        seconds(ours, 3),
+        seconds(theirs, 3),
+        3,
+    )

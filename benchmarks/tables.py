@@ -56,7 +56,11 @@ def peer_errors(table, held, target, ignored, classes):
     centre, spread = (0, 1) if classes else (y[train].mean(), y[train].std())
     mlp = getattr(neural_network, f"MLP{kind}")
     errors = []
-    for peer in (mlp(), mlp((64, 64), early_stopping=True), getattr(ensemble, f"HistGradientBoosting{kind}")()):
+    for peer in (
+        mlp(),
+        mlp((64, 64), early_stopping=True),
+        getattr(ensemble, f"HistGradientBoosting{kind}")(),
+    ):
         with warnings.catch_warnings(action="ignore"):  # the default MLP seldom converges
             peer.set_params(random_state=0).fit(x[train], (y[train] - centre) / spread)
         misses = peer.predict(x[test]) * spread + centre - y[test]
@@ -73,7 +77,10 @@ def main():
     print("| table | nnrun | seconds | MLP | MLP 64-64 | boosting | nnrun / best peer |\n" + "| --- " * 7 + "|")
     ratios = []
     for path in sorted(path for path in options.folder.iterdir() if path.is_file() and path.suffix != ".md"):
-        targets, ignored = ([pair.partition("=")[2] for pair in pairs if pair.startswith(f"{path.name}=")] for pairs in (options.target, options.ignore))
+        targets, ignored = (
+            [pair.partition("=")[2] for pair in pairs if pair.startswith(f"{path.name}=")]
+            for pairs in (options.target, options.ignore)
+        )
         with tempfile.TemporaryDirectory() as folder:
             table, held = write_splits(path, Path(folder))
             target = (targets or table.names)[-1]

@@ -13,10 +13,7 @@ def iris():
         "% Iris plants: measured by Edgar Anderson, published by R. A. Fisher in Annals of Eugenics 7 (1936).",
         "% Made from scikit-learn's copy. Lengths are in centimetres.",
         "@relation iris",
-        *(
-            f"@attribute {name.removesuffix(' (cm)').replace(' ', '_')} numeric"
-            for name in data.feature_names
-        ),
+        *(f"@attribute {name.removesuffix(' (cm)').replace(' ', '_')} numeric" for name in data.feature_names),
         f"@attribute species {{{','.join(data.target_names)}}}",
         "@data",
     ]

@@ -29,9 +29,7 @@ def download(url, folder, hashes=HASHES):
         except (OSError, ValueError) as error:
             sys.exit(f"{address}: {error}. Try another mirror with --url.")
         if hashlib.sha256(content).hexdigest() != expected:
-            sys.exit(
-                f"{address}: the file's hash is wrong, so it was not kept. Try another mirror with --url."
-            )
+            sys.exit(f"{address}: the file's hash is wrong, so it was not kept. Try another mirror with --url.")
         partial = path.with_suffix(".partial")
         partial.write_bytes(content)
         partial.replace(path)
@@ -41,8 +39,6 @@ def download(url, folder, hashes=HASHES):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", default=MIRROR, help="where the four files are")
-    parser.add_argument(
-        "--out", type=Path, default=Path(__file__).parent / "mnist", help="the folder to fill"
-    )
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "mnist", help="the folder to fill")
     options = parser.parse_args()
     download(options.url, options.out)

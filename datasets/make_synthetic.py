@@ -32,9 +32,7 @@ def parity(bits, drawn=None, seed=None):
     rows = np.array(list(itertools.product((0, 1), repeat=bits)))
     if drawn:
         rows = rows[np.random.default_rng(seed).integers(len(rows), size=drawn)]
-    return table(
-        [*(f"b{bit + 1}" for bit in range(bits)), "parity"], np.column_stack([rows, rows.sum(1) % 2])
-    )
+    return table([*(f"b{bit + 1}" for bit in range(bits)), "parity"], np.column_stack([rows, rows.sum(1) % 2]))
 
 
 def pathways():

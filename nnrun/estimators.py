@@ -64,9 +64,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "validation": self.validation or "none",
         }
         if sample_weight is not None:
-            weights = check_array(
-                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-            )
+            weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
             if weights.shape != (len(x),) or not weights.any():
                 raise DataError("sample_weight needs a weight for each row, and not all of them zero.")
             features["sample weight"], data["weight"] = weights, "sample weight"
@@ -107,9 +105,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
-        numbers = np.column_stack(
-            [outputs[:, target.span.stop - 1] for target in self.model_.encoder.targets]
-        )
+        numbers = np.column_stack([outputs[:, target.span.stop - 1] for target in self.model_.encoder.targets])
         return numbers[:, 0] if self._flat else numbers
 
 

@@ -79,9 +79,7 @@ class Model:
         outputs, infinite = self._predictor(raw)
         if infinite:
             row, column = np.argwhere(np.isinf(raw))[0]
-            raise DataError(
-                f"Row {row + 1}, column '{self.inputs[column]}': the value is infinite. Use NaN for none."
-            )
+            raise DataError(f"Row {row + 1}, column '{self.inputs[column]}': the value is infinite. Use NaN for none.")
         return outputs
 
     def table(self, rows: Any) -> Table:
@@ -112,6 +110,4 @@ class Model:
     @cached_property
     def _predictor(self) -> Predictor:
         encoder, program = self.encoder, Program(self.topology, self.members.dtype)
-        return Predictor(
-            program, self.members, encoder.inputs.coding, encoder.output_scale, encoder.output_offset
-        )
+        return Predictor(program, self.members, encoder.inputs.coding, encoder.output_scale, encoder.output_offset)

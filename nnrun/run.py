@@ -59,9 +59,7 @@ def open_session(config: ConfigSource, out: Path | None, overrides: Sequence[str
     if not resume:
         return Session(read_config(config, overrides), out)
     if out or overrides or not isinstance(config, str | os.PathLike):
-        raise ConfigError(
-            "A run resumes in its own directory, with its own config. Give only that directory."
-        )
+        raise ConfigError("A run resumes in its own directory, with its own config. Give only that directory.")
     return Session.resumed(Path(config))
 
 
@@ -75,12 +73,7 @@ class Session:
         splits = materials.dataset.splits()
         design = make_design(materials, splits["train"])
         self.problem = make_problem(materials, design, splits, materials.dataset.parts["train"])
-        graphs = [
-            line
-            for layer in self.problem.topology.layers
-            if layer.graph
-            for line in describe_graph(layer.graph)
-        ]
+        graphs = [line for layer in self.problem.topology.layers if layer.graph for line in describe_graph(layer.graph)]
         self.notes = [*config.notes, *materials.dataset.notes, *design.notes, *graphs]
         self.settings, self.out, self.ledger = config.settings, out, Ledger()
         self.directory: Path | None = None
@@ -97,9 +90,7 @@ class Session:
         """At `out`, or else the next of runs/NAME-1, -2, ..."""
 
         def fill(directory: Path) -> None:
-            self.config_text, given = files.resolved_config(
-                self.settings, self.problem.recipe.training, directory
-            )
+            self.config_text, given = files.resolved_config(self.settings, self.problem.recipe.training, directory)
             files.write_given_data(directory, given)
             write_file(directory / places.CONFIG_FILE, self.config_text)
             save_checkpoint(directory / CHECKPOINT_FILE, self.ledger, self._fingerprint)
@@ -110,13 +101,9 @@ class Session:
     @classmethod
     def resumed(cls, directory: Path) -> "Session":
         if not (directory / places.CONFIG_FILE).is_file():
-            raise ConfigError(
-                f"{directory}: this is not a run directory. To resume, give one such as runs/NAME-1."
-            )
+            raise ConfigError(f"{directory}: this is not a run directory. To resume, give one such as runs/NAME-1.")
         if is_finished(directory):
-            raise ConfigError(
-                f"{directory}: this run has finished. To train on, use `start_from` in a new run."
-            )
+            raise ConfigError(f"{directory}: this run has finished. To train on, use `start_from` in a new run.")
         session = cls(read_config(directory / places.CONFIG_FILE))
         session.directory, session.config_text = (
             directory,
@@ -132,14 +119,10 @@ class Session:
         problem, directory = self.problem, self.directory
         recorder = directory and HistoryRecorder(directory, problem.name, plots, self.ledger)
         saver = directory and Checkpointer(directory, self.ledger, self._fingerprint)
-        watcher = Watcher(
-            [*callbacks, recorder] if recorder else callbacks, save=saver.note if saver else None
-        )
+        watcher = Watcher([*callbacks, recorder] if recorder else callbacks, save=saver.note if saver else None)
         rows = {name: len(split.raw) for name, split in problem.splits.items()}
         training = outcome.training_settings(problem)
-        watcher.emit(
-            Build(problem.name, rows, training, problem.recipe.chosen, self.notes[:], problem.topology)
-        )
+        watcher.emit(Build(problem.name, rows, training, problem.recipe.chosen, self.notes[:], problem.topology))
         problem.warm_up()
         with halting_on_signals(watcher.halt) as signals:
             fit(problem, workers, watcher, self.ledger, saver.save_if_due if saver else lambda: None)

@@ -34,9 +34,7 @@ def describe(encoder: Encoder, topology: Topology, parameters: Array | None, mas
             | ({"graph": layer.graph} if layer.graph else {})
             | _detail(encoder, topology, layer, parameters, masks)
         )
-    reached = np.add.reduceat(
-        reaching[: topology.inputs], np.cumsum(encoder.inputs.widths) - encoder.inputs.widths
-    )
+    reached = np.add.reduceat(reaching[: topology.inputs], np.cumsum(encoder.inputs.widths) - encoder.inputs.widths)
     return {
         "inputs": topology.inputs,
         "outputs": len(topology.outputs),
@@ -45,9 +43,7 @@ def describe(encoder: Encoder, topology: Topology, parameters: Array | None, mas
         "frozen_parameters": int((~topology.free).sum()),
         "input_shape": list(topology.input_shape),
         "columns": list(_columns(encoder)),
-        "unreached_inputs": [
-            name for name, used in zip(encoder.inputs.names, reached, strict=True) if not used
-        ],
+        "unreached_inputs": [name for name, used in zip(encoder.inputs.names, reached, strict=True) if not used],
         "targets": [
             {
                 "name": target.name,
@@ -57,8 +53,7 @@ def describe(encoder: Encoder, topology: Topology, parameters: Array | None, mas
             for target in encoder.targets
         ],
         "layers": [
-            _nested(number, list(own))
-            for number, own in groupby(flat, lambda own: own["number"].split(".")[0])
+            _nested(number, list(own)) for number, own in groupby(flat, lambda own: own["number"].split(".")[0])
         ],
     }
 
@@ -166,7 +161,5 @@ def _link_lists(
                 "reads": names[wiring.sources[links]].tolist(),
             }
             yield entry | (
-                {"weights": values[0][links].T.tolist(), "biases": values[1][patch].tolist()}
-                if values
-                else {}
+                {"weights": values[0][links].T.tolist(), "biases": values[1][patch].tolist()} if values else {}
             )

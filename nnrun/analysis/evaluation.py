@@ -33,17 +33,13 @@ def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple
     raw, truth = encoder.raw(rows.features), encoder.truth(rows.labels)
     metrics = measure_with_baseline(model, model.member_outputs(raw).mean(axis=1), truth)
     notes += describe_surprises(encoder.inputs.surprises(raw))
-    if unseen := int(
-        (truth[:, [bool(target.classes) for target in encoder.targets]] == UNSEEN).any(axis=1).sum()
-    ):
+    if unseen := int((truth[:, [bool(target.classes) for target in encoder.targets]] == UNSEEN).any(axis=1).sum()):
         notes.append(f"{counted(unseen, 'row')} of a class unseen in training count as misclassified.")
     hashes = row_hashes(raw, truth)
     for split, file in SEEN_FILES.items():
         seen = _stored_hashes(run / file)
         if seen is None and split == "train":
-            notes.append(
-                f"There is no {file} beside the model, so nnrun cannot tell whether these rows trained it."
-            )
+            notes.append(f"There is no {file} beside the model, so nnrun cannot tell whether these rows trained it.")
         elif seen is not None and (met := int(np.isin(hashes, seen).sum())):
             notes.append(f"{met:,} of {counted(len(hashes), 'row')} {_MET[split]}, which flatters the score.")
     return metrics, notes

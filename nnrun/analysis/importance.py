@@ -58,9 +58,7 @@ def explain(model: Model, raw: Array) -> dict[str, list[dict[str, Any]]]:
         raise DataError("Importance compares rows with their mean, and so needs 2 rows or more. Give more.")
     topology, encoder = model.topology, model.encoder
     program = Program(topology, model.members.dtype, tracing=True)
-    row_work = (
-        3 * PATH_STEPS * (topology.work + 20 * topology.size) * len(model.members) * len(encoder.targets)
-    )
+    row_work = 3 * PATH_STEPS * (topology.work + 20 * topology.size) * len(model.members) * len(encoder.targets)
     count = min(len(raw), MOST_ROWS, max(int(WORK / row_work), 64))
     raw = raw[np.sort(np.random.default_rng(0).permutation(len(raw))[:count])]
     inputs, outputs = (
@@ -73,9 +71,7 @@ def explain(model: Model, raw: Array) -> dict[str, list[dict[str, Any]]]:
     workspace = Workspace(program, ["probe"] * len(topology.outputs))
     importance, start = np.zeros((len(model.members), len(firsts))), inputs.mean(axis=0)
     for target in encoder.targets:
-        probes = np.zeros(
-            outputs.shape, program.dtype
-        )  # a number itself, or the score of the predicted class
+        probes = np.zeros(outputs.shape, program.dtype)  # a number itself, or the score of the predicted class
         probes[np.arange(count), target.first + (target.decide(outputs) if target.width > 1 else 0)] = 1
         probes *= target.scale if len(encoder.targets) == 1 or target.classes else 1
         for member, parameters in enumerate(model.members):

@@ -63,9 +63,7 @@ def _number_metrics(predicted: Array, truth: Array) -> Metrics:
 
 def _class_metrics(target: Target, outputs: Array, truth: Array) -> Metrics:
     count, indexes = len(target.classes), truth.astype(np.int64)
-    classes = [category_text(label) for label in target.classes] + ["(unseen)"] * bool(
-        (indexes == UNSEEN).any()
-    )
+    classes = [category_text(label) for label in target.classes] + ["(unseen)"] * bool((indexes == UNSEEN).any())
     cell = indexes % len(classes) * len(classes) + target.decide(outputs)
     confusion = np.bincount(cell, minlength=len(classes) ** 2).reshape(len(classes), -1)
     scores, right = target.scores(outputs), int(np.trace(confusion))
@@ -73,9 +71,7 @@ def _class_metrics(target: Target, outputs: Array, truth: Array) -> Metrics:
         "accuracy": right / len(truth),
         "misclassified": len(truth) - right,
         "mcc": matthews(confusion),
-        "auc": _mean(
-            [area_under_curve(scores[:, index], indexes == index) for index in range(count == 2, count)]
-        ),
+        "auc": _mean([area_under_curve(scores[:, index], indexes == index) for index in range(count == 2, count)]),
         "rmse": float(np.sqrt(np.mean((outputs[:, target.span] - target.ideal(truth)) ** 2)) / target.scale),
         "classes": classes,
         "confusion": confusion.tolist(),
@@ -98,16 +94,11 @@ def _overall(model: Model, outputs: Array, truth: Array, each: list[Metrics]) ->
 
 def _scores(model: Model, outputs: Array, truth: Array) -> Metrics:
     each = [
-        _class_metrics(target, outputs, values)
-        if target.classes
-        else _number_metrics(target.decide(outputs), values)
+        _class_metrics(target, outputs, values) if target.classes else _number_metrics(target.decide(outputs), values)
         for target, values in zip(model.encoder.targets, truth.T, strict=True)
     ]
     metrics = each[0] if len(each) == 1 else _overall(model, outputs, truth, each)
-    if (
-        model.tolerance is not None
-        and (correct := model.encoder.correct(outputs, truth, model.tolerance)) is not None
-    ):
+    if model.tolerance is not None and (correct := model.encoder.correct(outputs, truth, model.tolerance)) is not None:
         metrics["correct_rate"] = float(correct.mean())
     return metrics
 

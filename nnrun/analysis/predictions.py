@@ -42,9 +42,7 @@ def predict_table(
     surprises += encoder.inputs.surprises(raw)
     columns = prediction_columns(model, model.member_outputs(raw), truth)
     for target in encoder.targets:
-        if (
-            truth is not None and target.classes and len(target.columns) == 1
-        ):  # as typed, in case it is unseen
+        if truth is not None and target.classes and len(target.columns) == 1:  # as typed, in case it is unseen
             known, typed = columns[target.name], as_typed(table, require(table, target.columns)[0])
             unseen = truth[:, encoder.targets.index(target)] == UNSEEN
             known[unseen] = [category_text(label) for label in typed[unseen]]
@@ -62,9 +60,7 @@ def _judgement(model: Model, outputs: Array, truth: Array) -> dict[str, Array]:
     scores = {"loss": np.where(unlabelled, np.nan, model.row_losses(outputs, truth))}
     if (correct := model.encoder.correct(outputs, truth, model.tolerance)) is not None:
         scores["correct"] = (
-            np.where(unlabelled, None, correct.astype(np.int64))
-            if unlabelled.any()
-            else correct.astype(np.int64)
+            np.where(unlabelled, None, correct.astype(np.int64)) if unlabelled.any() else correct.astype(np.int64)
         )  # type: ignore[call-overload]
     return with_more(columns, scores)
 

@@ -15,16 +15,10 @@ SHOWN = {
 
 
 def compare(
-    configs: Annotated[
-        list[Path], Argument(metavar="CONFIG...", help="Configs on the same rows and targets.")
-    ],
+    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="Configs on the same rows and targets.")],
     folds: Annotated[int, Option(min=2, metavar="K", help="The number of folds.")] = 5,
-    vary: Annotated[
-        list[str] | None, Option(metavar="KEY=A,B", help="Try each value; several make a grid.")
-    ] = None,
-    controls: Annotated[
-        bool, Option("--controls", help="Add a rewired, a dense and a linear network.")
-    ] = False,
+    vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Try each value; several make a grid.")] = None,
+    controls: Annotated[bool, Option("--controls", help="Add a rewired, a dense and a linear network.")] = False,
     as_json: AsJson = False,
     overrides: Overrides = None,
     jobs: Jobs = None,

@@ -39,19 +39,14 @@ def explain(
     else:
         _show_ranking("input", ranking["inputs"], top)
         _show_ranking("node", ranking["nodes"], top)
-    say(
-        *["One network gives no spread. Train with `restarts` and `keep` to get one."]
-        * (len(model.members) == 1)
-    )
+    say(*["One network gives no spread. Train with `restarts` and `keep` to get one."] * (len(model.members) == 1))
     if out:
         with output_file(out, [file, data]) as stream:
             stream.write(importance_plot(ranking["inputs"], ranking["nodes"], model.name))
         say(f"Wrote {out}")
     elif is_run_file(file):
         try:
-            write_file(
-                file.with_name(CHART_FILE), importance_plot(ranking["inputs"], ranking["nodes"], model.name)
-            )
+            write_file(file.with_name(CHART_FILE), importance_plot(ranking["inputs"], ranking["nodes"], model.name))
             say(f"Wrote {file.with_name(CHART_FILE)}")
         except OutputError as error:
             say(str(error))

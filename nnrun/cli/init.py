@@ -14,15 +14,11 @@ from nnrun.text import printable
 
 def init(
     data: Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or ARFF file.")],
-    target: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A name, position or range to predict.")
-    ] = None,
+    target: Annotated[list[str] | None, Option(metavar="COLUMN", help="A name, position or range to predict.")] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A name, position or range to leave out.")
     ] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="The config to write; it must be new.")] = Path(
-        "config.yaml"
-    ),
+    out: Annotated[Path, Option(metavar="FILE", help="The config to write; it must be new.")] = Path("config.yaml"),
 ) -> None:
     """Write a good first config for a data file."""
     from nnrun.data.readers import read_table
@@ -32,9 +28,7 @@ def init(
     from nnrun.starter.survey import guess_target, pick_columns
 
     if out.exists():
-        raise OutputError(
-            f"{out}: already exists, and would be lost. Remove it, or choose another file with --out."
-        )
+        raise OutputError(f"{out}: already exists, and would be lost. Remove it, or choose another file with --out.")
     names = tuple(word for word in (*(target or ()), *(ignore or ())) if not word.isdecimal())
     table = read_table(data, Hints(names=names))
     if not table.rows:

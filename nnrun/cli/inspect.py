@@ -19,9 +19,7 @@ def inspect(
     ] = None,
     as_json: AsJson = False,
     masks: Annotated[bool, Option("--masks", help="Show which links exist.")] = False,
-    weights: Annotated[
-        bool, Option("--weights", help="Show the weights; of a config, its start values.")
-    ] = False,
+    weights: Annotated[bool, Option("--weights", help="Show the weights; of a config, its start values.")] = False,
     draw: Annotated[Path | None, Option(metavar="FILE", help="Draw the network: .svg, .png or .pdf.")] = None,
     overrides: Overrides = None,
 ) -> None:
@@ -76,9 +74,7 @@ def _find(path: Path | None) -> Path:
     if path is None:
         raise ConfigError("There is no config.yaml here, and no run in runs/. Name a config or a model.")
     if path.is_dir():
-        return path / (
-            MODEL_FILE if (path / MODEL_FILE).exists() or not (path / CONFIG_FILE).exists() else CONFIG_FILE
-        )
+        return path / (MODEL_FILE if (path / MODEL_FILE).exists() or not (path / CONFIG_FILE).exists() else CONFIG_FILE)
     return path
 
 

@@ -27,15 +27,11 @@ def show_description(network: Described) -> None:
     )
     image = f" ({_shape(network['input_shape'])})" * (len(network["input_shape"]) > 1)
     show(f"Inputs{image}: {listing(map(_column, network['columns']), 3 if image else MOST_COLUMNS)}")
-    targets = (
-        own["name"] + f" ({listing(own['classes'])})" * bool(own["classes"]) for own in network["targets"]
-    )
+    targets = (own["name"] + f" ({listing(own['classes'])})" * bool(own["classes"]) for own in network["targets"])
     show(f"Targets: {listing(targets, 12)}", "")
     rows = [row for layer in layers[:MOST_LAYERS] for row in _rows(layer)]
     show_table(["layer", "neurons", "transfer", "reads", "parameters"], rows)
-    show(
-        *[f"... and {len(layers) - MOST_LAYERS:,} more layers; --json has all."] * (len(layers) > MOST_LAYERS)
-    )
+    show(*[f"... and {len(layers) - MOST_LAYERS:,} more layers; --json has all."] * (len(layers) > MOST_LAYERS))
     remarks = list(_remarks(network, layers))
     show(*[""] * bool(remarks), *remarks)
     for layer in layers:
@@ -60,7 +56,9 @@ def _rows(layer: Described) -> Iterator[list[Any]]:
                 layer["form"] == "conv"
             )
         elif "level" in group:
-            reads = f"graph level {group['level']}: {counted(group['nodes'], 'node')}, {counted(group['links'], 'link')}"
+            reads = (
+                f"graph level {group['level']}: {counted(group['nodes'], 'node')}, {counted(group['links'], 'link')}"
+            )
         extras = {
             group["aggregate"]: group["aggregate"] != "sum", "no bias": not group["bias"] and layer["form"] != "pool",
             f"shares {group['share']}": group["share"], "frozen": group["frozen"], "residual": group["residual"],
@@ -100,8 +98,7 @@ def _details(layer: Described) -> Iterator[str]:
             f"Mask of layer {layer['number']}: a row per neuron, a column per source; 1 is a link",
         )
         yield from (
-            f"{at:4}  {' '.join('1' if cell else '.' for cell in row)}"
-            for at, row in enumerate(layer["mask"], 1)
+            f"{at:4}  {' '.join('1' if cell else '.' for cell in row)}" for at, row in enumerate(layer["mask"], 1)
         )
     if "weights" in layer:
         unit = "filter" if layer["form"] == "conv" else "neuron"

@@ -26,9 +26,7 @@ def predict(
         Path | None, Argument(metavar="[DATA]", help="A data file. Default: a pipe, or the prompt.")
     ] = None,
     rows: Annotated[list[str] | None, Option("--input", metavar="1,2,3", help="One row of inputs.")] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMNS", help="Columns to copy to the output.")
-    ] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Columns to copy to the output.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
@@ -75,9 +73,7 @@ def _split(model: "Model", row: str) -> dict[str, str]:
     import csv
 
     layouts = {len(names): names for names in model.hints.headerless}
-    values = next(csv.reader([row.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), None) or [
-        ""
-    ]
+    values = next(csv.reader([row.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), None) or [""]
     values = (
         values
         if len(values) in layouts
@@ -98,9 +94,7 @@ def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
     from nnrun.data.readers import stream_tables
 
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
-        [values, [value.strip() or "NA" for value in values.values()]]
-    )
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([values, [value.strip() or "NA" for value in values.values()]])
     return next(stream_tables(io.BytesIO(text.getvalue().encode(errors="replace")), model.hints, source))
 
 

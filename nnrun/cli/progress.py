@@ -42,9 +42,7 @@ class Meter:
                 progress.TimeElapsedColumn(),
                 text,
             )
-            bar: Any = progress.Progress(
-                *columns, console=console(stderr=True), transient=True, auto_refresh=False
-            )
+            bar: Any = progress.Progress(*columns, console=console(stderr=True), transient=True, auto_refresh=False)
             bar.add_task("", total=1)
             bar.start()
             self._bar = bar
@@ -98,9 +96,7 @@ class Reporter:
                 ("test", latest.test_loss), ("test correct", latest.test_correct_rate),
             ):  # fmt: skip
                 words += [f"{label} {figure(value)}"] * (value is not None)
-            self.meter.update(
-                min((self._ended + sum(self._done.values())) / self._restarts, 1), "  ".join(words)
-            )
+            self.meter.update(min((self._ended + sum(self._done.values())) / self._restarts, 1), "  ".join(words))
 
 
 def _introduction(build: events.Build) -> list[str]:

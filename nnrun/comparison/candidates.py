@@ -45,9 +45,7 @@ def read_candidates(
             if same_data
             else gather(config)
         )
-        design = make_design(
-            materials, materials.dataset.splits()["train"]
-        )  # every mistake, before any training
+        design = make_design(materials, materials.dataset.splits()["train"])  # every mistake, before any training
         name = " ".join([config.name, *choices])
         name = name if all(name != other.name for other in candidates) else " ".join([str(path), *choices])
         candidates.append(Candidate(name, materials, first_of_its_file=not index))
@@ -63,37 +61,26 @@ def _controls(materials: Materials, design: Design, notes: list[str]) -> list[Ca
     reached = {encoder.inputs.names[column] for column in encoder.inputs.coding.column[reaching].tolist()}
     links = as_ranges(np.flatnonzero([name in reached for name in encoder.link_columns]))
     hidden = [
-        block
-        for layer in topology.layers[:-1]
-        for block in topology.blocks_of(layer)
-        if block.transfer != "linear"
+        block for layer in topology.layers[:-1] for block in topology.blocks_of(layer) if block.transfer != "linear"
     ]
     depth = min(max(len(topology.layers) - 1, *(block.level for block in topology.blocks), 1), 2)
     width = int(np.clip(sum(block.neurons for block in hidden) // depth, *DENSE_WIDTHS))
     transfer = next((block.transfer for block in hidden if block.transfer != "softmax"), "tanh")
     last = topology.layers[-1]
-    outputs = (
-        [(block.neurons, block.transfer) for block in topology.blocks_of(last)]
-        if last.form == "groups"
-        else []
-    )
+    outputs = [(block.neurons, block.transfer) for block in topology.blocks_of(last)] if last.form == "groups" else []
     notes.append(
         f"All four read the same {len(reached):,} input columns. `rewired` keeps each neuron's links in and out, "
         f"drawn anew for each fold; `dense` has {' + '.join([str(width)] * depth)} {transfer} neurons."
     )
 
     def plain(name: str, depth: int) -> Candidate:
-        hidden_layers: list[list[dict[str, Any]]] = [
-            [{"neurons": width, "transfer": transfer}] for _ in range(depth)
-        ]
+        hidden_layers: list[list[dict[str, Any]]] = [[{"neurons": width, "transfer": transfer}] for _ in range(depth)]
         groups = [*hidden_layers, [{"neurons": neurons, "transfer": own} for neurons, own in outputs] or [{}]]
         for group in groups[0]:
             group["links"] = links
         training = materials.settings.training
         training = (
-            training.model_copy(update={"optimizer": "lbfgs"})
-            if depth and training.optimizer == "lm"
-            else training
+            training.model_copy(update={"optimizer": "lbfgs"}) if depth and training.optimizer == "lm" else training
         )
         layers, _ = read_layers([{"groups": own} for own in groups])
         settings = materials.settings.model_copy(update={"layers": layers, "training": training})

@@ -44,9 +44,7 @@ def make_contest(candidates: Sequence[Candidate], count: int) -> Contest:
         (own.materials.dataset.splitter for own in candidates),
         key=lambda own: (own.groups is not None, own.ordered),
     )
-    folds = (
-        strictest.folds(np.flatnonzero(usable), min(count, len(usable) + 1), salt=4) if usable.any() else []
-    )
+    folds = strictest.folds(np.flatnonzero(usable), min(count, len(usable) + 1), salt=4) if usable.any() else []
     if not folds or not all(len(staying) and len(held) for staying, held in folds):
         units = "rows" if strictest.groups is None else "groups"
         raise ConfigError(
@@ -67,9 +65,7 @@ def _fold_problem(contest: Contest, task: tuple[int, int]) -> Problem:
     rows = {name: dataset.rows.take(positions) for name, positions in parts.items()}
     design = make_design(materials, rows["train"])
     if candidate.rewired:
-        topology = rewire(
-            design.blueprint.topology, np.random.default_rng([materials.settings.seed, task[1], 5])
-        )
+        topology = rewire(design.blueprint.topology, np.random.default_rng([materials.settings.seed, task[1], 5]))
         design = replace(design, blueprint=replace(design.blueprint, topology=topology))
     return make_problem(materials, design, rows, parts["train"])
 
@@ -87,15 +83,9 @@ def _score_fold(contest: Contest, task: tuple[int, int], watcher: Watcher, threa
     return measure_with_baseline(model, outputs, model.encoder.truth(held.labels))
 
 
-def cross_validate(
-    contest: Contest, workers: Workers, progress: Callable[[float], None]
-) -> list[list[Metrics | str]]:
+def cross_validate(contest: Contest, workers: Workers, progress: Callable[[float], None]) -> list[list[Metrics | str]]:
     """By candidate and fold. `progress` gets the share that is done."""
-    tasks = [
-        (candidate, fold)
-        for candidate in range(len(contest.candidates))
-        for fold in range(len(contest.folds))
-    ]
+    tasks = [(candidate, fold) for candidate in range(len(contest.candidates)) for fold in range(len(contest.folds))]
     firsts = [_fold_problem(contest, task) for task in tasks if task[1] == 0]
     for problem in firsts:
         problem.warm_up()

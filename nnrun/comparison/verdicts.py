@@ -45,9 +45,7 @@ def standings(names: Sequence[str], results: list[list[Metrics | str]]) -> list[
     found = []
     for name, folds in zip(names, results, strict=True):
         failure = next((fold for fold in folds if isinstance(fold, str)), "")
-        found.append(
-            Standing(name, [fold for fold in folds if not (failure or isinstance(fold, str))], failure)
-        )  # type: ignore[misc]
+        found.append(Standing(name, [fold for fold in folds if not (failure or isinstance(fold, str))], failure))  # type: ignore[misc]
     if all(standing.failure for standing in found):
         raise TrainingError(f"{found[0].name}: {found[0].failure}")
     if len({standing.metric for standing in found if standing.folds}) > 1:
@@ -62,9 +60,7 @@ def ranked(found: list[Standing]) -> list[Standing]:
         if standing.failure:
             return math.inf, 0
         merit = float(standing.merits().mean())
-        return -round(merit, 12) if math.isfinite(merit) else math.inf, sum(
-            fold["loss"] for fold in standing.folds
-        )
+        return -round(merit, 12) if math.isfinite(merit) else math.inf, sum(fold["loss"] for fold in standing.folds)
 
     return sorted(found, key=order)
 

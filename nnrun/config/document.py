@@ -56,9 +56,7 @@ class _Composer:
 
     def _check_limits(self, node: _Node, path: KeyPath) -> None:
         if len(path) + node.depth > limits.CONFIG_DEPTH:
-            raise self.refusal(
-                node.line, f"this nests past the limit of {limits.CONFIG_DEPTH} levels. Flatten it."
-            )
+            raise self.refusal(node.line, f"this nests past the limit of {limits.CONFIG_DEPTH} levels. Flatten it.")
         if node.size > limits.CONFIG_VALUES:
             raise self.refusal(
                 node.line,
@@ -124,9 +122,7 @@ def parse_document(text: str, mistakes: Mistakes) -> Any:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         tabbed = "\t" in "".join(text.splitlines()[line - 1 : line])
-        advice = (
-            "Indent with spaces, not tabs" if tabbed else "Check the indents, brackets and quotes up to here"
-        )
+        advice = "Indent with spaces, not tabs" if tabbed else "Check the indents, brackets and quotes up to here"
         raise composer.refusal(line, f"this is not valid YAML ({error.problem}). {advice}.") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise ConfigError(f"{mistakes.source}: this is not YAML text. Give a config file.") from error

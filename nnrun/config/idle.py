@@ -49,9 +49,7 @@ def idle_keys(settings: Settings) -> Idle:
     reason = f"with `optimizer: {training.optimizer}`"
     if training.optimizer in SECOND_ORDER:
         yield from ((("training", name), reason) for name in STEP_KEYS if name in training.given())
-        yield from (
-            ((*path, "dropout"), reason) for path, layer in walk_layers(settings.layers) if layer.dropout
-        )
+        yield from (((*path, "dropout"), reason) for path, layer in walk_layers(settings.layers) if layer.dropout)
         if settings.data.shift:
             yield ("data", "shift"), reason
     elif training.optimizer not in ("auto", "sgd") and "momentum" in training.given():

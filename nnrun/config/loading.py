@@ -65,9 +65,7 @@ def read_layers(layers: Any) -> tuple[list[Layer], Mistakes]:
 
 def _report_idle(key: KeyPath, reason: str, mistakes: Mistakes) -> None:
     # A refused neighbour may be what makes it look idle.
-    if not any(
-        key[:-1] == removed[:-1] and removed[-1] in ("transfer", "layers") for removed in mistakes.removed
-    ):
+    if not any(key[:-1] == removed[:-1] and removed[-1] in ("transfer", "layers") for removed in mistakes.removed):
         mistakes.add(key, f"this has no effect {reason}. Remove it.")
 
 
@@ -138,9 +136,7 @@ def map_paths(settings: Settings, change: Callable[[str], str]) -> None:
 def _plain(value: Any) -> Any:
     if isinstance(value, Section):
         fields = type(value).model_fields
-        given = [
-            name for name in fields if name in value.model_fields_set and getattr(value, name) is not None
-        ]
+        given = [name for name in fields if name in value.model_fields_set and getattr(value, name) is not None]
         return {fields[name].alias or name: _plain(getattr(value, name)) for name in given}
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}

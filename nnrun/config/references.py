@@ -50,8 +50,7 @@ class Choices:
         if high > self.count:
             quote = f" Quote it if you mean the name '{high}'." if str(high) in self.names else ""
             raise ValueError(
-                f"{self.noun} {high} is past the end: {self.owner} has {self.count:,}. "
-                f"Use 1 to {self.count:,}.{quote}"
+                f"{self.noun} {high} is past the end: {self.owner} has {self.count:,}. Use 1 to {self.count:,}.{quote}"
             )
         return range(low - 1, high)
 
@@ -59,9 +58,7 @@ class Choices:
         if match := _OTHER_RANGE.fullmatch(name):
             return f"'{name}' is not a name or a range. Write {match[1]}-{match[2]}."
         if name.isdecimal():
-            return (
-                f"{self.owner} has nothing named '{name}'. For a position, write {name.lstrip('0')} unquoted."
-            )
+            return f"{self.owner} has nothing named '{name}'. For a position, write {name.lstrip('0')} unquoted."
         known = list(self.names)[:MOST_SUGGESTED_FROM]
         advice = suggest(name[:80], known) if known else f"Use numbers from 1 to {self.count:,}."
         return f"{self.owner} has nothing named '{name[:80]}'. {advice}"
@@ -97,6 +94,4 @@ def as_ranges(picks: NDArray[Any]) -> list[int | str]:
 
 def ranges_text(picks: NDArray[Any], most: int = 40) -> str:
     written = as_ranges(picks)
-    return ", ".join(map(str, written[:most])) + (
-        f", ... ({len(picks):,} in all)" if len(written) > most else ""
-    )
+    return ", ".join(map(str, written[:most])) + (f", ... ({len(picks):,} in all)" if len(written) > most else "")

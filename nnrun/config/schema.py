@@ -57,19 +57,13 @@ class Data(Section):
         "Rows that steer stopping and rank restarts: a file, or a fraction of what `test` leaves."
     )
     test: HeldOut = key("Rows that are only reported: a file, or a fraction of `train`.")
-    split: Annotated[
-        Any, *(v.keyed("`{group: COLUMN}`", group=v.REFERENCE) | v.choice("random", "ordered"))
-    ] = key(
+    split: Annotated[Any, *(v.keyed("`{group: COLUMN}`", group=v.REFERENCE) | v.choice("random", "ordered"))] = key(
         "How fractions and folds are cut. `random` is stratified for classes; `ordered` holds out the last rows; "
         "a group's rows stay together.",
         "random",
     )
-    targets: References = key(
-        "What to predict. Required, but for ARFF (the last attribute) and a `targets` file."
-    )
-    inputs: References = key(
-        "The input columns, in link order. Default: all others but weight and group columns."
-    )
+    targets: References = key("What to predict. Required, but for ARFF (the last attribute) and a `targets` file.")
+    inputs: References = key("The input columns, in link order. Default: all others but weight and group columns.")
     ignore: References = key("Columns to leave out.")
     categorical: References = key("Number columns to treat as categories.")
     weight: Annotated[Reference | None, *v.REFERENCE] = key(
@@ -85,9 +79,7 @@ class Data(Section):
     shape: Annotated[
         list[int] | None, *v.list_of(_SIDE, "`[HEIGHT, WIDTH]` or `[HEIGHT, WIDTH, CHANNELS]`", [2, 3])
     ] = key("The shape of a table's rows, where they are images.")
-    shift: Annotated[int, *v.whole(0, 10_000)] = key(
-        "Move training images at random by up to this many pixels.", 0
-    )
+    shift: Annotated[int, *v.whole(0, 10_000)] = key("Move training images at random by up to this many pixels.", 0)
 
 
 class Group(Section):
@@ -159,9 +151,7 @@ class LabelFile(Section):
 class Graph(Section):
     """Wiring by name. The nodes that feed no other are the layer's outputs."""
 
-    edges: list[EdgeFile] = required(
-        "Edges from input columns to nodes, and from nodes to nodes.", min_length=1
-    )
+    edges: list[EdgeFile] = required("Edges from input columns to nodes, and from nodes to nodes.", min_length=1)
     neurons: Annotated[int, *_SIDE] = key("Neurons per node.", 1)
     labels: LabelFile | None = key("Readable names for the nodes.")
 
@@ -172,9 +162,7 @@ class Layer(Group):
     groups: list[Group] | None = key("Groups side by side.", min_length=1)
     conv: Conv | None = key("A convolution; `transfer` stands beside it.")
     pool: Pool | None = key("Pooling.")
-    layers: list["Layer"] | None = key(
-        "A network nested as one layer; inside, `input` is what it reads.", min_length=1
-    )
+    layers: list["Layer"] | None = key("A network nested as one layer; inside, `input` is what it reads.", min_length=1)
     repeat: Annotated[int, *v.whole(1, limits.GROUPS)] = key("How often `layers` is stacked.", 1)
     graph: Graph | None = key("A named graph; `transfer` stands beside it.")
     dropout: Annotated[float, *v.RATE] = key("The share of its neurons that each training row silences.", 0.0)
@@ -191,9 +179,9 @@ LAYER_FORMS = ("groups", "conv", "pool", "layers", "graph")
 class Stop(Section):
     """The first rule that is met ends training. They read the validation rows, else the training rows."""
 
-    correct_rate: Annotated[
-        float | None, *v.number("a fraction above 0, up to 1", exclusiveMinimum=0, maximum=1)
-    ] = key("This share of the rows is correct.")
+    correct_rate: Annotated[float | None, *v.number("a fraction above 0, up to 1", exclusiveMinimum=0, maximum=1)] = (
+        key("This share of the rows is correct.")
+    )
     loss: Annotated[float | None, *v.NOT_NEGATIVE] = key("The loss is at most this.")
     seconds: Annotated[float | None, *v.POSITIVE] = key("Training has taken this long, over all restarts.")
     patience: Count = key("The loss has not improved for this many epochs.")
@@ -212,9 +200,7 @@ class Training(Section):
         "auto",
     )
     learning_rate: Annotated[float | None, *v.POSITIVE] = key("The step size.")
-    momentum: Annotated[float, *v.RATE] = key(
-        "SGD: `v = momentum * v + gradient; w -= learning_rate * v`.", 0.0
-    )
+    momentum: Annotated[float, *v.RATE] = key("SGD: `v = momentum * v + gradient; w -= learning_rate * v`.", 0.0)
     schedule: Annotated[str | None, *v.choice("constant", "linear", "cosine")] = key(
         "How the rate falls to 0 over `epochs`. Default: `constant` where `learning_rate` is given."
     )
@@ -222,9 +208,7 @@ class Training(Section):
     sampling: Annotated[str, *v.choice("shuffle", "random", "ordered")] = key(
         "How batches are drawn. `random` draws with replacement.", "shuffle"
     )
-    epochs: Annotated[int | None, *v.whole(0)] = key(
-        "Passes over the rows; for `lbfgs` and `lm`, iterations."
-    )
+    epochs: Annotated[int | None, *v.whole(0)] = key("Passes over the rows; for `lbfgs` and `lm`, iterations.")
     batches_per_epoch: Count = key("Makes an epoch this many steps. Sampling goes on across epochs.")
     recoveries: Annotated[int, *v.whole(0)] = key("How often a blown-up run may cut its rate and retry.", 15)
     record: Annotated[str, *v.choice("epoch", "step")] = key("`step` also writes steps.csv.", "epoch")
@@ -236,9 +220,7 @@ class Training(Section):
     )
     stop: Stop = Field(default_factory=lambda: Stop(), description="When to end before `epochs`.")
     restarts: Annotated[int | None, *v.whole(1, limits.RESTARTS)] = key("Train from this many random starts.")
-    keep: Count = key(
-        "The model averages this many of the best restarts. Default: 1 where `restarts` is given."
-    )
+    keep: Count = key("The model averages this many of the best restarts. Default: 1 where `restarts` is given.")
     start_from: Annotated[str | None, *v.FILE] = key(
         "A model with the same wiring, whose parameters and encoder training starts from."
     )

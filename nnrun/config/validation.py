@@ -76,9 +76,7 @@ def _report_unknown(name: str, section: type[Section], path: KeyPath, mistakes: 
     known = _keys(section)
     homes = [home for home, other in _HOMES.items() if name in _keys(other)]
     if homes:
-        home = (
-            "the layer, not to one of its groups" if section is Group and name in _keys(Layer) else homes[0]
-        )
+        home = "the layer, not to one of its groups" if section is Group and name in _keys(Layer) else homes[0]
         mistakes.add(path, f"unknown key here. It belongs to {home}.")
         return None
     meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else nearest(name[:60], known)
@@ -99,9 +97,7 @@ def _remove(document: Any, path: KeyPath) -> None:
 def validate(document: Any, section: type[Checked], mistakes: Mistakes) -> Checked:
     """The settings, less whatever is added to `mistakes`. Raises them if too little is left."""
     if not isinstance(document, Mapping):
-        mistakes.add(
-            (), "a config is a mapping with the keys `data` and `layers`. `nnrun init DATA` writes one."
-        )
+        mistakes.add((), "a config is a mapping with the keys `data` and `layers`. `nnrun init DATA` writes one.")
         mistakes.raise_any()
     document = _clean(document, section, (), mistakes)
     tried: set[KeyPath] = set()

@@ -33,9 +33,7 @@ class Reader:
         if result is None:
             shown = f"'{value[:60]}'" if isinstance(value, str) else type(value).__name__
             shown = str(value) if isinstance(value, numbers.Real) else shown
-            raise ValueError(
-                f"{shown.replace('dict', 'a mapping')} does not fit here. Write {self.expected}."
-            )
+            raise ValueError(f"{shown.replace('dict', 'a mapping')} does not fit here. Write {self.expected}.")
         return result
 
     def __or__(self, other: "Reader") -> "Reader":
@@ -54,9 +52,7 @@ class Reader:
 def _real(value: Any) -> float | None:
     if isinstance(value, str) and _NUMBER.fullmatch(value):
         if re.match(r"[+-]?0\d", value):
-            raise ValueError(
-                f"'{value}' has a leading zero, which YAML tools read in different ways. Remove it."
-            )
+            raise ValueError(f"'{value}' has a leading zero, which YAML tools read in different ways. Remove it.")
         value = float(value.replace("_", ""))
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     return float(value) if is_number and -1e300 < float(value) < 1e300 else None
@@ -82,9 +78,7 @@ def whole(low: int, high: int = 10**15) -> Reader:
             raise ValueError(f"{real:,.0f} is past the limit of {high:,}. Use a smaller number.")
         return int(real) if real is not None and real >= low and real.is_integer() else None
 
-    return Reader(
-        convert, f"a whole number of {low} or more", {"type": "integer", "minimum": low, "maximum": high}
-    )
+    return Reader(convert, f"a whole number of {low} or more", {"type": "integer", "minimum": low, "maximum": high})
 
 
 def choice(*words: str, strict: bool = True) -> Reader:
@@ -159,9 +153,7 @@ def _reference(value: Any) -> Reference | None:
 
 
 def _flag(value: Any) -> bool | None:
-    return (
-        value if isinstance(value, bool) else _FLAGS.get(value.casefold()) if isinstance(value, str) else None
-    )
+    return value if isinstance(value, bool) else _FLAGS.get(value.casefold()) if isinstance(value, str) else None
 
 
 def _rows(value: Any) -> Any:

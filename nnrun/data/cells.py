@@ -32,11 +32,7 @@ def missing_columns(table: Table, absent: Sequence[str], wanted: Sequence[str]) 
         )
     known = set(wanted)
     near = nearest(absent[0], [name for name in table.names if name not in known][:5000])
-    advice = (
-        f"Is '{near}' meant to be '{absent[0]}'? Rename it."
-        if near
-        else f"It has: {listing(table.names)}. Add"
-    )
+    advice = f"Is '{near}' meant to be '{absent[0]}'? Rename it." if near else f"It has: {listing(table.names)}. Add"
     ending = "" if near else " it." if len(absent) == 1 else " them."
     return DataError(f"{table.source}: there is no column {listing(map(repr, absent))}. {advice}{ending}")
 
@@ -76,9 +72,7 @@ def numbers(table: Table, column: int) -> Array:
     if (wrong := np.isnan(values) & ~np.isnan(cells)).any():
         row = int(wrong.argmax())
         word = table.levels[column][int(cells[row])]
-        raise DataError(
-            f"{table.place(row, column)}: '{word[:60]}' is not a number. Correct it, or empty the cell."
-        )
+        raise DataError(f"{table.place(row, column)}: '{word[:60]}' is not a number. Correct it, or empty the cell.")
     return values
 
 

@@ -34,9 +34,7 @@ class Rows:
         if len(rows) == len(self):
             return self
         features = self.features.take(rows)
-        return Rows(
-            features, features if self.labels is self.features else self.labels.take(rows), self.numbers[rows]
-        )
+        return Rows(features, features if self.labels is self.features else self.labels.take(rows), self.numbers[rows])
 
     def labelled(self, targets: Sequence[str], notes: list[str]) -> "Rows":
         """Only the rows that have all their targets."""
@@ -47,9 +45,7 @@ class Rows:
                 f"{self.labels.source}: no row has a value for '{targets[0]}' and all other targets. Add some."
             )
         if len(kept) < len(self):
-            notes.append(
-                f"Left out {counted(len(self) - len(kept), 'row')} with no target in {self.labels.source}."
-            )
+            notes.append(f"Left out {counted(len(self) - len(kept), 'row')} with no target in {self.labels.source}.")
         return self.take(kept)
 
 
@@ -70,9 +66,7 @@ class Dataset:
 
 
 def _table(source: Any, label: str, hints: Hints) -> Table:
-    return (
-        read_table(Path(source), hints) if isinstance(source, str | Path) else as_table(source, label, hints)
-    )
+    return read_table(Path(source), hints) if isinstance(source, str | Path) else as_table(source, label, hints)
 
 
 def read_rows(source: Any, label: str, hints: Hints, target_names: Sequence[str] = ()) -> Rows:
@@ -82,11 +76,7 @@ def read_rows(source: Any, label: str, hints: Hints, target_names: Sequence[str]
         return Rows(table, table, np.arange(1, table.rows + 1))
     features = _table(source["inputs"], f"{label} inputs", hints)
     labels = _table(source["targets"], f"{label} targets", replace(hints, headerless=(tuple(target_names),)))
-    if (
-        not labels.has_header
-        and len(labels.names) != len(target_names)
-        and not set(hints.names) & set(labels.names)
-    ):
+    if not labels.has_header and len(labels.names) != len(target_names) and not set(hints.names) & set(labels.names):
         count = len(labels.names)
         labels = replace(labels, names=[f"target{index + 1 if count > 1 else ''}" for index in range(count)])
     if features.rows != labels.rows:
@@ -125,17 +115,13 @@ def cut(splitter: Splitter, rows: Array, fraction: float, name: str, source: str
     staying, held = splitter.hold_out(rows, fraction, SPLITS.index(name))
     if not len(staying):
         unit = "rows" if splitter.groups is None else "groups"
-        raise DataError(
-            f"{source}: `{name}: {fraction:g}` leaves no {unit} to train on. Hold out less, or add {unit}."
-        )
+        raise DataError(f"{source}: `{name}: {fraction:g}` leaves no {unit} to train on. Hold out less, or add {unit}.")
     return staying, held
 
 
 def _hints_from(rows: Rows, roles: Roles) -> Hints:
     """Another file's columns are read as the training file's were."""
-    used = [(rows.features, column) for column in roles.inputs] + [
-        (rows.labels, column) for column in roles.targets
-    ]
+    used = [(rows.features, column) for column in roles.inputs] + [(rows.labels, column) for column in roles.targets]
     return Hints(
         names=tuple(table.names[column] for table, column in used),
         headerless=(tuple(rows.features.names),),
@@ -146,11 +132,7 @@ def _hints_from(rows: Rows, roles: Roles) -> Hints:
 
 def _ends_in_softmax(layers: Sequence[Layer]) -> bool:
     last = layers[-1]
-    return (
-        _ends_in_softmax(last.layers)
-        if last.layers
-        else all(g.transfer == "softmax" for g in last.groups or [last])
-    )
+    return _ends_in_softmax(last.layers) if last.layers else all(g.transfer == "softmax" for g in last.groups or [last])
 
 
 def _strata(rows: Rows, roles: Roles, layers: Sequence[Layer]) -> Array:
@@ -162,9 +144,7 @@ def _strata(rows: Rows, roles: Roles, layers: Sequence[Layer]) -> Array:
     ]
     strata = np.zeros(len(rows), np.int64)
     for column in columns:
-        codes = cells.category_indexes(rows.labels, column, cells.categories_in(rows.labels, column)).astype(
-            np.int64
-        )
+        codes = cells.category_indexes(rows.labels, column, cells.categories_in(rows.labels, column)).astype(np.int64)
         strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
     return strata
 
@@ -190,7 +170,5 @@ def image_shape(data: Data, table: Table, columns: int, mistakes: Mistakes) -> t
         )
         return None
     if data.shift and not shape:
-        mistakes.add(
-            ("data", "shift"), "this has no effect unless the rows are images. Add `shape`, or remove it."
-        )
+        mistakes.add(("data", "shift"), "this has no effect unless the rows are images. Add `shape`, or remove it.")
     return shape

@@ -44,16 +44,12 @@ def _read_graph(graph: Graph) -> Edges:
     names = sorted({name for pair in pairs for levels, _ in pair for name in levels})
     index = {name: at for at, name in enumerate(names)}
     feeders, fed = (
-        np.concatenate(
-            [np.array([index[name] for name in levels], np.int64)[codes] for levels, codes in side]
-        )
+        np.concatenate([np.array([index[name] for name in levels], np.int64)[codes] for levels, codes in side])
         for side in zip(*pairs, strict=True)
     )
     labels = {}
     if graph.labels:
-        (ids, id_codes), (words, word_codes) = _read_pair(
-            graph.labels.file, graph.labels.id, graph.labels.name
-        )
+        (ids, id_codes), (words, word_codes) = _read_pair(graph.labels.file, graph.labels.id, graph.labels.name)
         labels = {ids[node]: words[word] for node, word in zip(id_codes, word_codes, strict=True)}
     return Edges(names, feeders, fed, labels)
 
@@ -69,9 +65,7 @@ def _read_pair(file: str, *columns: int | str) -> list[Coded]:
     picks = Choices.of_columns(table.names, table.source).pick(columns, complain)
     if len(picks) != len(columns):
         raise DataError(f"{table.source}: name two single columns.")
-    if any(
-        table.kinds[pick] in ("number", "date") for pick in picks
-    ):  # picked by position: read them as typed
+    if any(table.kinds[pick] in ("number", "date") for pick in picks):  # picked by position: read them as typed
         table = read_table(Path(file), Hints(names=named, text=frozenset(table.names)))
     cells = table.cells[:, picks]
     cells = cells[~np.isnan(cells).any(axis=1)].astype(np.int64)

@@ -53,9 +53,7 @@ class Encoder:
         inputs, names = self.inputs, self.inputs.names
         text = {names[at] for at in inputs.text_columns}
         dates = {names[at]: spelling for at, spelling in inputs.dates.items()}
-        numbers = (
-            {name for name, scale in zip(names, inputs.scale, strict=True) if scale} - text - dates.keys()
-        )
+        numbers = {name for name, scale in zip(names, inputs.scale, strict=True) if scale} - text - dates.keys()
         for target in self.targets:
             if target.classes and isinstance(target.classes[0], str) and len(target.columns) == 1:
                 text.add(target.name)
@@ -86,9 +84,7 @@ class Encoder:
 
     def goals(self, truth: Array) -> Array:
         """Rows x outputs: what the output neurons should give."""
-        ideal = np.hstack(
-            [target.ideal(values) for target, values in zip(self.targets, truth.T, strict=True)]
-        )
+        ideal = np.hstack([target.ideal(values) for target, values in zip(self.targets, truth.T, strict=True)])
         return self.as_neurons(ideal)
 
     def as_neurons(self, outputs: Array) -> Array:

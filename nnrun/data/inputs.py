@@ -49,9 +49,7 @@ class Inputs:
         for index, categories in self.categories.items():
             codes = range(1, len(categories) + 1) if isinstance(categories[0], str) else categories
             category[ends[index] - len(categories) : ends[index]] = codes
-        return Coding(
-            len(self.names), column, category, self.fill[column], self.offset[column], self.scale[column]
-        )
+        return Coding(len(self.names), column, category, self.fill[column], self.offset[column], self.scale[column])
 
     def input_names(self) -> list[str]:
         """A name per input: the column's, or `column=category`."""
@@ -91,16 +89,10 @@ class Inputs:
         suspects = (np.fmin.reduce(raw) < low) | (np.fmax.reduce(raw) > high)
         for at in np.flatnonzero(suspects & (self.scale != 0)).tolist():
             if at not in self.categories:
-                counts[self.names[at], FAR_OUTSIDE] = int(
-                    ((raw[:, at] < low[at]) | (raw[:, at] > high[at])).sum()
-                )
+                counts[self.names[at], FAR_OUTSIDE] = int(((raw[:, at] < low[at]) | (raw[:, at] > high[at])).sum())
         for at, categories in self.categories.items():
             values = raw[:, at]
-            unseen = (
-                values == 0
-                if isinstance(categories[0], str)
-                else ~np.isin(values, categories) & ~np.isnan(values)
-            )
+            unseen = values == 0 if isinstance(categories[0], str) else ~np.isin(values, categories) & ~np.isnan(values)
             counts[self.names[at], UNSEEN_CATEGORY] = int(unseen.sum()) if self.scale[at] else 0
         return +counts
 
@@ -124,11 +116,7 @@ def why_left_out(table: Table, column: int) -> str | None:
     codes = table.cells[:, column]
     codes = codes[~np.isnan(codes)]
     distinct = len(np.unique(codes))
-    if (
-        distinct > MOST_CATEGORIES
-        or (distinct > 10 and distinct > len(codes) / 2)
-        or 5 < distinct == len(codes)
-    ):
+    if distinct > MOST_CATEGORIES or (distinct > 10 and distinct > len(codes) / 2) or 5 < distinct == len(codes):
         return f"{distinct:,} different texts in {len(codes):,} cells: an id or free text"
     return None
 
@@ -145,9 +133,7 @@ def fit_inputs(
     for at, column in enumerate(columns):
         if column in table.faults and column not in categorical:
             raise DataError(table.faults[column])
-        if (column in table.levels or column in categorical) and (
-            found := cells.categories_in(table, column)
-        ):
+        if (column in table.levels or column in categorical) and (found := cells.categories_in(table, column)):
             categories[at] = found
     whole = list(columns) == list(range(len(table.names)))
     if is_image:
@@ -166,14 +152,10 @@ def fit_inputs(
         varies = len(found) > 1 or np.isnan(table.cells[:, columns[at]]).any()
         fitted[:, at] = (0, 0, varies, 0, 0)
     dates = {
-        at: table.date_formats.get(column, "")
-        for at, column in enumerate(columns)
-        if table.kinds[column] == "date"
+        at: table.date_formats.get(column, "") for at, column in enumerate(columns) if table.kinds[column] == "date"
     }
     fill, offset, factor, low, high = fitted
-    return Inputs(
-        [table.names[column] for column in columns], fill, offset, factor, low, high, categories, dates
-    )
+    return Inputs([table.names[column] for column in columns], fill, offset, factor, low, high, categories, dates)
 
 
 def _fit_numbers(values: Array, scale: str, missing: str | float) -> Array:

@@ -31,9 +31,7 @@ class _MisfitError(Exception):
 class Placement:
     """Call it with the output layer's groups. It completes them, and keeps the fitted `targets`."""
 
-    def __init__(
-        self, table: Table, columns: Sequence[int], categorical: Collection[int], scale: str
-    ) -> None:
+    def __init__(self, table: Table, columns: Sequence[int], categorical: Collection[int], scale: str) -> None:
         self.table, self.columns, self.scale = table, list(columns), scale
         self.targets: list[Target] = []
         self._classes: dict[int, Categories] = {}
@@ -76,9 +74,7 @@ class Placement:
                     claims.append(self._next_claim(waiting, room, transfer, pair_width))
                 claim = claims[-1]
                 share = min(claim.width - len(claim.transfers), room or claim.width)
-                default = (
-                    "linear" if not claim.classes else "softmax" if 1 < share == claim.width else "sigmoid"
-                )
+                default = "linear" if not claim.classes else "softmax" if 1 < share == claim.width else "sigmoid"
                 if transfer == "softmax" and (share != claim.width or (room or share) != share):
                     raise _MisfitError
                 parts.append((share, transfer or default))
@@ -90,9 +86,7 @@ class Placement:
             raise _MisfitError
         return claims, all_parts
 
-    def _next_claim(
-        self, waiting: list[int], room: int | None, transfer: str | None, pair_width: int
-    ) -> _Claim:
+    def _next_claim(self, waiting: list[int], room: int | None, transfer: str | None, pair_width: int) -> _Claim:
         if not waiting:
             raise _MisfitError
         if transfer == "softmax" and (count := self._one_hot_run(waiting[::-1], room)):
@@ -125,9 +119,7 @@ class Placement:
             classes = self._classes.get(column, [])
             if softmax and len(self.columns) == 1:
                 classes = cells.categories_in(self.table, column, declared=True)
-            needs.append(
-                f"'{self.table.names[column]}' ({f'{len(classes):,} classes' if classes else 'a number'})"
-            )
+            needs.append(f"'{self.table.names[column]}' ({f'{len(classes):,} classes' if classes else 'a number'})")
             total += len(classes) or 1
         given = sum(neurons or 0 for neurons, _ in wishes)
         if softmax and given in (0, total):

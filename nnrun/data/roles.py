@@ -43,18 +43,14 @@ def assign_roles(data: Data, features: Table, labels: Table, mistakes: Mistakes)
             mistakes.add(("data", key, index) if many else ("data", key), message)
 
         many = isinstance(references, list) and len(references) > 1
-        references = (
-            references if isinstance(references, list) else [] if references is None else [references]
-        )
+        references = references if isinstance(references, list) else [] if references is None else [references]
         return list(choices.pick(references, complain).tolist())
 
     targets = pick("targets", data.targets, target_columns)
     if not data.targets and (separate or labels.format == "arff"):
         targets = list(range(len(labels.names)))[0 if separate else -1 :]
     elif not data.targets:
-        mistakes.add(
-            ("data", "targets"), f"say which column to predict, as in `targets: [{labels.names[-1]}]`."
-        )
+        mistakes.add(("data", "targets"), f"say which column to predict, as in `targets: [{labels.names[-1]}]`.")
     balanced = data.weight == "balanced"
     weight = pick("weight", None if balanced else data.weight)
     group = pick("split", data.split["group"] if isinstance(data.split, dict) else None)
@@ -67,15 +63,11 @@ def assign_roles(data: Data, features: Table, labels: Table, mistakes: Mistakes)
         ("ignore", set(ignored) & (taken | set(listed)), "is also listed as an input or a target"),
     ):
         if clash:
-            mistakes.add(
-                ("data", key), f"'{features.names[min(clash)]}' {words}. Remove it from one of the lists."
-            )
+            mistakes.add(("data", key), f"'{features.names[min(clash)]}' {words}. Remove it from one of the lists.")
     taken |= {*ignored, *weight, *group}
     inputs = listed or [column for column in range(len(features.names)) if column not in taken]
     if not inputs:
-        mistakes.add(
-            ("data", "train"), f"{features.source} has no column left for an input. Check its separator."
-        )
+        mistakes.add(("data", "train"), f"{features.source} has no column left for an input. Check its separator.")
     if (
         len(mistakes.found) > before
         or not targets

@@ -17,9 +17,7 @@ class Splitter:
     groups: Array | None = None
 
     def take(self, rows: Array) -> "Splitter":
-        return replace(
-            self, strata=self.strata[rows], groups=None if self.groups is None else self.groups[rows]
-        )
+        return replace(self, strata=self.strata[rows], groups=None if self.groups is None else self.groups[rows])
 
     def _shuffled(self, rows: Array, salt: int) -> tuple[Array, Array]:
         """The rows' positions by stratum, in random order within each; and each one's stratum."""

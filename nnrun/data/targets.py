@@ -58,9 +58,7 @@ class Target:
         if not self.classes:
             return outputs[:, self.first]
         return (
-            (outputs[:, self.first] > 0.5).astype(np.int64)
-            if self.width == 1
-            else outputs[:, self.span].argmax(axis=1)
+            (outputs[:, self.first] > 0.5).astype(np.int64) if self.width == 1 else outputs[:, self.span].argmax(axis=1)
         )
 
     def scores(self, outputs: Array) -> Array:
@@ -77,18 +75,11 @@ class Target:
 
 def is_class_column(table: Table, column: int) -> bool:
     """Whatever the config and the network say."""
-    if (
-        column in table.levels
-        or table.format == "idx"
-        and table.cells.dtype.kind in "iu"
-        and len(table.names) == 1
-    ):
+    if column in table.levels or (table.format == "idx" and table.cells.dtype.kind in "iu" and len(table.names) == 1):
         return True
     values = table.cells[:, column]
     return bool(
-        ((values == 0) | (values == 1) | np.isnan(values)).all()
-        and (values == 0).any()
-        and (values == 1).any()
+        ((values == 0) | (values == 1) | np.isnan(values)).all() and (values == 0).any() and (values == 1).any()
     )
 
 
@@ -96,15 +87,9 @@ def classes_of(table: Table, column: int) -> Categories:
     classes = cells.categories_in(table, column, declared=True)
     place = f"{table.source}, column '{table.names[column]}'"
     if len(classes) < 2:
-        raise DataError(
-            f"{place}: the training rows hold only one class. Add rows of another, or hold out fewer."
-        )
-    if len(classes) > MOST_CLASSES or (
-        table.kinds[column] != "nominal" and len(classes) > max(table.rows * 0.9, 64)
-    ):
-        raise DataError(
-            f"{place}: {len(classes):,} different values are too many classes. Choose another target."
-        )
+        raise DataError(f"{place}: the training rows hold only one class. Add rows of another, or hold out fewer.")
+    if len(classes) > MOST_CLASSES or (table.kinds[column] != "nominal" and len(classes) > max(table.rows * 0.9, 64)):
+        raise DataError(f"{place}: {len(classes):,} different values are too many classes. Choose another target.")
     return classes
 
 
@@ -129,9 +114,7 @@ def fit_target(
         )
     else:
         (offset, factor), baseline = _number_scale(name, truth, transfers[0], scale), truth.mean()
-    return Target(
-        name, names, first, len(transfers), classes, float(offset), float(factor), float(baseline), likely
-    )
+    return Target(name, names, first, len(transfers), classes, float(offset), float(factor), float(baseline), likely)
 
 
 def _number_scale(name: str, values: Array, transfer: str, scale: str) -> tuple[float, float]:

@@ -25,6 +25,4 @@ class Coding:
     @classmethod
     def identity(cls, inputs: int) -> "Coding":
         nothing = np.full(inputs, np.nan)
-        return cls(
-            inputs, np.arange(inputs, dtype=np.int32), nothing, nothing, np.zeros(inputs), np.ones(inputs)
-        )
+        return cls(inputs, np.arange(inputs, dtype=np.int32), nothing, nothing, np.zeros(inputs), np.ones(inputs))

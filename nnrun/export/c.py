@@ -51,9 +51,7 @@ def to_c(model: Model, name: str) -> str:
             *(coding.column, coding.category, coding.fill, coding.offset, coding.scale),
             strict=True,
         ),
-        outputs=zip(
-            encoder.output_names(), topology.outputs, encoder.output_scale, encoder.output_offset, strict=True
-        ),
+        outputs=zip(encoder.output_names(), topology.outputs, encoder.output_scale, encoder.output_offset, strict=True),
         targets=list(zip(encoder.targets, labels, strict=True)),
         **_memory(model, network, labels),
     )
@@ -75,9 +73,7 @@ def _memory(model: Model, network: CNetwork, labels: list[list[Label]]) -> dict[
     topology, members = model.topology, model.members
     work = topology.size * members.itemsize + 8 * len(topology.outputs)
     names = sum(LABEL_BYTES + len(each.name.encode(errors="replace")) + 1 for own in labels for each in own)
-    columns = (
-        CODING_BYTES * topology.inputs + OUTPUT_BYTES * len(topology.outputs) + TARGET_BYTES * len(labels)
-    )
+    columns = CODING_BYTES * topology.inputs + OUTPUT_BYTES * len(topology.outputs) + TARGET_BYTES * len(labels)
     return {
         "constant_bytes": members.nbytes + network.table_bytes + columns + names,
         "work_bytes": work,

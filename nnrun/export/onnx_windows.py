@@ -59,9 +59,7 @@ def _cells_inside(window: Window) -> Array:
     return np.outer(_inside(window, 0).sum(axis=1), _inside(window, 1).sum(axis=1)).reshape(-1, 1)
 
 
-def _convolve_extremes(
-    graph: "Graph", window: Window, aggregate: str, sources: Symbol, weights: Array
-) -> Symbol:
+def _convolve_extremes(graph: "Graph", window: Window, aggregate: str, sources: Symbol, weights: Array) -> Symbol:
     """ONNX has no such operator, so each position's pixels are gathered, weighted and reduced."""
     height, width, channels = window.shape
     cells = window.size[0] * window.size[1]

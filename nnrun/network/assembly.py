@@ -27,15 +27,11 @@ class Assembly:
             ("groups", len(self.blocks) + 1, limits.GROUPS),
         ):
             if total > limit:
-                message = (
-                    f"the network has {total:,} {noun} by here, past the limit of {limit:,}. Make it smaller."
-                )
+                message = f"the network has {total:,} {noun} by here, past the limit of {limit:,}. Make it smaller."
                 self.mistakes.add(path, message)
                 self.mistakes.raise_any()
 
-    def add(
-        self, group: Group, path: KeyPath, wiring: Listed | Window, guessed: bool, **fields: Any
-    ) -> Block:
+    def add(self, group: Group, path: KeyPath, wiring: Listed | Window, guessed: bool, **fields: Any) -> Block:
         """`fields` are the block's, where they differ from the group's. `guessed` sizes are not checked."""
         transfer = fields.pop("transfer", None) or group.transfer or "linear"
         slope = TRANSFERS[transfer].slope
@@ -71,21 +67,15 @@ class Assembly:
     def _check_starts(self, group: Group, path: KeyPath, block: Block) -> None:
         for key, start in (("weights", group.weights), ("bias", group.bias)):
             if isinstance(start, list) and block.level:
-                self.mistakes.add(
-                    (*path, key), "a graph takes no explicit values. Use a number or a distribution."
-                )
+                self.mistakes.add((*path, key), "a graph takes no explicit values. Use a number or a distribution.")
             elif not isinstance(start, str):
                 columns = int(block.wiring.fan_ins.sum()) if key == "weights" else 1
                 if message := explicit_mistake(start, block.wiring.width, columns):
                     self.mistakes.add((*path, key), message)
 
-    def _check_sharing(
-        self, group: Group, path: KeyPath, block: Block, owner: Block, owner_path: KeyPath
-    ) -> None:
+    def _check_sharing(self, group: Group, path: KeyPath, block: Block, owner: Block, owner_path: KeyPath) -> None:
         def build(of: Block) -> str:
-            extras = (
-                ", no bias" * (not of.biased) + ", frozen" * of.frozen + ", prelu" * (of.transfer == "prelu")
-            )
+            extras = ", no bias" * (not of.biased) + ", frozen" * of.frozen + ", prelu" * (of.transfer == "prelu")
             return f"{of.wiring.width} neurons x {of.wiring.fan_ins[0]} links{extras}"
 
         if build(block) != build(owner):

@@ -47,15 +47,12 @@ def build_blueprint(
     mistakes.raise_any()
     assembly = builder.assembly
     blocks, count = tuple(assembly.blocks), assembly.parameter_count
-    return Blueprint(
-        Topology(len(source.neurons), source.shape, blocks, tuple(builder.layers), count), assembly.starts
-    )
+    return Blueprint(Topology(len(source.neurons), source.shape, blocks, tuple(builder.layers), count), assembly.starts)
 
 
 def _count_groups(layers: Sequence[schema.Layer]) -> int:
     return sum(
-        layer.repeat * _count_groups(layer.layers) if layer.layers else len(layer.groups or [layer])
-        for layer in layers
+        layer.repeat * _count_groups(layer.layers) if layer.layers else len(layer.groups or [layer]) for layer in layers
     )
 
 
@@ -99,9 +96,7 @@ class _Builder:
             return [guess]
         for index, name in enumerate(names or ()):
             if name not in scope:
-                self.mistakes.add(
-                    (*path, index), f"no earlier layer has the name '{name}'. {suggest(name, scope)}"
-                )
+                self.mistakes.add((*path, index), f"no earlier layer has the name '{name}'. {suggest(name, scope)}")
             elif names and name in names[:index]:
                 self.mistakes.add((*path, index), f"'{name}' is repeated. List it once.")
         return [scope.get(name, guess) for name in names or ()]
@@ -112,9 +107,7 @@ class _Builder:
         assert layer.layers
         for turn in range(layer.repeat):
             inner, last = scope.new_child({"input": source}), is_output and turn == layer.repeat - 1
-            source = self.stack(
-                layer.layers, (*path, "layers"), inner, (number, turn * len(layer.layers)), last
-            )
+            source = self.stack(layer.layers, (*path, "layers"), inner, (number, turn * len(layer.layers)), last)
         if layer.name and not self.layers[-1].name:
             self.layers[-1] = replace(self.layers[-1], name=layer.name)
         return replace(source, names=source.names | _whole(layer.name, source.counts.size))
@@ -129,10 +122,7 @@ class _Builder:
         is_output: bool,
     ) -> Source:
         first_block = len(self.assembly.blocks)
-        if (
-            any((*path, form) in self.mistakes.removed for form in schema.LAYER_FORMS)
-            and layer.form == "group"
-        ):
+        if any((*path, form) in self.mistakes.removed for form in schema.LAYER_FORMS) and layer.form == "group":
             lowered = placeholder(self.assembly, path)
         elif layer.form in ("group", "groups"):
             lowered, sources = self._groups(layer, path, scope, end_to_end(sources), is_output)
@@ -143,9 +133,7 @@ class _Builder:
             readable = readable[np.sort(np.unique(readable, return_index=True)[1])]
         blocks = range(first_block, len(self.assembly.blocks))
         form = "groups" if layer.form == "group" else layer.form
-        made = Layer(
-            number, layer.name or "", form, blocks, lowered.neurons, lowered.shape, readable, lowered.graph
-        )
+        made = Layer(number, layer.name or "", form, blocks, lowered.neurons, lowered.shape, readable, lowered.graph)
         self.layers.append(made)
         names = _whole(layer.name, len(made.neurons)) | lowered.names
         return Source(made.title, made.neurons, made.shape, names, guessed=lowered.guessed)
@@ -192,15 +180,11 @@ class _Builder:
                 self.mistakes.add(path, str(error))
             return [[] for _ in wishes]
 
-    def _structured(
-        self, layer: schema.Layer, path: KeyPath, sources: list[Source], is_output: bool
-    ) -> Lowered:
+    def _structured(self, layer: schema.Layer, path: KeyPath, sources: list[Source], is_output: bool) -> Lowered:
         def transfer_for(neurons: int) -> str:
             parts = self._output_parts([(neurons, layer.transfer)], path)[0] if is_output else []
             if len(parts) > 1:
-                self.mistakes.add(
-                    path, "its targets need different transfer functions. Add a layer of groups."
-                )
+                self.mistakes.add(path, "its targets need different transfer functions. Add a layer of groups.")
             return parts[0][1] if parts else layer.transfer or "linear"
 
         if layer.graph or (layer.conv and not is_output):
@@ -208,9 +192,7 @@ class _Builder:
         if not layer.graph:
             return lower_window(self.assembly, layer, path, stacked(sources), transfer_for)
         if layer.transfer == "softmax":
-            self.mistakes.add(
-                (*path, "transfer"), "a graph cannot be a softmax. Add an output layer after it."
-            )
+            self.mistakes.add((*path, "transfer"), "a graph cannot be a softmax. Add an output layer after it.")
         lowered = lower_graph(self.assembly, layer, path, end_to_end(sources), self.graphs.get(path))
         if not lowered.guessed:
             transfer_for(len(lowered.neurons))
@@ -224,9 +206,7 @@ class _Builder:
                 added.shape != own.shape and len(added.shape) == len(own.shape)
             ):
                 sizes = [" x ".join(map(str, source.shape)) for source in (added, own)]
-                message = (
-                    f"{added.title} has {sizes[0]} neurons and this layer has {sizes[1]}. Make them the same."
-                )
+                message = f"{added.title} has {sizes[0]} neurons and this layer has {sizes[1]}. Make them the same."
                 self.mistakes.add((*path, "add"), message)
                 return
             blocks = self.assembly.blocks

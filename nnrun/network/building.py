@@ -37,7 +37,5 @@ def _input_source(inputs: Any) -> Source:
         return Source.of_input([len(given)], given.tolist())
     is_shape = given.dtype.kind in "iu" and 1 <= given.size <= 3 and given.min() >= 1
     if not is_shape or given.prod(dtype=float) > limits.NEURONS:
-        raise ConfigError(
-            f"inputs={inputs!r}: give a number up to {limits.NEURONS:,}, a shape or a list of names."
-        )
+        raise ConfigError(f"inputs={inputs!r}: give a number up to {limits.NEURONS:,}, a shape or a list of names.")
     return Source.of_input(given.tolist())

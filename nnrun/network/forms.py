@@ -41,9 +41,7 @@ def placeholder(assembly: Assembly, path: KeyPath) -> Lowered:
     return Lowered(_run(block.first, assembly.size), (1,), guessed=True)
 
 
-def _links(
-    assembly: Assembly, group: schema.Group, path: KeyPath, source: Source
-) -> tuple[Neurons, str, bool]:
+def _links(assembly: Assembly, group: schema.Group, path: KeyPath, source: Source) -> tuple[Neurons, str, bool]:
     """The neurons that a group reads, those in words, and whether their number is a guess."""
     if not group.links:
         return source.neurons, f"{source.title}: all", source.guessed
@@ -70,19 +68,13 @@ def lower_groups(
     for (group, path, source), pieces in zip(groups, parts, strict=True):
         sources, reads, guessed = _links(assembly, group, path, source)
         start = assembly.size - first
-        if len(pieces) > 1 and (
-            group.share or isinstance(group.weights, list) or isinstance(group.bias, list)
-        ):
-            assembly.mistakes.add(
-                path, "its targets need different transfer functions. Write a group for each."
-            )
+        if len(pieces) > 1 and (group.share or isinstance(group.weights, list) or isinstance(group.bias, list)):
+            assembly.mistakes.add(path, "its targets need different transfer functions. Write a group for each.")
         for neurons, transfer in pieces or [(1, "linear")]:
             wiring = _one_patch(sources, neurons)
             assembly.add(group, path, wiring, guessed or len(pieces) != 1, transfer=transfer, reads=reads)
         if group.name in names:
-            assembly.mistakes.add(
-                (*path, "name"), f"this layer already has a group '{group.name}'. Rename one."
-            )
+            assembly.mistakes.add((*path, "name"), f"this layer already has a group '{group.name}'. Rename one.")
         elif group.name:
             names[group.name] = range(start, assembly.size - first)
     return Lowered(_run(first, assembly.size), (assembly.size - first,), names, guessed=not all(parts))
@@ -117,9 +109,7 @@ def lower_window(
     return Lowered(_run(block.first, assembly.size), shape if is_image else shape[1:], guessed=source.guessed)
 
 
-def lower_graph(
-    assembly: Assembly, layer: schema.Layer, path: KeyPath, source: Source, edges: Edges | None
-) -> Lowered:
+def lower_graph(assembly: Assembly, layer: schema.Layer, path: KeyPath, source: Source, edges: Edges | None) -> Lowered:
     assert layer.graph
     if edges is None or source.guessed:
         return placeholder(assembly, path)
@@ -144,9 +134,7 @@ def lower_graph(
         wiring = Listed(sources[starts[begin] : starts[end]], starts[begin : end + 1] - starts[begin], width)
         labels = tuple(edges.labels.get(name, name) for name in names) if edges.labels else ()
         level = int(graph.levels[begin])
-        assembly.add(
-            layer, path, wiring, False, name="", reads=source.title, level=level, nodes=names, labels=labels
-        )
+        assembly.add(layer, path, wiring, False, name="", reads=source.title, level=level, nodes=names, labels=labels)
     outputs = np.flatnonzero(graph.is_output)
     neurons = (first + spread(outputs * width, np.full(len(outputs), width))).astype(np.int32)
     named = {graph.names[node]: range(at * width, (at + 1) * width) for at, node in enumerate(outputs)}

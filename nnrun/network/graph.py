@@ -98,9 +98,7 @@ def _a_cycle(feeders: Array, fed: Array, stuck: Array) -> list[int]:
 def _matching(edges: Edges, source: Source, spans: list[range | None], is_node: Array) -> dict[str, Any]:
     used = set(spans)
     unlinked = [name for name, span in source.names.items() if span not in used]
-    unknown = [
-        name for name, span, node in zip(edges.names, spans, is_node, strict=True) if not (span or node)
-    ]
+    unknown = [name for name, span, node in zip(edges.names, spans, is_node, strict=True) if not (span or node)]
     return {
         "matched": len(source.names) - len(unlinked),
         "inputs_without_edges": len(unlinked),
@@ -156,11 +154,7 @@ def describe_graph(facts: dict[str, Any]) -> list[str]:
         ("names_without_inputs", "names in the edge files match no input"),
     ):
         if facts[key]:
-            lines.append(
-                f"{facts[key]:,} {words}: {', '.join(facts[f'some_{key}'][:8])}{', ...' * (facts[key] > 8)}"
-            )
+            lines.append(f"{facts[key]:,} {words}: {', '.join(facts[f'some_{key}'][:8])}{', ...' * (facts[key] > 8)}")
     if facts["near_misses"]:
-        lines.append(
-            "Near misses: " + listing((f"{name} ~ {other}" for name, other in facts["near_misses"]), 6)
-        )
+        lines.append("Near misses: " + listing((f"{name} ~ {other}" for name, other in facts["near_misses"]), 6))
     return lines

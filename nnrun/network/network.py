@@ -71,9 +71,7 @@ class Network:
             self._rows(y, len(self.topology.outputs), "y"),
         )
         if len(inputs) != len(targets) or not len(inputs):
-            raise DataError(
-                f"x has {len(inputs):,} rows and y has {len(targets):,}. Give both the same, 1 or more."
-            )
+            raise DataError(f"x has {len(inputs):,} rows and y has {len(targets):,}. Give both the same, 1 or more.")
         with self._lock:
             workspace = self._workspace(loss, None)
             return workspace.loss_and_gradient(Examples(inputs, targets, np.ones(len(inputs), inputs.dtype)))
@@ -96,9 +94,7 @@ class Network:
     def _workspace(self, loss: str, losses: Sequence[str] | None) -> Workspace:
         if loss not in self._workspaces:
             losses = losses or output_losses(self.topology, loss)
-            self._workspaces[loss] = Workspace(
-                self._program, losses, usable_cores(), parameters=self._parameters
-            )
+            self._workspaces[loss] = Workspace(self._program, losses, usable_cores(), parameters=self._parameters)
         return self._workspaces[loss]
 
     def _rows(self, values: ArrayLike, width: int, name: str) -> Array:

@@ -28,9 +28,7 @@ class Source:
     guessed: bool = False
 
     @classmethod
-    def of_input(
-        cls, shape: Sequence[int], names: Sequence[str] = (), widths: Array | None = None
-    ) -> "Source":
+    def of_input(cls, shape: Sequence[int], names: Sequence[str] = (), widths: Array | None = None) -> "Source":
         """`shape` is (inputs,), (height, width) or (height, width, channels)."""
         full = (*shape, 1) if len(shape) == 2 else tuple(shape)
         named = {name: range(at, at + 1) for at, name in enumerate(names)}

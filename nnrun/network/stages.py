@@ -93,9 +93,7 @@ class Program:
         windows = [block.wiring.taps for block in blocks if isinstance(block.wiring, Window)]
         self._most_taps = max(windows, default=0) + 1
         most_links = max(int(block.wiring.fan_ins.max(initial=0)) for block in blocks) + 1
-        self.counting = np.arange(
-            max(self.tile_rows, self._widest, self._most_taps, most_links), dtype=np.int32
-        )
+        self.counting = np.arange(max(self.tile_rows, self._widest, self._most_taps, most_links), dtype=np.int32)
 
     def _fill_stage(self, stage: Stage, block: Block, learns: bool, feeds_back: bool) -> None:
         outputs = np.arange(*np.searchsorted(self.topology.outputs, [block.first, block.span.stop]))
@@ -119,9 +117,7 @@ class Program:
             sizes |= {"sums": neurons, "deltas": neurons, "gradient": topology.parameter_count}
             sizes |= {"goals": outputs * rows, "shares": rows, "row_losses": rows}
         if sum(sizes.values()) * self.dtype.itemsize > limits.WORKING_BYTES:
-            raise ConfigError(
-                f"The network is past the limit of {limits.WORKING_BYTES >> 30} GiB. Make it smaller."
-            )
+            raise ConfigError(f"The network is past the limit of {limits.WORKING_BYTES >> 30} GiB. Make it smaller.")
         buffers = {name: allocate(size, self.dtype) for name, size in sizes.items()}
         frame.set(
             **{"sums": buffers["values"]} | buffers,  # to predict, the values may overwrite the sums

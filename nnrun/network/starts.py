@@ -21,9 +21,7 @@ class Blueprint:
         parameters = np.zeros(topology.parameter_count)
         last_layer = topology.blocks[topology.layers[-1].blocks.start].first
         # Residual branches start smaller the more there are, so that a deep stack keeps its scale.
-        branches = sum(
-            any(block.residuals for block in topology.blocks_of(layer)) for layer in topology.layers
-        )
+        branches = sum(any(block.residuals for block in topology.blocks_of(layer)) for layer in topology.layers)
         for block in topology.owners:
             weights, bias = self.starts[block.offset]
             matrix, fan_ins = block.matrix(parameters), block.wiring.fan_ins
@@ -58,9 +56,7 @@ def _draw(start: Any, block: Block, fan_ins: Array, random: np.random.Generator,
             variance = 2 / fan_ins
         case _:
             gain = TRANSFERS[block.transfer].gain / (1 + block.slope**2) / damping
-            variance = gain * {"sum": 1 / fan_ins, "mean": fan_ins}.get(
-                block.aggregate, np.ones(len(fan_ins))
-            )
+            variance = gain * {"sum": 1 / fan_ins, "mean": fan_ins}.get(block.aggregate, np.ones(len(fan_ins)))
     return random.standard_normal(shape) * np.sqrt(variance)[:, None]
 
 

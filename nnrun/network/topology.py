@@ -98,9 +98,7 @@ class Topology:
     def matrix(self, layer: Layer, parameters: Array) -> Array:
         """A layer of groups as a dense matrix, neurons x sources, with 0 where there is no link."""
         if layer.form != "groups":
-            raise ConfigError(
-                f"{layer.title.capitalize()} is a `{layer.form}` layer. Only groups have a matrix."
-            )
+            raise ConfigError(f"{layer.title.capitalize()} is a `{layer.form}` layer. Only groups have a matrix.")
         order = np.argsort(layer.sources, kind="stable")
         matrix = np.zeros((len(layer.neurons), len(layer.sources)), parameters.dtype)
         for block in self.blocks_of(layer):

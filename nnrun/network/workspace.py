@@ -121,16 +121,13 @@ class Workspace:
         losses: Sequence[str],
         threads: int = 1,
         halt: Halt | None = None,
-        parameters: Array
-        | None = None,  # those of another workspace or a `member_matrix`, to work on in place
+        parameters: Array | None = None,  # those of another workspace or a `member_matrix`, to work on in place
     ) -> None:
         self.program, self.topology, self.dtype = program, program.topology, program.dtype
         self.halt = Halt() if halt is None else halt
         self.crew = Crew(threads, self.halt)
         self.entry = load_entry("train", self.dtype)
-        self.parameters = (
-            allocate(self.topology.parameter_count, self.dtype) if parameters is None else parameters
-        )
+        self.parameters = allocate(self.topology.parameter_count, self.dtype) if parameters is None else parameters
         self.frames = Frame.several(MOST_SHARDS)
         self.buffers: list[dict[str, Array]] = []
         self._codes = [LOSS_CODES[name] for name in losses]

@@ -32,9 +32,7 @@ def readable_confusion(metrics: Metrics, most: int) -> Confusion:
     classes, counts, note = metrics["classes"], np.array(metrics["confusion"]), ""
     if len(classes) > most:
         kept = _most_confused(counts, most - 1)
-        note = (
-            f"the {len(kept)} most confused of {len(classes):,} classes; others against others is left blank"
-        )
+        note = f"the {len(kept)} most confused of {len(classes):,} classes; others against others is left blank"
         place = np.full(len(classes), len(kept))
         place[kept] = np.arange(len(kept))
         true, predicted = np.nonzero(counts)

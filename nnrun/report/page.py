@@ -39,9 +39,7 @@ def report_page(run: Run, pictures: Mapping[str, bytes | Exception], outline: Ca
                 for name in classes[:MOST_MATRICES]
             },
             class_targets=len(classes),
-            plots={
-                name: b64encode(content).decode() for name, content in made.items() if name.endswith(".png")
-            },
+            plots={name: b64encode(content).decode() for name, content in made.items() if name.endswith(".png")},
             failures={name: repr(error) for name, error in pictures.items() if name not in made},
             # The SVG writer has escaped every name.
             diagram=Markup(made.get("network.svg", b"").decode()),
@@ -67,8 +65,4 @@ def _environment() -> Environment:
 
 
 def _without_controls(value: object) -> object:
-    return (
-        shown(value, MOST_CONFIG_LETTERS)
-        if isinstance(value, str) and not isinstance(value, Markup)
-        else value
-    )
+    return shown(value, MOST_CONFIG_LETTERS) if isinstance(value, str) and not isinstance(value, Markup) else value

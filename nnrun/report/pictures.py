@@ -30,9 +30,7 @@ def run_pictures(run: Run) -> Iterator[tuple[str, bytes | Exception]]:
 
 def _outline(run: Run) -> Outline:
     model, encoder = run.model, run.model.encoder
-    return outline_network(
-        model.topology, model.members[0], encoder.inputs.input_names(), encoder.output_names()
-    )
+    return outline_network(model.topology, model.members[0], encoder.inputs.input_names(), encoder.output_names())
 
 
 # These two import late, so that even a broken Matplotlib costs only the plots.

@@ -21,9 +21,7 @@ from nnrun.storage.directory import SEEN_FILES, SUMMARY_FILE
 from nnrun.training.state import State, history_columns
 
 
-def resolved_config(
-    settings: Settings, training: Training, directory: Path | None
-) -> tuple[str, dict[str, Any]]:
+def resolved_config(settings: Settings, training: Training, directory: Path | None) -> tuple[str, dict[str, Any]]:
     """The text of config.yaml, with paths from `directory`; and by file name, the data that came from Python."""
     given: dict[str, Any] = {}
 
@@ -32,9 +30,7 @@ def resolved_config(
             return {key: filed(value, f"{stem}-{key}") for key, value in source.items()}
         if isinstance(source, str | float):
             return source
-        name = (
-            f"{stem}.npy" if isinstance(source, np.ndarray) and source.dtype.kind in "biuf" else f"{stem}.csv"
-        )
+        name = f"{stem}.npy" if isinstance(source, np.ndarray) and source.dtype.kind in "biuf" else f"{stem}.csv"
         given[name] = source
         return name
 
@@ -42,9 +38,9 @@ def resolved_config(
     data = settings.data.model_copy(
         update={name: filed(value, name) for name, value in sources.items() if value is not None}
     )
-    resolved = settings.model_copy(
-        update={"data": data, "training": training, "seed": settings.seed}
-    ).model_copy(deep=True)
+    resolved = settings.model_copy(update={"data": data, "training": training, "seed": settings.seed}).model_copy(
+        deep=True
+    )
     if directory:
         map_paths(resolved, lambda file: file if file in given else relative_path(file, directory))
     return config_text(resolved), given
@@ -57,18 +53,14 @@ def write_given_data(directory: Path, given: dict[str, Any]) -> None:
                 np.save(stream, values)
             else:
                 table = as_table(values, name)
-                stream.write(
-                    csv_bytes({column: as_typed(table, at) for at, column in enumerate(table.names)})
-                )
+                stream.write(csv_bytes({column: as_typed(table, at) for at, column in enumerate(table.names)}))
 
 
 def write_course(directory: Path, state: State, with_steps: bool) -> None:
     write_file(directory / HISTORY_FILE, csv_bytes(history_columns(state.history)))
     if with_steps:
         losses = np.array(state.step_losses)
-        write_file(
-            directory / "steps.csv", csv_bytes({"step": np.arange(1, len(losses) + 1), "loss": losses})
-        )
+        write_file(directory / "steps.csv", csv_bytes({"step": np.arange(1, len(losses) + 1), "loss": losses}))
 
 
 def write_summary(directory: Path, summary: dict[str, Any]) -> None:

@@ -30,9 +30,7 @@ def hash_rows(problem: Problem) -> dict[str, Array]:
 
 def data_hashes(materials: Materials, problem: Problem, rows: dict[str, Array]) -> dict[str, str]:
     """SHA-256 of each split's rows, as the model reads them, and of any edges and start values."""
-    parts: dict[str, list[Array]] = {
-        name: [rows[name], split.weights] for name, split in problem.splits.items()
-    }
+    parts: dict[str, list[Array]] = {name: [rows[name], split.weights] for name, split in problem.splits.items()}
     if materials.graphs:
         parts["edges"] = [block.wiring.sources for block in problem.topology.blocks]
     if problem.design.start is not None:
@@ -80,9 +78,7 @@ def make_run(
     config: str,
     hurry: bool,
 ) -> Run:
-    work = (
-        sum(len(split.raw) for split in problem.splits.values()) * problem.topology.work * len(model.members)
-    )
+    work = sum(len(split.raw) for split in problem.splits.values()) * problem.topology.work * len(model.members)
     hurried = hurry and work > QUICK_WORK
     scored = {}
     for name, split in () if hurried else problem.splits.items():

@@ -39,17 +39,11 @@ def _scalar(text: str) -> str:
 
 def _columns(table: Table, columns: Sequence[int]) -> str:
     many = len(columns) > MOST_NAMED
-    words = (
-        map(str, as_ranges(np.array(columns)))
-        if many
-        else (_scalar(table.names[column]) for column in columns)
-    )
+    words = map(str, as_ranges(np.array(columns))) if many else (_scalar(table.names[column]) for column in columns)
     return f"[{', '.join(words)}]"
 
 
-def draft_config(
-    table: Table, data: Path, out: Path, targets: list[int], ignored: list[int]
-) -> tuple[str, list[str]]:
+def draft_config(table: Table, data: Path, out: Path, targets: list[int], ignored: list[int]) -> tuple[str, list[str]]:
     """The config's text, and what to tell the user."""
     if both := set(targets) & set(ignored):
         raise ConfigError(f"'{table.names[min(both)]}' is both a --target and an --ignore. Choose one.")
@@ -66,15 +60,11 @@ def draft_config(
         if column in coded or is_class_column(labelled, column)
     }
     others = sorted(set(range(len(table.names))) - {*targets, *ignored})
-    reasons = {column: "as asked" for column in ignored}
-    reasons |= {
-        column: reason for column in others if (reason := survey.reason_to_leave_out(labelled, column))
-    }
+    reasons = dict.fromkeys(ignored, "as asked")
+    reasons |= {column: reason for column in others if (reason := survey.reason_to_leave_out(labelled, column))}
     inputs = [column for column in others if column not in reasons]
     if not inputs:
-        raise DataError(
-            f"{table.source}: no column is left to predict from. Check the file's separator and --ignore."
-        )
+        raise DataError(f"{table.source}: no column is left to predict from. Check the file's separator and --ignore.")
     warnings = list(survey.near_copies(labelled, inputs, targets, list(classes)))
     width = survey.count_inputs(labelled, inputs)
     lines = [
@@ -96,9 +86,7 @@ def draft_config(
         "layers:",
         *(
             f"  - {{neurons: {neurons}, transfer: {transfer}}}"
-            for neurons, transfer in suggested_layers(
-                labelled.rows, width, _outputs(targets, classes), bool(classes)
-            )
+            for neurons, transfer in suggested_layers(labelled.rows, width, _outputs(targets, classes), bool(classes))
         ),
         f"  - {{neurons: {_outputs(targets, classes)}}}  # the output layer",
         "",
@@ -127,8 +115,6 @@ def _describe_targets(targets: list[int], classes: dict[int, Sequence[object]]) 
 
 def _ignore_lines(table: Table, reasons: dict[int, str]) -> list[str]:
     if len(reasons) > MOST_NAMED:
-        return [
-            f"  ignore: {_columns(table, sorted(reasons))}  # {listing(dict.fromkeys(reasons.values()), 3)}"
-        ]
+        return [f"  ignore: {_columns(table, sorted(reasons))}  # {listing(dict.fromkeys(reasons.values()), 3)}"]
     items = [f"    - {_scalar(table.names[column])}  # {reasons[column]}" for column in sorted(reasons)]
     return ["  ignore:", *items] if items else []

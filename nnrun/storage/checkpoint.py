@@ -59,9 +59,7 @@ def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint
             require_version(content, FORMAT_VERSION, path)
             _require_same(content.get("fingerprint", dict), fingerprint, path)
             reader = _Reader(arrays, parameter_count)
-            states = [
-                reader.state(Fields(state, "states"), restarts) for state in content.get("states", list)
-            ]
+            states = [reader.state(Fields(state, "states"), restarts) for state in content.get("states", list)]
             l2 = None if content.stored.get("l2") is None else content.get("l2", float)
             return Ledger({state.restart: state for state in states}, l2, content.get("seconds", float))
     except ModelError:
@@ -78,9 +76,7 @@ def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
-        raise ModelError(
-            f"{path}: the checkpoint is damaged: {error}. Delete it to resume from the start."
-        ) from error
+        raise ModelError(f"{path}: the checkpoint is damaged: {error}. Delete it to resume from the start.") from error
 
 
 def _require_same(stored: dict[str, Any], now: dict[str, str], path: Path) -> None:
@@ -115,9 +111,7 @@ class _Reader:
             parameters=self.numbers(stored, "parameters", size),
             moments={name: self.numbers(moments, name, self.parameter_count) for name in moments.stored},
             figures={name: self.real(figures, name) for name in figures.stored},
-            best=None
-            if stored.stored.get("best") is None
-            else self.numbers(stored, "best", self.parameter_count),
+            best=None if stored.stored.get("best") is None else self.numbers(stored, "best", self.parameter_count),
             **{key: self.real(stored, key) for key in ("best_loss", "mark_loss")},  # type: ignore[arg-type]
             **{
                 key: stored.whole(key, 0, 2**62)

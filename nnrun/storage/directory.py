@@ -38,9 +38,7 @@ def require_free(path: Path) -> None:
     except OSError as error:
         raise OutputError(f"{path}: cannot be used: {error.strerror}. Choose another place.") from error
     if taken:
-        raise OutputError(
-            f"{path}: already holds files, and a run never overwrites any. Choose a new directory."
-        )
+        raise OutputError(f"{path}: already holds files, and a run never overwrites any. Choose a new directory.")
 
 
 def create_run_directory(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:

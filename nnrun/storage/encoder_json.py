@@ -23,8 +23,7 @@ def encoder_to_json(encoder: Encoder) -> dict[str, Any]:
             "dates": {inputs.names[at]: spelling for at, spelling in inputs.dates.items()},
         },
         "targets": [
-            {key: value for key, value in vars(target).items() if key != "first"}
-            for target in encoder.targets
+            {key: value for key, value in vars(target).items() if key != "first"} for target in encoder.targets
         ],
         "file_columns": encoder.file_columns,
         "link_columns": encoder.link_columns,
@@ -33,9 +32,7 @@ def encoder_to_json(encoder: Encoder) -> dict[str, Any]:
 
 def _categories(fields: Fields, key: str) -> Categories:
     stored = fields.get(key, list)
-    values = (
-        fields.texts(key) if stored and isinstance(stored[0], str) else fields.array(key, np.float64).tolist()
-    )
+    values = fields.texts(key) if stored and isinstance(stored[0], str) else fields.array(key, np.float64).tolist()
     check(len(set(values)) == len(values), f"'{key}' repeats a category")
     return values
 

@@ -32,9 +32,7 @@ def unpacked(stored: Any, dtype: DTypeLike, key: str, size: int | None = None) -
     wanted = np.dtype(dtype)
     try:
         if isinstance(stored, str):
-            array = np.frombuffer(base64.b64decode(stored, validate=True), wanted.newbyteorder("<")).astype(
-                wanted
-            )
+            array = np.frombuffer(base64.b64decode(stored, validate=True), wanted.newbyteorder("<")).astype(wanted)
         else:
             kinds = {int} if wanted.kind == "i" else {int, float}
             check(

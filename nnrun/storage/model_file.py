@@ -50,13 +50,9 @@ def load(path: str | os.PathLike[str]) -> Model:
             raise ModelError(f"{file}: this is past the limit of {limits.MODEL_BYTES >> 30} GiB for a model.")
         stored = json.loads(file.read_bytes())
     except OSError as error:
-        raise ModelError(
-            f"{file}: cannot be read: {error.strerror}. Give a model.json or a finished run."
-        ) from error
+        raise ModelError(f"{file}: cannot be read: {error.strerror}. Give a model.json or a finished run.") from error
     except (ValueError, RecursionError) as error:
-        raise ModelError(
-            f"{file}: this is not a whole model.json ({error}). Copy it again, or train again."
-        ) from error
+        raise ModelError(f"{file}: this is not a whole model.json ({error}). Copy it again, or train again.") from error
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise ModelError(f"{file}: this is not an nnrun model. Give the model.json that `nnrun train` wrote.")
     try:

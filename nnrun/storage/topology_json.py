@@ -97,9 +97,7 @@ class _Reader:
                 (fan_ins > 0).all() and fan_ins.sum(dtype=np.int64) == len(sources),
                 "'fan_ins' does not fit 'sources'",
             )
-            return Listed(
-                sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS)
-            )
+            return Listed(sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS))
         height, width, channels = _shape(fields, "shape", len(sources), 3)
         down, across = _shape(fields, "size", None, 2)
         filters = fields.whole("filters", *((1, limits.NEURONS) if form == "conv" else (0, 0)))
@@ -125,9 +123,7 @@ class _Reader:
             all(len(residual) == block.neurons for residual in block.residuals),
             "a residual has the wrong size",
         )
-        check(
-            0 <= block.dropout < 1 and not (form == "pool" and block.biased), "a block's settings are wrong"
-        )
+        check(0 <= block.dropout < 1 and not (form == "pool" and block.biased), "a block's settings are wrong")
         named = wiring.patches * (form == "graph")
         check(len(block.nodes) == named and len(block.labels) in (0, named), "'nodes' has the wrong size")
         if block.parameter_count:
@@ -135,9 +131,7 @@ class _Reader:
             if owner is block:
                 check(block.offset == self._next_offset, "a block's 'offset' is wrong")
                 self._next_offset += block.parameter_count
-            check(
-                owner.parameter_count == block.parameter_count, "blocks that share parameters differ in size"
-            )
+            check(owner.parameter_count == block.parameter_count, "blocks that share parameters differ in size")
         check(self._next_offset <= self.parameter_count, "the blocks need more parameters than there are")
         self.blocks.append(block)
 
@@ -161,9 +155,7 @@ class _Reader:
             check(np.isin(linked, sources).all(), "a group links outside its layer's 'sources'")
         graph = _graph_facts(fields.child("graph")) if form == "graph" else {}
         blocks, shape = range(first_block, len(self.blocks)), _shape(fields, "shape", len(neurons))
-        return Layer(
-            fields.get("number", str), fields.get("name", str), form, blocks, neurons, shape, sources, graph
-        )
+        return Layer(fields.get("number", str), fields.get("name", str), form, blocks, neurons, shape, sources, graph)
 
     def finish(self) -> None:
         check(self._next_offset == self.parameter_count, "'parameter_count' does not fit the blocks")

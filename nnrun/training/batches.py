@@ -38,9 +38,7 @@ def window_at(step: int, rows: int, recipe: Recipe, restart: int) -> Window:
         if recipe.sampling == "shuffle" and batch < rows:
             random.permuted(order, axis=1, out=order)
     starts = np.arange(passes)[:, None] * length + np.arange(steps_per_pass) * batch
-    return Window(
-        number * passes * steps_per_pass, order.ravel(), np.append(starts, passes * length).astype(np.int32)
-    )
+    return Window(number * passes * steps_per_pass, order.ravel(), np.append(starts, passes * length).astype(np.int32))
 
 
 def schedule(recipe: Recipe, steps: Array) -> Array:

@@ -17,9 +17,7 @@ IDLE_SECONDS = 60  # with no worker at all
 
 def _unpack(packed: bytes, version: str) -> Any:
     if version != __version__:
-        raise ConfigError(
-            f"A worker has nnrun {__version__}, and this is {version}. Install the same on both."
-        )
+        raise ConfigError(f"A worker has nnrun {__version__}, and this is {version}. Install the same on both.")
     return pickle.loads(packed)
 
 
@@ -48,9 +46,7 @@ def run_on_cluster(
         data = client.submit(_unpack, pickle.dumps(shared), __version__, pure=False)
 
         def submit(index: int) -> Any:
-            return client.submit(
-                run, work, data, tasks[index], watcher.deadline - time.monotonic(), pure=False
-            )
+            return client.submit(run, work, data, tasks[index], watcher.deadline - time.monotonic(), pure=False)
 
         try:
             _collect(client, submit, len(tasks), watcher, receive)
@@ -77,9 +73,7 @@ def _collect(
         room = sum(client.nthreads().values())
         staffed_at = time.monotonic() if room else staffed_at
         if time.monotonic() - staffed_at > IDLE_SECONDS:
-            raise TrainingError(
-                f"The cluster has had no worker for {IDLE_SECONDS} s. Start one with `dask worker`."
-            )
+            raise TrainingError(f"The cluster has had no worker for {IDLE_SECONDS} s. Start one with `dask worker`.")
         count = min(count, max(sent, 1)) if time.monotonic() > watcher.deadline else count
         while sent < count and len(running) < room * (1 if watcher.deadline < float("inf") else 8):
             running[sent], sent = submit(sent), sent + 1

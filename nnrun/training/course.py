@@ -26,9 +26,7 @@ class Course:
         stop = self.recipe.stop
         has_rule = stop.correct_rate or stop.loss is not None or stop.patience
         self.judges_training_rows = bool(has_rule) and "validation" not in problem.splits
-        self._counts_correct = self.recipe.tolerance is not None or any(
-            problem.design.encoder.output_is_class
-        )
+        self._counts_correct = self.recipe.tolerance is not None or any(problem.design.encoder.output_is_class)
         self._began = time.monotonic() - state.seconds
 
     def outputs(self, split: str) -> tuple[float, Array]:
@@ -42,16 +40,12 @@ class Course:
         if not self._counts_correct:
             return self.workspace.measure(self.problem.examples[split])[0], None
         loss, outputs = self.outputs(split)
-        correct = self.problem.design.encoder.correct(
-            outputs, self.problem.splits[split].truth, self.recipe.tolerance
-        )
+        correct = self.problem.design.encoder.correct(outputs, self.problem.splits[split].truth, self.recipe.tolerance)
         return loss, None if correct is None else int(correct.sum()) / len(correct)
 
     def end_epoch(self, epoch: int, rate: float | None, loss: float, correct: float | None = None) -> str:
         """Record an epoch, and return why training stops there, if it does."""
-        held_out = {
-            name: self.measure(name) for name in self._held_out
-        }  # first: a halt here must change nothing
+        held_out = {name: self.measure(name) for name in self._held_out}  # first: a halt here must change nothing
         validation, test = held_out.get("validation"), held_out.get("test", (None, None))
         state, point = self.state, self.state.point
         point.epoch, point.history_rows = epoch, point.history_rows + 1
@@ -95,9 +89,7 @@ class Course:
     def end_iteration(self, loss: float) -> str:
         """For an optimizer whose epoch is one step, and which knows the training loss."""
         point = self.state.point
-        correct = (
-            self.measure("train")[1] if self.judges_training_rows and self.recipe.stop.correct_rate else None
-        )
+        correct = self.measure("train")[1] if self.judges_training_rows and self.recipe.stop.correct_rate else None
         epoch, step = point.epoch + bool(point.history_rows), point.step
         point.step = epoch
         try:
@@ -133,13 +125,7 @@ class Course:
         self.watcher.progress(point.step, event)
 
     def told_to_stop(self) -> str:
-        return (
-            "interrupted"
-            if self.watcher.halt
-            else "seconds"
-            if time.monotonic() > self.watcher.deadline
-            else ""
-        )
+        return "interrupted" if self.watcher.halt else "seconds" if time.monotonic() > self.watcher.deadline else ""
 
     def require_finite_start(self, loss: float) -> None:
         if not math.isfinite(loss):
@@ -152,9 +138,7 @@ class Course:
         """The present moment, with the optimizer's own arrays and numbers."""
         self.state.seconds = time.monotonic() - self._began
         moments = {name: values.copy() for name, values in moments.items()}
-        return replace(
-            self.state.point, parameters=self.workspace.parameters.copy(), moments=moments, figures=figures
-        )
+        return replace(self.state.point, parameters=self.workspace.parameters.copy(), moments=moments, figures=figures)
 
     def go_back(self, point: Point) -> None:
         self.state.point = replace(point)

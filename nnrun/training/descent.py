@@ -47,16 +47,10 @@ class Descent:
         )  # fmt: skip
         one_tile = self.task.shards == 1 and recipe.batch <= course.problem.program.tile_rows
         plain = recipe.optimizer == "sgd" and not (recipe.momentum or recipe.l2)
-        direct = (
-            plain and one_tile and _uses_each_weight_once(topology)
-        )  # the gradient goes straight to the weights
+        direct = plain and one_tile and _uses_each_weight_once(topology)  # the gradient goes straight to the weights
         self.task.job.set(update=layouts.DIRECT if direct else layouts.UPDATES.index(recipe.optimizer))
         noisy = recipe.shift or any(block.dropout for block in topology.blocks)
-        self.key = (
-            int(np.random.default_rng([recipe.seed, self.state.restart, 0]).integers(1, 2**62))
-            if noisy
-            else 0
-        )
+        self.key = int(np.random.default_rng([recipe.seed, self.state.restart, 0]).integers(1, 2**62)) if noisy else 0
         self.health = health.Health(course.problem, course.workspace, self.state.restart - 1)
         self.stretch = min(max(STRETCH_WORK // self.task.step_work, 16), 4096)
         one_pass = recipe.epochs == 1 and recipe.steps_per_epoch <= MOST_UNASKED_STEP_LOSSES
@@ -79,9 +73,7 @@ class Descent:
         self._load_window(point.step)
 
     def point(self) -> Point:
-        return self.course.point(
-            self.moments, self.figures | {name: self.task.job.get(name) for name in _SUMS}
-        )
+        return self.course.point(self.moments, self.figures | {name: self.task.job.get(name) for name in _SUMS})
 
     def _state_now(self) -> State:
         return replace(self.state.copy(), point=self.point())
@@ -138,9 +130,7 @@ class Descent:
         recent = job.get("stretch_loss") / steps if steps else 0.0
         last = bool(out_of_time) or (ends_epoch and point.epoch + 1 >= recipe.epochs)
         exact = last or (ends_epoch and course.judges_training_rows)
-        loss, correct = (
-            course.measure("train") if exact else (job.get("epoch_loss") / recipe.steps_per_epoch, None)
-        )
+        loss, correct = course.measure("train") if exact else (job.get("epoch_loss") / recipe.steps_per_epoch, None)
         trouble, noted = self._trouble(point.step, recent + 0 * loss, last)
         if trouble:
             self._recover(trouble)
@@ -148,11 +138,7 @@ class Descent:
         stopped = ""
         if ends_epoch or out_of_time:
             at = point.step - 1 - self.window.first_step
-            rate = (
-                self.rates.item(at)
-                if at >= 0
-                else self.rate * schedule(recipe, np.array([point.step - 1])).item()
-            )
+            rate = self.rates.item(at) if at >= 0 else self.rate * schedule(recipe, np.array([point.step - 1])).item()
             stopped = course.end_epoch(point.epoch + 1, rate, loss, correct)
             job.set(epoch_loss=0.0)
         job.set(stretch_loss=0.0)
@@ -173,9 +159,7 @@ class Descent:
         alarming = recent > health.FAR_WORSE * max(constant, self.figures["start_loss"])
         # A run with little to learn stays above this loss for good, so it is inspected ever more rarely.
         due = recent > health.NOT_LEARNING * constant and step >= 1.5 * inspected_at + 8
-        if not (
-            due or last or (alarming and recent > health.BLOWN_UP * max(constant, self.figures["start_loss"]))
-        ):
+        if not (due or last or (alarming and recent > health.BLOWN_UP * max(constant, self.figures["start_loss"]))):
             return "", {}
         excess = self.health.excess()
         strikes = self.figures["strikes"] + 1 if excess > health.FAR_WORSE else 0

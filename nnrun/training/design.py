@@ -47,11 +47,7 @@ class Design:
 
     def start_values(self, seed: int, restart: int) -> Array:
         """`restart` counts from 0."""
-        return (
-            self.blueprint.draw(seed, restart)
-            if self.start is None
-            else self.start[restart % len(self.start)]
-        )
+        return self.blueprint.draw(seed, restart) if self.start is None else self.start[restart % len(self.start)]
 
 
 def gather(config: Config) -> Materials:
@@ -91,9 +87,7 @@ def make_design(materials: Materials, train: Rows) -> Design:
         source = _source(inputs, link_columns, shape)
         blueprint = build_blueprint(settings.layers, source, materials.graphs, mistakes, placement)
         encoder = Encoder(inputs, placement.targets, table.names, link_columns)
-        notes += [
-            note for target in encoder.targets for note in describe_spellings(target.name, target.classes)
-        ]
+        notes += [note for target in encoder.targets for note in describe_spellings(target.name, target.classes)]
     losses = _check_training(settings, roles, encoder, blueprint.topology, mistakes)
     return Design(encoder, blueprint, losses, materials.start.members if materials.start else None, notes)
 
@@ -105,17 +99,11 @@ def _fit_inputs(materials: Materials, train: Rows, scale: str, is_image: bool) -
     notes = [f"Left out column '{table.names[column]}': {reason}." for column, reason in reasons.items()]
     columns = [column for column in roles.inputs if column not in reasons]
     if not columns:
-        raise DataError(
-            f"{table.source}: no input is left. {' '.join(notes)} To use one, list it in `data.inputs`."
-        )
-    inputs = fit_inputs(
-        table, columns, roles.categorical_inputs, scale, materials.settings.data.missing, is_image
-    )
+        raise DataError(f"{table.source}: no input is left. {' '.join(notes)} To use one, list it in `data.inputs`.")
+    inputs = fit_inputs(table, columns, roles.categorical_inputs, scale, materials.settings.data.missing, is_image)
     if is_image and inputs.categories:
         name = inputs.names[min(inputs.categories)]
-        raise DataError(
-            f"{table.source}, column '{name}': an image holds only numbers. Add it to `data.ignore`."
-        )
+        raise DataError(f"{table.source}, column '{name}': an image holds only numbers. Add it to `data.ignore`.")
     return inputs, [*notes, *describe_inputs(inputs)]
 
 
@@ -171,18 +159,14 @@ def _check_training(
     if training.tolerance is not None and all(is_class):
         mistakes.add(("training", "tolerance"), "this has no effect on classes. Remove it.")
     if training.stop.correct_rate and training.tolerance is None and not all(is_class):
-        mistakes.add(
-            ("training", "stop", "correct_rate"), "numbers are correct only within a `tolerance`. Add one."
-        )
+        mistakes.add(("training", "stop", "correct_rate"), "numbers are correct only within a `tolerance`. Add one.")
     if roles.balanced and not any(is_class):
         mistakes.add(
             ("data", "weight"),
             "`balanced` needs a class target. List the target in `categorical`, or remove this.",
         )
     if training.keep and training.restarts and training.keep > training.restarts:
-        mistakes.add(
-            ("training", "keep"), f"there are only {training.restarts} restarts to keep. Lower this."
-        )
+        mistakes.add(("training", "keep"), f"there are only {training.restarts} restarts to keep. Lower this.")
     losses = []
     try:
         losses = output_losses(topology, training.loss, is_class)

@@ -28,14 +28,10 @@ class Ledger:
 
     def ranked(self) -> list[State]:
         """Best first; those that diverged last."""
-        return sorted(
-            self.states.values(), key=lambda state: (state.stopped == "diverged", state.loss, state.restart)
-        )
+        return sorted(self.states.values(), key=lambda state: (state.stopped == "diverged", state.loss, state.restart))
 
     def kept(self, keep: int) -> list[State]:
-        usable = [
-            state for state in self.ranked() if state.stopped != "diverged" and np.isfinite(state.kept).all()
-        ]
+        usable = [state for state in self.ranked() if state.stopped != "diverged" and np.isfinite(state.kept).all()]
         return [state for state in usable if len(state.kept) or len(state.history)][:keep]
 
 
@@ -80,9 +76,7 @@ def fit(
 
     known = [ledger.states.get(restart, restart) for restart in range(1, recipe.restarts + 1)]
     starts = [
-        start.restart
-        if isinstance(start, State) and recipe.optimizer == "lbfgs"
-        else start  # SciPy keeps its memory
+        start.restart if isinstance(start, State) and recipe.optimizer == "lbfgs" else start  # SciPy keeps its memory
         for start in known
         if isinstance(start, int) or not start.finished
     ]
@@ -94,8 +88,6 @@ def make_model(problem: Problem, ledger: Ledger) -> Model:
     kept = ledger.kept(problem.recipe.keep)
     if not kept:
         which = "Every restart" if len(ledger.states) > 1 else "Training"
-        diagnosis = next(
-            (state.diagnosis for state in ledger.ranked() if state.diagnosis), "it was stopped too soon."
-        )
+        diagnosis = next((state.diagnosis for state in ledger.ranked() if state.diagnosis), "it was stopped too soon.")
         raise TrainingError(f"{which} failed: {diagnosis}")
     return problem.model(np.array([state.kept for state in kept], problem.program.dtype))

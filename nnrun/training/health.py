@@ -38,9 +38,7 @@ class Health:
         outputs = np.tile(mean * encoder.output_scale + encoder.output_offset, (len(self._rows), 1))
         model = problem.blank_model
         return float(
-            np.mean(
-                model.row_losses(outputs, problem.splits["train"].truth[self._rows]) * self._probe.weights
-            )
+            np.mean(model.row_losses(outputs, problem.splits["train"].truth[self._rows]) * self._probe.weights)
         )
 
     @cached_property
@@ -73,17 +71,13 @@ class Health:
         workspace.measure(self._tile)
         sums, values = workspace.last_tile("sums"), workspace.last_tile("values")
         # Cross-entropy pulls a saturated output back.
-        exempt = (
-            topology.layers[-1] if any("entropy" in loss for loss in self._problem.design.losses) else None
-        )
+        exempt = topology.layers[-1] if any("entropy" in loss for loss in self._problem.design.losses) else None
         found = []
         for layer in topology.layers:
             blocks = topology.blocks_of(layer)
             span = slice(blocks[0].first, blocks[-1].span.stop)
             stuck = sum(_flat(block.transfer, sums[block.span], values[block.span]) for block in blocks)
-            found.append(
-                (0 if layer is exempt else stuck / sums[span].size, float(np.median(np.abs(sums[span]))))
-            )
+            found.append((0 if layer is exempt else stuck / sums[span].size, float(np.median(np.abs(sums[span])))))
         return found
 
 

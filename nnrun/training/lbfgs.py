@@ -10,9 +10,9 @@ from nnrun.network.blocks import Array
 from nnrun.training.course import Course
 from nnrun.training.state import Point
 
-MEMORY = 20
-LEAST_FALL = 1e-12  # of the loss in an iteration, as a share of the loss at the start
-LEAST_SLOPE = 1e-9  # in the same unit
+# SciPy's tolerances are absolute, so it sees the loss as a share of the first one.
+OPTIONS = {"ftol": 1e-9, "gtol": 1e-6, "maxcor": 10, "maxls": 50, "maxiter": 2**31 - 1, "maxfun": 2**31 - 1}
+WALL = 1e6
 
 
 class Lbfgs:
@@ -21,7 +21,7 @@ class Lbfgs:
         topology = course.problem.topology
         self.free = slice(None) if topology.free.all() else topology.free
         self.decay = (course.recipe.l2 or 0.0) * topology.penalised[self.free]
-        self.accepted = self.parameters[self.free].astype(np.float64)
+        self.accepted = self.slope = self.parameters[self.free].astype(np.float64)
         self.unit = self.loss = 1.0
         self.stopped = ""
 
@@ -29,18 +29,21 @@ class Lbfgs:
         self.parameters[self.free] = self.accepted
         return self.course.point({}, {})
 
-    def _objective(self, values: Array) -> tuple[float, Array]:
+    def _objective(self, values: Array) -> float:
+        """Leaves its gradient in `slope`, which SciPy always asks for next."""
         self.parameters[self.free] = values
         self.loss, gradient = self.course.workspace.loss_and_gradient(self.course.train)
         total, gradient = self.loss, gradient[self.free].astype(np.float64, copy=False)
         if self.course.recipe.l2:
             pull = self.decay * values
             total, gradient = total + pull @ values / 2, gradient + pull
-        if not (total < 1e6 * self.unit and math.isfinite(gradient @ gradient)):
-            # An infinite loss would end the search. A high one that slopes back makes it shorten its step.
-            away = values - self.accepted
-            return 1e6, away * (1e6 / (away @ away or 1))
-        return total / self.unit, gradient / self.unit
+        if total < WALL * self.unit and math.isfinite(gradient @ gradient):
+            self.slope = gradient / self.unit
+            return total / self.unit
+        # An infinite loss would end the search. A high one that slopes back makes it shorten its step.
+        away = values - self.accepted
+        self.slope = away * (WALL / (away @ away or 1))
+        return WALL
 
     def _accept(self, intermediate_result: Any) -> None:
         self.accepted = intermediate_result.x.copy()  # SciPy reuses its buffer
@@ -53,17 +56,10 @@ class Lbfgs:
         loss = course.workspace.measure(course.train)[0]
         course.require_finite_start(loss)
         self.stopped = course.end_iteration(loss)
-        # SciPy's tolerances are absolute, so it sees the loss as a share of the first.
-        self.unit = loss + self.decay @ self.accepted**2 / 2
+        self.unit = float(loss + self.decay @ self.accepted**2 / 2)
         if not self.stopped and self.unit and len(self.accepted):
-            options = {"maxiter": 2**31 - 1, "maxfun": 2**31 - 1, "maxcor": MEMORY, "maxls": 50}
-            options |= {"ftol": LEAST_FALL, "gtol": LEAST_SLOPE}  # type: ignore[dict-item]
             minimize(
-                self._objective,
-                self.accepted,
-                jac=True,
-                method="L-BFGS-B",
-                callback=self._accept,
-                options=options,
-            )
+                self._objective, self.accepted, jac=lambda _: self.slope, method="L-BFGS-B", callback=self._accept,
+                options=OPTIONS,
+            )  # fmt: skip
         return self.stopped or "converged"

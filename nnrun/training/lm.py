@@ -25,14 +25,10 @@ def curvature_weights(losses: list[str], outputs: Array, goals: Array) -> Array:
     for name in set(losses) - {"squared"}:
         own = outputs[:, names == name].astype(np.float64)
         if name.endswith("entropy"):
-            weights[:, names == name] = 1 / np.maximum(
-                own * (1 - own) if name == "sigmoid_entropy" else own, 1e-12
-            )
+            weights[:, names == name] = 1 / np.maximum(own * (1 - own) if name == "sigmoid_entropy" else own, 1e-12)
         else:
             error = np.abs(own - goals[:, names == name])
-            weights[:, names == name] = 1 / np.maximum(
-                error, 1.0 if name == "huber" else 1e-2 * error.mean() + 1e-30
-            )
+            weights[:, names == name] = 1 / np.maximum(error, 1.0 if name == "huber" else 1e-2 * error.mean() + 1e-30)
     return weights
 
 
@@ -92,11 +88,7 @@ class LevenbergMarquardt:
         determined = self.penalised @ (1 - (l2 + 1e-12 * matrix.trace()) * variances)
         losses, rows = self.course.problem.design.losses, len(self.train)
         values = rows * len(losses)
-        noise = (
-            1.0
-            if any("entropy" in name for name in losses)
-            else 2 * loss * rows / max(values - determined - 1, 1)
-        )
+        noise = 1.0 if any("entropy" in name for name in losses) else 2 * loss * rows / max(values - determined - 1, 1)
         tuned = max(determined, 1e-3) / size * noise / rows
         return float(min(tuned, 2 * l2) if l2 else tuned)
 
@@ -124,9 +116,7 @@ class LevenbergMarquardt:
                 new_loss = workspace.measure(self.train)[0]
                 fall = objective - new_loss - self._penalty(l2)
                 if fall > 0:
-                    gain = min(
-                        fall / (step @ (damping * step - slope) / 2), 1
-                    )  # of what the quadratic promised
+                    gain = min(fall / (step @ (damping * step - slope) / 2), 1)  # of what the quadratic promised
                     damping = max(damping * max(1 / 3, 1 - (2 * gain - 1) ** 3), 1e-16 * scale)
                     settled = fall < LEAST_FALL * objective and math.isclose(l2, figures["l2"], rel_tol=1e-2)
                     return new_loss, {

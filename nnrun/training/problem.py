@@ -98,20 +98,13 @@ class Problem:
         return Model(self.name, design.encoder, self.topology, members, design.losses, self.recipe.tolerance)
 
 
-def make_problem(
-    materials: Materials, design: Design, rows: dict[str, Rows], train_positions: Array
-) -> Problem:
+def make_problem(materials: Materials, design: Design, rows: dict[str, Rows], train_positions: Array) -> Problem:
     """`train_positions` say where the training rows are in the dataset."""
     splits: dict[str, Split] = {}
     for name, own in rows.items():
         truth = design.encoder.truth(own.labels)
-        if (
-            name == "train"
-            and (truth == cells.UNSEEN)[:, [bool(t.classes) for t in design.encoder.targets]].any()
-        ):
-            raise DataError(
-                f"{own.labels.source}: it has a class that the `start_from` model lacks. Train afresh."
-            )
+        if name == "train" and (truth == cells.UNSEEN)[:, [bool(t.classes) for t in design.encoder.targets]].any():
+            raise DataError(f"{own.labels.source}: it has a class that the `start_from` model lacks. Train afresh.")
         weights = _weights(materials, own, required=name == "train")
         if materials.dataset.roles.balanced:
             weights = weights * _balancing(design.encoder, truth, splits["train"].truth if splits else truth)
@@ -132,17 +125,13 @@ def _weights(materials: Materials, rows: Rows, required: bool) -> Array:
             f"{table.place(int(usable.argmin()), column)}: a weight must be a number of 0 or more. Correct it."
         )
     if required and not weights.any():
-        raise DataError(
-            f"{table.source}, column '{table.names[column]}': every weight is 0. Give some rows a weight."
-        )
+        raise DataError(f"{table.source}, column '{table.names[column]}': every weight is 0. Give some rows a weight.")
     return weights
 
 
 def _weight_column(roles: Roles, training_file: Rows, rows: Rows) -> int | None:
     return (
-        None
-        if roles.weight is None
-        else cells.locate(rows.features, [training_file.features.names[roles.weight]])[0]
+        None if roles.weight is None else cells.locate(rows.features, [training_file.features.names[roles.weight]])[0]
     )
 
 

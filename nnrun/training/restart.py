@@ -72,9 +72,7 @@ def _assess(course: Course, state: State) -> None:
         course.workspace.parameters[:] = state.kept
         course.workspace.ignore_halt()
         for name, split in problem.splits.items():
-            state.metrics |= split_columns(
-                name, measure(problem.blank_model, course.outputs(name)[1], split.truth)
-            )
+            state.metrics |= split_columns(name, measure(problem.blank_model, course.outputs(name)[1], split.truth))
 
 
 def split_columns(split: str, metrics: Metrics) -> dict[str, float]:

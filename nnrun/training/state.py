@@ -83,11 +83,7 @@ def history_columns(history: "array.array[float]") -> dict[str, Array]:
     matrix = np.array(history).reshape(-1, len(HISTORY_COLUMNS))
     columns = dict(zip(HISTORY_COLUMNS, matrix.T, strict=True))
     columns |= {name: columns[name].astype(np.int64) for name in ("epoch", "step")}
-    return {
-        name: values
-        for at, (name, values) in enumerate(columns.items())
-        if at < 5 or not np.isnan(values).all()
-    }
+    return {name: values for at, (name, values) in enumerate(columns.items()) if at < 5 or not np.isnan(values).all()}
 
 
 def history_rows(history: "array.array[float]") -> list[dict[str, Any]]:

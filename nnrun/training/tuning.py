@@ -26,9 +26,7 @@ def _trials(problem: Problem) -> list[Problem]:
     else:
         rows = np.arange(len(train.raw))
         folds = problem.splitter.folds(rows, 5, salt=3)[::-1][: 3 if len(rows) < 4000 else 1]
-        cuts = [
-            (train.take(staying), train.take(held)) for staying, held in folds if len(staying) and len(held)
-        ]
+        cuts = [(train.take(staying), train.take(held)) for staying, held in folds if len(staying) and len(held)]
     trials = []
     for staying, held in cuts:
         share = len(staying.raw) / len(train.raw)
@@ -67,9 +65,7 @@ def tune_l2(problem: Problem, workers: Workers, watcher: Watcher) -> float:
     def receive(index: int, loss: float, apart: bool) -> None:
         losses[index] = loss
         done = (index + 1) / len(tasks)
-        watcher.emit(
-            Progress(0, 0, 0, loss, None, done, problem.start_values(0), problem.topology), watcher.timed
-        )
+        watcher.emit(Progress(0, 0, 0, loss, None, done, problem.start_values(0), problem.topology), watcher.timed)
 
     spread_tasks(_try, trials, tasks, workers, watcher, receive, problem.recipe.optimizer in SECOND_ORDER)
     return STRENGTHS[int(losses.reshape(len(STRENGTHS), -1).mean(axis=1).argmin())] / rows

@@ -58,9 +58,6 @@ class Watcher:
 
     def offer_state(self, restart: int, make_state: Callable[[], State]) -> None:
         """Take the restart's state for the checkpoint, if it is time."""
-        if (
-            self._save
-            and time.monotonic() - self._saved_at.setdefault(restart, time.monotonic()) > SAVE_SECONDS
-        ):
+        if self._save and time.monotonic() - self._saved_at.setdefault(restart, time.monotonic()) > SAVE_SECONDS:
             self._save(make_state())
             self._saved_at[restart] = time.monotonic()

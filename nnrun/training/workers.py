@@ -16,9 +16,7 @@ from threadpoolctl import threadpool_limits
 from nnrun.network.threads import WAKE_SECONDS, usable_cores
 from nnrun.training.watcher import Watcher
 
-Work = Callable[
-    [Any, Any, Watcher, int], Any
-]  # (what all tasks share, one task, a watcher, threads) to a result
+Work = Callable[[Any, Any, Watcher, int], Any]  # (what all tasks share, one task, a watcher, threads) to a result
 Receiver = Callable[[int, Any, bool], None]  # (the task's index, its result, whether it ran out of sight)
 PROCESS_DELAY = 0.3  # a job that ends sooner is not worth starting a process for
 
@@ -77,9 +75,7 @@ def _warm_up() -> None:
 
 
 class _Round:
-    def __init__(
-        self, work: Work, shared: Any, tasks: Sequence[Any], watcher: Watcher, receive: Receiver
-    ) -> None:
+    def __init__(self, work: Work, shared: Any, tasks: Sequence[Any], watcher: Watcher, receive: Receiver) -> None:
         self.work, self.shared, self.watcher, self.receive = work, shared, watcher, receive
         self.waiting = deque(enumerate(tasks))
         self.drained = threading.Event()
@@ -112,9 +108,7 @@ class _Round:
         try:
             if self._finishes(pool.submit(_warm_up), lambda: not self.waiting):
                 for index, task in self.tasks():
-                    future = pool.submit(
-                        _run_settled, self.work, task, self.watcher.deadline - time.monotonic()
-                    )
+                    future = pool.submit(_run_settled, self.work, task, self.watcher.deadline - time.monotonic())
                     if self._finishes(future, lambda: False):
                         self.deliver(index, future.result(), True)
         finally:

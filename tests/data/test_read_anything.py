@@ -58,9 +58,7 @@ def check(content, hints):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@settings(
-    derandomize=True, database=None, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck)
-)
+@settings(derandomize=True, database=None, deadline=None, max_examples=80, suppress_health_check=list(HealthCheck))
 @given(edits=EDITS, hints=st.sampled_from(HINTS))
 def test_damaged_files(seed, edits, hints):
     content = SEEDS[seed]

@@ -33,9 +33,7 @@ def tables(content):
     return list(stream_tables(io.BytesIO(content), Hints()))
 
 
-@pytest.mark.parametrize(
-    ("code", "kind"), [(8, "u1"), (9, "i1"), (11, "i2"), (12, "i4"), (13, "f4"), (14, "f8")]
-)
+@pytest.mark.parametrize(("code", "kind"), [(8, "u1"), (9, "i1"), (11, "i2"), (12, "i4"), (13, "f4"), (14, "f8")])
 def test_idx_keeps_its_element_type(code, kind):
     (table,) = tables(idx(IMAGES.astype(">" + kind), code))
     assert (table.cells.dtype, table.shape, table.format) == (np.dtype(kind), (2, 3), "idx")

@@ -46,9 +46,7 @@ def test_tables(name, options):
 @pytest.mark.parametrize("stem", ["cpu.with.vendor", "credit-g", "iris", "labor", "vote", "weather.numeric"])
 def test_arff(stem):
     path = DATA / "arff" / f"{stem}.arff"
-    frame = pd.DataFrame(loadarff(path)[0]).map(
-        lambda cell: cell.decode() if isinstance(cell, bytes) else cell
-    )
+    frame = pd.DataFrame(loadarff(path)[0]).map(lambda cell: cell.decode() if isinstance(cell, bytes) else cell)
     assert_same(read_table(path), frame)
 
 

@@ -27,12 +27,8 @@ def check(layers, inputs, seed=0, loss="squared", rows=(1, 7, 70)):
         np.testing.assert_allclose(net.forward(x), expected, rtol=1e-11, atol=1e-12)
         np.testing.assert_allclose(single.forward(x), expected, rtol=1e-4, atol=1e-5)
         value, gradient = net.loss_and_gradient(x, y, loss)
-        assert value == pytest.approx(
-            oracle.loss(loss, expected, y, net.topology.output_transfers[0]), rel=1e-11
-        )
-        slopes = oracle.finite_differences(
-            lambda x=x, y=y: net.loss_and_gradient(x, y, loss)[0], net.parameters, 1e-7
-        )
+        assert value == pytest.approx(oracle.loss(loss, expected, y, net.topology.output_transfers[0]), rel=1e-11)
+        slopes = oracle.finite_differences(lambda x=x, y=y: net.loss_and_gradient(x, y, loss)[0], net.parameters, 1e-7)
         np.testing.assert_allclose(gradient, slopes, rtol=1e-4, atol=1e-6 * max(value, 1))
         np.testing.assert_allclose(
             single.loss_and_gradient(x, y, loss)[1], gradient, rtol=2e-3, atol=1e-4 * max(value, 1)
@@ -87,14 +83,10 @@ def test_outputs_are_the_masked_matrix_product(seed):
 
 
 def test_a_large_batch_in_shards_sums_to_the_gradient_of_its_parts():
-    net = nnrun.build(
-        [{"neurons": 133, "transfer": "tanh"}, {"neurons": 70, "transfer": "relu"}, {"neurons": 3}], 301
-    )
+    net = nnrun.build([{"neurons": 133, "transfer": "tanh"}, {"neurons": 70, "transfer": "relu"}, {"neurons": 3}], 301)
     random = np.random.default_rng(0)
     x, y = random.normal(size=(900, 301)), random.normal(size=(900, 3))
-    np.testing.assert_allclose(
-        net.forward(x), oracle.forward(net.topology, net.parameters, x[:, :]), atol=1e-12
-    )
+    np.testing.assert_allclose(net.forward(x), oracle.forward(net.topology, net.parameters, x[:, :]), atol=1e-12)
     parts = [net.loss_and_gradient(x[at : at + 1], y[at : at + 1])[1] for at in range(900)]
     np.testing.assert_allclose(net.loss_and_gradient(x, y)[1], np.mean(parts, axis=0), atol=1e-12)
 
@@ -103,12 +95,8 @@ def test_a_convolution_equals_shared_groups_written_by_hand():
     weights, bias = np.random.default_rng(0).normal(size=(2, 6)).tolist(), [0.1, -0.2]
     start = {"transfer": "tanh", "weights": weights, "bias": bias}
     conv = nnrun.build([{"conv": {"filters": 2, "size": [2, 3], "padding": "valid"}, **start}], (4, 5))
-    windows = [
-        [5 * (y + dy) + x + dx + 1 for dy in range(2) for dx in range(3)] for y in range(3) for x in range(3)
-    ]
-    by_hand = nnrun.build(
-        [{"groups": [{"neurons": 2, "links": w, "share": "k", **start} for w in windows]}], 20
-    )
+    windows = [[5 * (y + dy) + x + dx + 1 for dy in range(2) for dx in range(3)] for y in range(3) for x in range(3)]
+    by_hand = nnrun.build([{"groups": [{"neurons": 2, "links": w, "share": "k", **start} for w in windows]}], 20)
     x = np.random.default_rng(1).normal(size=(5, 20))
     assert len(by_hand.parameters) == len(conv.parameters) == 14
     np.testing.assert_allclose(conv.forward(x), by_hand.forward(x), atol=1e-14)
@@ -117,9 +105,7 @@ def test_a_convolution_equals_shared_groups_written_by_hand():
 @pytest.mark.parametrize("precision", ["single", "double"])
 @pytest.mark.parametrize("transfer", [name for name in TRANSFERS if name != "softmax"])
 def test_transfer_functions_are_accurate_over_the_whole_range(transfer, precision):
-    net = nnrun.build(
-        [{"neurons": 1, "transfer": transfer, "weights": 1, "bias": "none"}], 1, precision=precision
-    )
+    net = nnrun.build([{"neurons": 1, "transfer": transfer, "weights": 1, "bias": "none"}], 1, precision=precision)
     sizes = np.concatenate([np.geomspace(1e-12, 1e4, 3000), np.linspace(0, 12, 3000)])
     x = np.concatenate([sizes, -sizes]).astype(net.parameters.dtype)
     x = x[x < 80] if transfer == "exp" else x
@@ -131,16 +117,12 @@ def test_transfer_functions_are_accurate_over_the_whole_range(transfer, precisio
 
 @pytest.mark.parametrize("precision", ["single", "double"])
 def test_a_row_gets_the_same_bits_in_any_batch(precision):
-    net = nnrun.build(
-        [*random_groups(5, 200), {"neurons": 4, "transfer": "softmax"}], 200, precision=precision
-    )
+    net = nnrun.build([*random_groups(5, 200), {"neurons": 4, "transfer": "softmax"}], 200, precision=precision)
     x = np.random.default_rng(0).normal(size=(100, 200))
     np.testing.assert_array_equal(net.forward(x), np.vstack([net.forward(row) for row in x]))
 
 
 def test_cross_entropy_stays_exact_where_the_output_saturates():
-    net = nnrun.build(
-        [{"neurons": 1, "transfer": "sigmoid", "weights": 500, "bias": "none"}], 1, precision="single"
-    )
+    net = nnrun.build([{"neurons": 1, "transfer": "sigmoid", "weights": 500, "bias": "none"}], 1, precision="single")
     loss, gradient = net.loss_and_gradient([[1]], [[0]], "cross_entropy")
     assert (loss, gradient[0]) == (500, 1)

@@ -35,9 +35,7 @@ def _model(inputs, targets, name):
         losses += ["squared"] * width
     network = nnrun.build([{"neurons": 3, "transfer": "tanh"}, {"groups": groups}], len(inputs))
     zeros, ones = np.zeros(len(inputs)), np.ones(len(inputs))
-    encoder = Encoder(
-        Inputs(inputs, zeros, zeros, ones, -ones, ones, {}, {}), made, [*inputs, *targets], inputs
-    )
+    encoder = Encoder(Inputs(inputs, zeros, zeros, ones, -ones, ones, {}, {}), made, [*inputs, *targets], inputs)
     return Model(name, encoder, network.topology, network.parameters[None], losses, None)
 
 

@@ -78,11 +78,7 @@ class _Builder:
             self.names,
             list(self.kinds),
             cells,
-            {
-                column: list(each.levels)
-                for column, each in enumerate(self.attributes)
-                if each.kind == "nominal"
-            },
+            {column: list(each.levels) for column, each in enumerate(self.attributes) if each.kind == "nominal"},
             lines=entries.lines,
             format="arff",
             row_weights=np.nan_to_num(entries.weights, nan=1.0) if has_weights else None,

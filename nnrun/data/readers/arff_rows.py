@@ -28,9 +28,7 @@ def split_entries(texts: list[str], first_line: int, width: int, source: str) ->
         if len(faulty_rows):
             raise DataError(f"{source}, line {lines[faulty_rows[0]]}: {problem}")
 
-    refuse(
-        rows[tokens.is_in(["'", '"']).to_numpy()], "a quote opens and never closes. Close it or remove it."
-    )
+    refuse(rows[tokens.is_in(["'", '"']).to_numpy()], "a quote opens and never closes. Close it or remove it.")
     opens, closes = (tokens == "{").to_numpy(), (tokens == "}").to_numpy()
     counts = np.bincount(rows, minlength=len(lines))
     starts = counts.cumsum() - counts

@@ -63,9 +63,7 @@ class CellReader:
         self._mark = self._mark or decimal_mark(cells.head(_MARK_SAMPLE))
         self._unsearched = cells
         values = plain_numbers(cells, self._mark).reshape(-1, width)
-        table = Table(
-            self._source, self._names, ["number"] * width, values, lines=lines, has_header=self._has_header
-        )
+        table = Table(self._source, self._names, ["number"] * width, values, lines=lines, has_header=self._has_header)
         is_odd = ~np.isfinite(values)
         if is_odd.any():
             is_odd &= ~cells.is_in(MISSING).to_numpy().reshape(-1, width)

@@ -62,9 +62,7 @@ def _batches(blocks: Iterator[bytes], layout: Layout, source: str) -> Iterator[t
         raise DataError(f"{source}, line {line}: a quote opens and never closes. Close it or remove it.")
 
 
-def _rows(
-    fields: Fields, block: bytes, skip: int, line: int, layout: Layout, source: str
-) -> tuple[_Rows, int]:
+def _rows(fields: Fields, block: bytes, skip: int, line: int, layout: Layout, source: str) -> tuple[_Rows, int]:
     cells, widths, width = fields.cells(), fields.widths, layout.width
     if b" " in fields.marked or b"\t" in fields.marked or b"\n" in fields.marked or not block.isascii():
         cells = cells.str.strip_chars()
@@ -134,9 +132,7 @@ def _refuse_totals(table: Table) -> None:
     if table.rows < 3:
         return
     last = table.cells[-1]
-    labels = [
-        (column, levels[int(last[column])]) for column, levels in table.levels.items() if last[column] >= 0
-    ]
+    labels = [(column, levels[int(last[column])]) for column, levels in table.levels.items() if last[column] >= 0]
     for column, label in labels:
         if _TOTAL.fullmatch(label) and last[column] not in table.cells[:-1, column]:
             with np.errstate(all="ignore"):

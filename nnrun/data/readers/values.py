@@ -68,9 +68,7 @@ def _from_frame(frame: Any, source: str, hints: Hints) -> Table:
     return _from_columns([_array(column, source) for column in series], names, source, hints)
 
 
-def _from_columns(
-    columns: list[NDArray[Any]], labels: Sequence[Any] | None, source: str, hints: Hints
-) -> Table:
+def _from_columns(columns: list[NDArray[Any]], labels: Sequence[Any] | None, source: str, hints: Hints) -> Table:
     if not columns or any(column.shape != (len(columns[0]),) for column in columns):
         raise DataError(f"{source}: needs one column or more, all flat and of one length. {_REMEDY}")
     rows, width = len(columns[0]), len(columns)
@@ -82,9 +80,7 @@ def _from_columns(
     texts: dict[int, list[str]] = {}
     for index, column in enumerate(columns):
         if column.dtype.kind in "cVm":
-            raise DataError(
-                f"{source}, column '{names[index]}': holds {column.dtype}. Give real numbers or text."
-            )
+            raise DataError(f"{source}, column '{names[index]}': holds {column.dtype}. Give real numbers or text.")
         if column.dtype.kind == "M":
             cells[:, index] = (column.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
             table.kinds[index], table.date_formats[index] = "date", "%Y-%m-%d"
@@ -92,9 +88,7 @@ def _from_columns(
             try:
                 cells[:, index] = column
             except OverflowError:
-                raise DataError(
-                    f"{source}, column '{names[index]}': a number is too large. Scale it."
-                ) from None
+                raise DataError(f"{source}, column '{names[index]}': a number is too large. Scale it.") from None
         else:
             texts[index] = [_text(value, table, row, index) for row, value in enumerate(column.tolist())]
     if texts:
@@ -120,9 +114,7 @@ def _text(value: object, table: Table, row: int, column: int) -> str:
     if isinstance(value, datetime.date):
         return value.isoformat()
     if isinstance(value, Sequence | Mapping | np.ndarray | set):
-        raise DataError(
-            f"{table.place(row, column)}: holds a {type(value).__name__}. Give one number or text."
-        )
+        raise DataError(f"{table.place(row, column)}: holds a {type(value).__name__}. Give one number or text.")
     return "" if value is None else str(value)
 
 

@@ -20,9 +20,7 @@ ON_SUM = sum(loss.on_sum << code for code, loss in enumerate(LOSSES.values()))  
 NARROW = 8  # up to this many neurons, dot products beat transposing the deltas
 
 
-def _score(
-    loss: Loss, ops: VectorMath, row_loss: Cell, goal: Cell, total: Cell, value: Cell, share: Cell
-) -> None:
+def _score(loss: Loss, ops: VectorMath, row_loss: Cell, goal: Cell, total: Cell, value: Cell, share: Cell) -> None:
     arguments = (ops, total.value, value.value, goal.value)
     row_loss.value += loss.function(*arguments)
     goal.value = share.value * loss.derivative(*arguments)
@@ -39,6 +37,11 @@ _apply_derivative = lanewise_choice(_chain, list(TRANSFERS.values()))
 @summed
 def _dot(ops: VectorMath, first: Cell, second: Cell) -> Any:
     return first.value * second.value
+
+
+@summed
+def _total(ops: VectorMath, terms: Cell) -> Any:
+    return terms.value
 
 
 @summed
@@ -70,9 +73,21 @@ def _add_loss_deltas(frame: Frame, stage: Stage, on_sum: bool) -> None:
     for index in range(stage.output_count):
         output = stage.outputs[index]
         if (ON_SUM >> frame.losses[output] & 1) == on_sum:
-            add_scaled(
-                stride, frame.deltas + frame.outputs[output] * stride, frame.goals + output * stride, 1.0
-            )
+            add_scaled(stride, frame.deltas + frame.outputs[output] * stride, frame.goals + output * stride, 1.0)
+
+
+@kernel
+def _centre(frame: Frame, neurons: int, deltas: Reals, chances: Reals) -> None:
+    """The part of a softmax's derivative that ties its neurons together."""
+    stride = frame.stride
+    if stride == 1:
+        add_scaled(neurons, deltas, chances, -_total(neurons, deltas))
+        return
+    fill(stride, frame.scratch, 0.0)
+    for neuron in range(neurons):
+        add_scaled(stride, frame.scratch, deltas + neuron * stride, 1.0)
+    for neuron in range(neurons):
+        _subtract_product(stride, deltas + neuron * stride, chances + neuron * stride, frame.scratch)
 
 
 @kernel
@@ -90,11 +105,7 @@ def _reverse_transfer(frame: Frame, stage: Stage, gradient: Reals, scale: float)
     _apply_derivative(stage.transfer, count, deltas, sums, values, slope)
     _add_loss_deltas(frame, stage, True)
     if stage.transfer == SOFTMAX:
-        fill(stride, frame.scratch, 0.0)
-        for neuron in range(stage.neurons):
-            add_scaled(stride, frame.scratch, deltas + neuron * stride, 1.0)
-        for neuron in range(stage.neurons):
-            _subtract_product(stride, deltas + neuron * stride, values + neuron * stride, frame.scratch)
+        _centre(frame, stage.neurons, deltas, values)
     for add in range(stage.adds):
         residual = stage.residuals + add * stage.neurons
         for neuron in range(stage.neurons):
@@ -116,6 +127,7 @@ def backward(frame: Frame, gradient: Reals, scale: float) -> None:
             continue
         _reverse_transfer(frame, stage, gradient, scale)
         width = stage.width
+        padded = (width + lanes - 1) // lanes * lanes
         for index in range(stage.patches):
             patch = find_patch(frame, stage, index)
             deltas = frame.deltas + patch.first * stride
@@ -134,23 +146,26 @@ def backward(frame: Frame, gradient: Reals, scale: float) -> None:
                 )  # fmt: skip
             if not stage.learns:
                 continue
-            padded = (width + lanes - 1) // lanes * lanes
-            by_row = deltas
             if stride > 1 and width > NARROW:
-                by_row = frame.scratch
-                transpose(by_row, padded, deltas, (counting, stride), width, frame.rows)
+                transpose(frame.scratch, padded, deltas, (counting, stride), width, frame.rows)
             out = gradient + patch.offset
             while start < end:
                 stop = end if stage.aggregate == SUM or start > 0 else patch.links
                 factor = scale * part if start == 0 else scale
                 weights, sources = (patch.rows + start, patch.row_step), (patch.sources + start, stride)
-                if stride > 1 and width <= NARROW:
+                if stride == 1:
+                    # Backwards, since the forward pass left the last weights in the cache and wants the first.
+                    for link in range(stop - 1, start - 1, -1):
+                        value = values[patch.sources[link]]
+                        if width <= 2 * lanes or value != 0:
+                            add_scaled(width, out + patch.rows[link] * patch.row_step, deltas, value * factor)
+                elif width <= NARROW:
                     for neuron in range(width):
                         line = deltas + neuron * stride
                         add_dots(out + neuron, weights, line, values, sources, stop - start, stride, factor)
                 else:
                     product(
-                        out, weights, values, sources, (counting, 1), by_row, (counting, padded),
+                        out, weights, values, sources, (counting, 1), frame.scratch, (counting, padded),
                         stop - start, frame.rows, width, factor, True,
                     )  # fmt: skip
                 start = stop

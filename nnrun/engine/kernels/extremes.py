@@ -66,8 +66,6 @@ def reverse_extremes(frame: Frame, stage: Stage, patch: Patch, gradient: Reals, 
         for link in range(patch.links):
             at, source = patch.rows[link] * patch.row_step + neuron, patch.sources[link] * stride
             weight = patch.weights[at]
-            slope = _pay_winner(
-                stride, owed, best, frame.values + source, frame.deltas + source, weight, sign
-            )
+            slope = _pay_winner(stride, owed, best, frame.values + source, frame.deltas + source, weight, sign)
             if stage.learns:
                 gradient[patch.offset + at] += scale * slope

@@ -30,9 +30,7 @@ def _track_peak(ops: VectorMath, peak: Cell, total: Cell) -> None:
 
 @lanewise
 def _track_mass(ops: VectorMath, mass: Cell, peak: Cell, total: Cell) -> None:
-    x = total.value - peak.value
-    total.value = x
-    mass.value += ops.exp(x)
+    mass.value += ops.exp(total.value - peak.value)
 
 
 @lanewise
@@ -43,17 +41,20 @@ def _take_log(ops: VectorMath, mass: Cell) -> None:
 @kernel
 def _normalise(frame: Frame, stage: Stage) -> None:
     """Turn a softmax group's sums into log probabilities."""
-    stride = frame.stride
-    sums, peak, mass = frame.sums + stage.first * stride, frame.scratch, frame.scratch + stride
-    fill(stride, peak, LOWEST)
-    fill(stride, mass, 0.0)
+    stride, sums = frame.stride, frame.sums + stage.first * frame.stride
+    # The running values fill whole vectors: a part of one is slow to read back just after it is written.
+    whole = max(stride, lane_count(sums))
+    peak, mass = frame.scratch, frame.scratch + whole
+    fill(whole, peak, LOWEST)
+    fill(whole, mass, 0.0)
     for neuron in range(stage.neurons):
-        _track_peak(stride, peak, sums + neuron * stride)
+        _track_peak(whole, peak, sums + neuron * stride)
     for neuron in range(stage.neurons):
-        _track_mass(stride, mass, peak, sums + neuron * stride)
-    _take_log(stride, mass)
+        _track_mass(whole, mass, peak, sums + neuron * stride)
+    _take_log(whole, mass)
     for neuron in range(stage.neurons):
-        add_scaled(stride, sums + neuron * stride, mass, -1.0)
+        for row in range(stride):
+            sums[neuron * stride + row] = sums[neuron * stride + row] - peak[row] - mass[row]
 
 
 @kernel

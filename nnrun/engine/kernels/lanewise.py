@@ -26,6 +26,9 @@ class Cell:
     def value(self, value: Any) -> None:
         self._ops.store(value, *self._place)
 
+    def prefetch(self) -> None:
+        self._ops.prefetch(*self._place[:2])
+
 
 def cases(builder: Any, code: Any, keys: Sequence[int]) -> Iterator[int]:
     """Emit a switch: the code emitted while a key is yielded runs when `code` equals it."""
@@ -65,9 +68,7 @@ def lanewise(formula: Formula) -> Formula:
 
 def summed(formula: Formula) -> Formula:
     """As `lanewise`, and returns the sum of what the formula returns."""
-    return primitive(types.float64)(
-        lambda emitter, kinds, values: _emit_loop(emitter, formula, kinds, values)
-    )
+    return primitive(types.float64)(lambda emitter, kinds, values: _emit_loop(emitter, formula, kinds, values))
 
 
 def lanewise_choice(formula: Formula, choices: Sequence[Any]) -> Formula:
@@ -94,3 +95,8 @@ def copy(ops: VectorMath, target: Cell, source: Cell) -> None:
 @lanewise
 def add_scaled(ops: VectorMath, target: Cell, source: Cell, scale: Vector) -> None:
     target.value += source.value * scale
+
+
+@lanewise
+def prefetch(ops: VectorMath, soon: Cell) -> None:
+    soon.prefetch()

@@ -21,7 +21,11 @@ I32, I64 = ir.IntType(32), ir.IntType(64)
 
 def kernel(function: Function) -> Function:
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(**options)(function)
+    resolve = dispatcher.get_call_template
+    # Numba would compile the kernel afresh for each constant that it is called with.
+    dispatcher.get_call_template = lambda kinds, keywords: resolve(tuple(map(types.unliteral, kinds)), keywords)
+    return cast(Function, dispatcher)
 
 
 class StructType(types.Type):  # type: ignore[misc]
@@ -70,9 +74,7 @@ class Emitter:
         pointer = builder.gep(builder.extract_value(cursor, 0), [offset])
         if BOUNDS_CHECKED:
             end = builder.gep(pointer, [I64(1) if count is None else count])
-            before = builder.icmp_signed(
-                "<", builder.ptrtoint(pointer, I64), builder.extract_value(cursor, 1)
-            )
+            before = builder.icmp_signed("<", builder.ptrtoint(pointer, I64), builder.extract_value(cursor, 1))
             after = builder.icmp_signed(">", builder.ptrtoint(end, I64), builder.extract_value(cursor, 2))
             with cgutils.if_unlikely(builder, builder.or_(before, after)):
                 self.context.call_conv.return_user_exc(builder, IndexError, ())

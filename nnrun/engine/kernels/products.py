@@ -17,8 +17,9 @@ Axis = tuple[Indexes, int]
 
 # How many vectors of sums fit in the registers, beside the operands.
 ACCUMULATORS = 24 if binding.get_host_cpu_features().get("avx512f") else 6
-TILE_HEIGHTS = (6, 4, 2, 1)
-MOST_VECTORS = 4
+# The most vectors across a tile of 6 or 4 rows, of 2 rows and of 1.
+TALL_VECTORS, PAIR_VECTORS, ROW_VECTORS = ACCUMULATORS // 6, min(ACCUMULATORS // 2, 4), 6
+TILES = {6: TALL_VECTORS, 4: TALL_VECTORS, 2: PAIR_VECTORS, 1: ROW_VECTORS}
 DEPTH_BLOCK = 128  # keeps the right operand in the first-level cache
 
 
@@ -47,6 +48,8 @@ def _emit_tile(lanes: Lanes, height: int, vectors: int, scale: Any, values: list
         line = emitter.moved(right, _offset(emitter, right_depth, loop.index))
         operands = [lanes.load(line, column) for column in columns]
         along = _offset(emitter, left_depth, loop.index)
+        if height == 6:  # a wide layer's weights lie too far apart for the processor to foresee
+            lanes.prefetch(lefts[0], builder.add(along, I64(2 * lanes.count)))
         for cursor, row_sums in zip(lefts, sums, strict=True):
             factor = lanes.splat(builder.load(emitter.address(cursor, along)))
             for total, operand in zip(row_sums, operands, strict=True):
@@ -63,11 +66,7 @@ def _emit_tile(lanes: Lanes, height: int, vectors: int, scale: Any, values: list
 def _tile(emitter: Emitter, kinds: tuple[Any, ...], values: list[Any]) -> None:
     lanes = Lanes(emitter, kinds[2].item)
     scale = lanes.splat(values[1], kinds[1])
-    shapes = [
-        height * 8 + vectors
-        for height in TILE_HEIGHTS
-        for vectors in range(1, min(MOST_VECTORS, ACCUMULATORS // height) + 1)
-    ]
+    shapes = [height * 8 + vectors + 1 for height, most in TILES.items() for vectors in range(most)]
     for shape in cases(emitter.builder, values[0], shapes):
         _emit_tile(lanes, shape // 8, shape % 8, scale, values[2:])
 
@@ -92,7 +91,7 @@ def product(
         while row < rows:
             left_over = rows - row
             height = 6 if left_over >= 6 and left_over != 8 else 4 if left_over >= 4 else min(left_over, 2)
-            most = min(MOST_VECTORS, ACCUMULATORS // 6 if height > 2 else ACCUMULATORS >> (height - 1))
+            most = TALL_VECTORS if height > 2 else PAIR_VECTORS if height == 2 else ROW_VECTORS
             column = 0
             while column < width:
                 vectors = (width - column + lanes - 1) // lanes

@@ -3,7 +3,7 @@
 from nnrun.engine.kernels.backward import backward, score
 from nnrun.engine.kernels.board import claim, count_up, pause, read
 from nnrun.engine.kernels.forward import forward, gather, start_tile
-from nnrun.engine.kernels.lanewise import fill
+from nnrun.engine.kernels.lanewise import fill, prefetch
 from nnrun.engine.kernels.noise import mix, stage_shifted
 from nnrun.engine.kernels.pointers import kernel
 from nnrun.engine.kernels.updates import update
@@ -49,6 +49,8 @@ def _work_shard(job: Job, step: int, shard: int) -> None:
         frame.noise = mix(job.key + step, first) | 1 if job.key else 0
         _load_tile(job, frame, job.order + (start + first), batch)
         forward(frame)
+        if batch == 1 and step + 1 < job.last_step:  # or the next step would begin by waiting for its row
+            prefetch(frame.inputs, job.inputs + job.order[start + 1] * frame.inputs)
         if job.task != JACOBIAN:
             loss += score(frame)
         if job.task == MEASURE:

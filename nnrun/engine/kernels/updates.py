@@ -31,9 +31,7 @@ def _penalise(ops: VectorMath, gradient: Cell, weight: Cell, decays: Cell, l2: V
 
 
 @lanewise
-def _sgd(
-    ops: VectorMath, weight: Cell, gradient: Cell, velocity: Cell, rate: Vector, momentum: Vector
-) -> None:
+def _sgd(ops: VectorMath, weight: Cell, gradient: Cell, velocity: Cell, rate: Vector, momentum: Vector) -> None:
     moving = ops.flushed(momentum * velocity.value + _take(gradient))
     velocity.value = moving
     weight.value -= rate * moving

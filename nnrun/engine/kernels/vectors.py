@@ -68,9 +68,7 @@ class Lanes:
 
     def _intrinsic(self, name: str, result: Any, arguments: list[Any]) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.builder.call(
-            cgutils.get_or_insert_function(self.builder.module, signature, name), arguments
-        )
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), arguments)
 
     def call(self, name: str, *values: Any) -> Vector:
         arguments = [self.of(value).code for value in values]
@@ -124,6 +122,11 @@ class Lanes:
             with partial:
                 arguments = [code, self._pointer(cursor, offset, count), I32(4), self.mask(count)]
                 self._intrinsic(f"llvm.masked.store.{self._suffix}.p0", ir.VoidType(), arguments)
+
+    def prefetch(self, cursor: Any, offset: Any) -> None:
+        """Only a hint, so it may point anywhere."""
+        pointer = self.builder.extract_value(self.emitter.moved(cursor, offset), 0)
+        self._intrinsic("llvm.prefetch.p0", ir.VoidType(), [pointer, I32(0), I32(3), I32(1)])
 
     def totals(self, vectors: list[Vector]) -> list[Any]:
         """Each vector's sum, as a scalar. Pairs are folded together, which shares the shuffles."""

@@ -81,11 +81,7 @@ def _column(layer: Layer, blocks: Sequence[Block], most_neurons: int) -> Column:
     if isinstance(block.wiring, Window):
         details = _window_details(block, block.wiring)
         channels = layer.shape[-1]
-        units = [
-            Unit(
-                block.first, count, "image", kind_of(block), (shape_text(layer.shape),), blocks, "", channels
-            )
-        ]
+        units = [Unit(block.first, count, "image", kind_of(block), (shape_text(layer.shape),), blocks, "", channels)]
     elif block.level:
         title, details = f"{title}, level {block.level}", [counted(count // block.wiring.width, "node")]
         units = list(_level_units(blocks, most_neurons))

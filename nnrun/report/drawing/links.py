@@ -42,9 +42,7 @@ def find_links(units: Sequence[Unit], parameters: Array | None) -> list[Link]:
             own = unit_of[sources]
             bundled[own] = ~is_single[own]
             for at in np.flatnonzero(is_single[own]):
-                links.append(
-                    Link(int(own[at]), target, "single", None if weights is None else float(weights[at]))
-                )
+                links.append(Link(int(own[at]), target, "single", None if weights is None else float(weights[at])))
         else:
             for block in unit.blocks:
                 bundled[unit_of[_sources(unit, block)]] = True

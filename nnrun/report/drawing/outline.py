@@ -35,9 +35,7 @@ class Outline:
 
     def name_of(self, neuron: int) -> str:
         """An input's or output's name; else nothing."""
-        return (
-            self.input_names[neuron] if neuron < len(self.input_names) else self.output_names.get(neuron, "")
-        )
+        return self.input_names[neuron] if neuron < len(self.input_names) else self.output_names.get(neuron, "")
 
 
 def outline_network(
@@ -45,9 +43,7 @@ def outline_network(
 ) -> Outline:
     outputs = dict(zip(map(int, topology.outputs), output_names, strict=False))
     for most in NEURONS_IN_A_COLUMN:
-        outline = Outline(
-            topology, parameters, input_names, outputs, cut_columns(topology, input_names, most)
-        )
+        outline = Outline(topology, parameters, input_names, outputs, cut_columns(topology, input_names, most))
         if len(outline.links) <= MOST_LINKS:
             break
     return outline

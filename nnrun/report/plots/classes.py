@@ -31,9 +31,7 @@ def draw_confusion(axes: Axes, confusion: Confusion, title: str) -> None:
     strength = np.where(is_right, confusion.shares, np.sqrt(confusion.shares))
     ink = np.where(is_right[..., None], (0.13, 0.4, 0.67), (0.84, 0.27, 0.17))
     edges = np.arange(count + 1) - 0.5
-    axes.pcolormesh(
-        edges, edges, 1 - strength[..., None] * (1 - ink), edgecolors=FAINT, linewidth=0.4, clip_on=False
-    )
+    axes.pcolormesh(edges, edges, 1 - strength[..., None] * (1 - ink), edgecolors=FAINT, linewidth=0.4, clip_on=False)
     axes.set_ylim(count - 0.5, -0.5)
     axes.grid(False)
     axes.spines[:].set_visible(False)
@@ -54,12 +52,8 @@ def draw_labels(axes: Axes, names: list[str], each: list[Metrics], title: str) -
     """Many class targets side by side: a row each, with its accuracy and MCC."""
     rows = np.arange(len(names))
     for shift, key, colour in ((-0.19, "accuracy", "#a9c7fa"), (0.19, "mcc", "#2166ac")):
-        axes.barh(
-            rows + shift, [own[key] for own in each], 0.38, color=colour, label=key.replace("mcc", "MCC")
-        )
-    axes.legend(
-        loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=TEXT, borderaxespad=0
-    )
+        axes.barh(rows + shift, [own[key] for own in each], 0.38, color=colour, label=key.replace("mcc", "MCC"))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize=TEXT, borderaxespad=0)
     axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(min(0, *(own["mcc"] for own in each)), 1))
     axes.grid(False, axis="y")
     name_ticks(axes.yaxis, range(len(names)), [shown(name, 26) for name in names])

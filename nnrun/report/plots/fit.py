@@ -61,9 +61,7 @@ def _worst(run: Run, indexes: list[int], key: str) -> tuple[list[int], list[Band
 
 def _number_bands(run: Run) -> list[Band]:
     model, split = run.model, judging_split(run)
-    indexes, notes = _worst(
-        run, [at for at, own in enumerate(model.encoder.targets) if not own.classes], "r2"
-    )
+    indexes, notes = _worst(run, [at for at, own in enumerate(model.encoder.targets) if not own.classes], "r2")
     if not indexes:
         return []
     is_brief = len(indexes) > MOST_WITH_RESIDUALS
@@ -78,17 +76,13 @@ def _number_bands(run: Run) -> list[Band]:
         panels.append((main, index, "   ".join([shown(name, 14 if is_brief else 20), r2])))
         if not is_brief:
             panels.append((numbers.draw_residuals, index, f"residuals   RMSE {number_text(own['rmse'], 3)}"))
-    across, width, height = (
-        (6, 2.6, 2.2) if is_brief else (4, 3.4, 2.9) if len(indexes) > 3 else (2, 4.6, 3.5)
-    )
+    across, width, height = (6, 2.6, 2.2) if is_brief else (4, 3.4, 2.9) if len(indexes) > 3 else (2, 4.6, 3.5)
 
     def draw(sheet: Sheet, top: float) -> None:
         step = sheet.width / across
         for place, (draw_panel, index, title) in enumerate(panels):
             row, column = divmod(place, across)
-            draw_panel(
-                sheet.panel(column * step, top + row * height, step, height), model, index, samples, title
-            )
+            draw_panel(sheet.panel(column * step, top + row * height, step, height), model, index, samples, title)
 
     words = f"Scores are of the {split} rows."
     if any(len(scored.truth) > most for scored in run.scored.values()):
@@ -97,9 +91,7 @@ def _number_bands(run: Run) -> list[Band]:
 
 
 def _class_bands(run: Run) -> list[Band]:
-    indexes, notes = _worst(
-        run, [at for at, own in enumerate(run.model.encoder.targets) if own.classes], "mcc"
-    )
+    indexes, notes = _worst(run, [at for at, own in enumerate(run.model.encoder.targets) if own.classes], "mcc")
     names, split = [run.model.targets[at] for at in indexes], judging_split(run)
     if len(names) > MOST_MATRICES:
         return [_labels_band(run, names, split), *notes]
@@ -132,9 +124,7 @@ def _matrix_bands(run: Run, wanted: list[tuple[str, str]]) -> list[Band]:
         for place, ((name, split), own, matrix) in enumerate(zip(wanted, each, matrices, strict=True)):
             x = place * step + (step - width) / 2
             title = f"{shown(name, 14)}, {split}: {percent_text(own['accuracy'])} right"
-            classes.draw_confusion(
-                sheet.panel(x, top, width, height, (left, above, right, below)), matrix, title
-            )
+            classes.draw_confusion(sheet.panel(x, top, width, height, (left, above, right, below)), matrix, title)
 
     notes = dict.fromkeys(f"Shown: {matrix.note}." for matrix in matrices if matrix.note)
     return [Band(max(width * len(wanted), 5.5), height, draw), *map(_note, notes)]

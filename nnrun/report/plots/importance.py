@@ -14,9 +14,7 @@ BAR, FRAME, BARS_WIDTH = 0.24, 0.95, 5.5  # inches
 
 def importance_plot(inputs: list[dict[str, Any]], nodes: list[dict[str, Any]], title: str) -> bytes:
     """Each entry has `name`, `importance` and `std`; a node also `label` and `level`. Largest first."""
-    parts = [("inputs", inputs, SPLITS["train"])] + [("nodes and groups", nodes, SPLITS["test"])] * bool(
-        nodes
-    )
+    parts = [("inputs", inputs, SPLITS["train"])] + [("nodes and groups", nodes, SPLITS["test"])] * bool(nodes)
     names = [[_name(entry) for entry in entries[:MOST_BARS]] for _, entries, _ in parts]
     left = 0.4 + max((text_width(name, TEXT - 0.5) for own in names for name in own), default=0) / 72
     sheet = Sheet(title, left + BARS_WIDTH, sum(FRAME + BAR * len(own) for own in names))
@@ -26,8 +24,7 @@ def importance_plot(inputs: list[dict[str, Any]], nodes: list[dict[str, Any]], t
         axes = sheet.panel(0, top, sheet.width, height, (left, 0.3, 0.35, 0.55))
         top += height
         values, spreads = (
-            np.nan_to_num(drawable([entry.get(key) for entry in entries[:MOST_BARS]]))
-            for key in ("importance", "std")
+            np.nan_to_num(drawable([entry.get(key) for entry in entries[:MOST_BARS]])) for key in ("importance", "std")
         )
         axes.barh(rows, values, 0.7, color=colour, alpha=0.8)
         if spreads.any():
@@ -36,9 +33,7 @@ def importance_plot(inputs: list[dict[str, Any]], nodes: list[dict[str, Any]], t
         axes.set_ylim(len(own) - 0.4, -0.6)
         axes.grid(False, axis="y")
         name_ticks(axes.yaxis, rows, own)
-        name_panel(
-            axes, noun + f": the top {len(own)} of {len(entries):,}" * (len(entries) > len(own)), "importance"
-        )
+        name_panel(axes, noun + f": the top {len(own)} of {len(entries):,}" * (len(entries) > len(own)), "importance")
     if has_spread:
         sheet.add_key("± one standard deviation", INK)
     return sheet.png()

@@ -61,8 +61,7 @@ def draw_against_truth(axes: Axes, model: Model, index: int, samples: dict[str, 
 def draw_residuals(axes: Axes, model: Model, index: int, samples: dict[str, Sample], title: str) -> None:
     output = model.encoder.targets[index].first
     points = {
-        split: (own.outputs[:, output], own.truth[:, index] - own.outputs[:, output])
-        for split, own in samples.items()
+        split: (own.outputs[:, output], own.truth[:, index] - own.outputs[:, output]) for split, own in samples.items()
     }
     _scatter(axes, points)
     axes.axhline(0, color=INK, linewidth=0.8)

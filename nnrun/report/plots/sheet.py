@@ -86,9 +86,7 @@ def name_panel(
     ):
         text, font = lettering(words, TEXT)
         axis.set_label_text(text, color=INK, **font)
-        axis.set_label_coords(
-            anchor[0], anchor[1], axes.transAxes + ScaledTranslation(shift[0], shift[1], inches)
-        )
+        axis.set_label_coords(anchor[0], anchor[1], axes.transAxes + ScaledTranslation(shift[0], shift[1], inches))
 
 
 def name_ticks(axis: Axis, places: Sequence[float], names: Sequence[str], rotation: float = 0) -> None:
