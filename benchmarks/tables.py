@@ -58,7 +58,7 @@ def peer_errors(table, held, target, ignored, classes):
     errors = []
     for peer in (
         mlp(),
-        mlp((64, 64), early_stopping=True),
+        mlp(hidden_layer_sizes=(64, 64), early_stopping=True),
         getattr(ensemble, f"HistGradientBoosting{kind}")(),
     ):
         with warnings.catch_warnings(action="ignore"):  # the default MLP seldom converges
