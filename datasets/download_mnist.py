@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import http.client
 import sys
 import urllib.request
 from pathlib import Path
@@ -16,29 +17,41 @@ HASHES = {
 }
 
 
+def fetch(address, expected):
+    try:
+        with urllib.request.urlopen(address, timeout=60) as response:
+            content = response.read(MOST_BYTES)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        sys.exit(f"{address}: {error}. Try another mirror with --url.")
+    if hashlib.sha256(content).hexdigest() != expected:
+        sys.exit(f"{address}: the file's hash is wrong, so it was not kept. Try another mirror with --url.")
+    return content
+
+
 def download(url, folder, hashes=HASHES):
     """A file is kept only if its hash is right. One that is already there and right is left alone."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, expected in hashes.items():
-        path, address = folder / name, f"{url.rstrip('/')}/{name}"
+        path = folder / name
         if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == expected:
+            print(f"Already have {path}")
             continue
-        try:
-            with urllib.request.urlopen(address, timeout=60) as response:
-                content = response.read(MOST_BYTES)
-        except (OSError, ValueError) as error:
-            sys.exit(f"{address}: {error}. Try another mirror with --url.")
-        if hashlib.sha256(content).hexdigest() != expected:
-            sys.exit(f"{address}: the file's hash is wrong, so it was not kept. Try another mirror with --url.")
         partial = path.with_suffix(".partial")
-        partial.write_bytes(content)
+        partial.write_bytes(fetch(f"{url.rstrip('/')}/{name}", expected))
         partial.replace(path)
         print(f"Wrote {path}")
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", default=MIRROR, help="where the four files are")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "mnist", help="the folder to fill")
     options = parser.parse_args()
-    download(options.url, options.out)
+    try:
+        download(options.url, options.out)
+    except OSError as error:
+        sys.exit(f"{error.filename or options.out}: {error.strerror}. Choose another folder with --out.")
+
+
+if __name__ == "__main__":
+    main()

@@ -10,10 +10,12 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nnrun.data.cells import Array
 from nnrun.errors import DataError
+from nnrun.network.threads import usable_cores
 from nnrun.run import train
 from nnrun.training.defaults import suggested_layers
 
 _TRAINING_KEYS = ("optimizer", "learning_rate", "epochs", "batch", "l2", "restarts", "keep")
+_WEIGHT_COLUMN = "(sample_weight)"
 _ACCEPTED = {"ensure_all_finite": "allow-nan", "dtype": np.float64}
 
 
@@ -21,7 +23,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """`layers` are as in a config, output layer included; by default they suit the data.
 
     `training` is a config's `training` section, and the parameters before it are short cuts to its keys.
-    `validation` is the fraction of the rows that steers stopping. `model_` is the trained `nnrun.Model`.
+    `validation` is the fraction of the rows that steers stopping. `n_jobs` defaults to all cores, and does not
+    change the result. `model_` is the trained `nnrun.Model`.
     """
 
     def __init__(
@@ -41,14 +44,19 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.layers, self.optimizer, self.learning_rate, self.epochs = (
-            layers,
-            optimizer,
-            learning_rate,
-            epochs,
-        )
-        self.batch, self.l2, self.restarts, self.keep, self.training = batch, l2, restarts, keep, training
-        self.validation, self.scale, self.random_state, self.n_jobs = validation, scale, random_state, n_jobs
+        self.layers = layers
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.epochs = epochs
+        self.batch = batch
+        self.l2 = l2
+        self.restarts = restarts
+        self.keep = keep
+        self.training = training
+        self.validation = validation
+        self.scale = scale
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -56,37 +64,56 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _fit(self, x: Array, targets: Array, sample_weight: Any, classes: int) -> None:
-        names = list(getattr(self, "feature_names_in_", [f"c{at + 1}" for at in range(x.shape[1])]))
-        features = dict(zip(names, x.T, strict=True))
+        """`targets` are rows x numbers or, if there are `classes`, a column of their indexes."""
+        shortcuts = {key: getattr(self, key) for key in _TRAINING_KEYS if getattr(self, key) is not None}
+        config = {
+            "seed": self._seed(),
+            "data": self._data(x, targets, sample_weight) | ({"categorical": ["target"]} if classes else {}),
+            "layers": _default_layers(x, targets, classes) if self.layers is None else self.layers,
+            "training": (self.training or {}) | shortcuts,
+        }
+        self.model_ = train(config, jobs=self._jobs()).model
+
+    def _data(self, x: Array, targets: Array, sample_weight: Any) -> dict[str, Any]:
+        names = getattr(self, "feature_names_in_", [f"c{at + 1}" for at in range(x.shape[1])])
+        columns = dict(zip(names, x.T, strict=True))
         data = {
-            "train": {"inputs": features, "targets": targets},
+            "train": {"inputs": columns, "targets": targets},
             "scale": self.scale,
             "validation": self.validation or "none",
         }
         if sample_weight is not None:
-            weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
-            if weights.shape != (len(x),) or not weights.any():
-                raise DataError("sample_weight needs a weight for each row, and not all of them zero.")
-            features["sample weight"], data["weight"] = weights, "sample weight"
-        outputs = 1 if classes == 2 else classes or targets.shape[1]
-        hidden = suggested_layers(len(x), x.shape[1], outputs, bool(classes))
-        layers = self.layers or [
-            *({"neurons": size, "transfer": transfer} for size, transfer in hidden),
-            {"neurons": outputs},
-        ]
-        if classes:
-            data["categorical"] = ["target"]
-        elif not self.layers:
-            layers[-1]["transfer"] = "linear"  # a target of 0s and 1s is still a number here
-        given = {key: getattr(self, key) for key in _TRAINING_KEYS if getattr(self, key) is not None}
-        is_seed = isinstance(self.random_state, int | np.integer)
-        seed = int(self.random_state if is_seed else check_random_state(self.random_state).randint(2**31))
-        config = {"seed": seed, "data": data, "layers": layers, "training": (self.training or {}) | given}
-        self.model_ = train(config, jobs=None if self.n_jobs == -1 else self.n_jobs).model
+            columns[_WEIGHT_COLUMN] = _checked_weights(sample_weight, len(x))
+            data["weight"] = _WEIGHT_COLUMN
+        return data
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _jobs(self) -> int | None:
+        """As in scikit-learn, -1 is all cores and -2 is all but one."""
+        return usable_cores() + 1 + self.n_jobs if self.n_jobs and self.n_jobs < 0 else self.n_jobs
 
     def _outputs(self, x: Any) -> Array:
         check_is_fitted(self)
         return self.model_.outputs(validate_data(self, x, reset=False, **_ACCEPTED))
+
+
+def _checked_weights(sample_weight: Any, rows: int) -> Array:
+    weights: Array = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,) or not weights.any():
+        raise DataError("sample_weight needs a weight for each row, and not all of them zero.")
+    return weights
+
+
+def _default_layers(x: Array, targets: Array, classes: int) -> list[dict[str, Any]]:
+    outputs = 1 if classes == 2 else classes or targets.shape[1]
+    hidden = suggested_layers(len(x), x.shape[1], outputs, bool(classes))
+    # To a regressor, a target of 0s and 1s is still a number.
+    last = {"neurons": outputs} if classes else {"neurons": outputs, "transfer": "linear"}
+    return [*({"neurons": size, "transfer": transfer} for size, transfer in hidden), last]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -105,6 +132,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
+        # A target of 0s and 1s under the user's own layers may take two neurons: the later is the chance of 1.
         numbers = np.column_stack([outputs[:, target.span.stop - 1] for target in self.model_.encoder.targets])
         return numbers[:, 0] if self._flat else numbers
 
@@ -122,10 +150,12 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         outputs, (target,) = self._outputs(X), self.model_.encoder.targets
         scores = np.zeros((len(outputs), len(self.classes_)))
+        # Scores need not be probabilities: a `linear` output may fall below 0.
         scores[:, target.labels()] = np.maximum(target.scores(outputs), 1e-300)
         chances: Array = scores / scores.sum(axis=1, keepdims=True)
         return chances
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]  # type: ignore[no-any-return]
+        labels: Array = self.classes_[best]
+        return labels

@@ -1,93 +1,142 @@
-"""Importance by integrated gradients for inputs, and by its counterpart, conductance, for named neurons."""
+"""Importance by integrated gradients for inputs, and by its counterpart, conductance, for named neurons.
 
+A row is reached from the mean row along a straight path. A neuron's attribution is the integral, along that path, of
+the output's derivative by the neuron times the neuron's change. Those of the inputs add up to the output's change.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from nnrun.data.targets import Target
 from nnrun.errors import DataError
 from nnrun.model import Model
-from nnrun.network.blocks import Array
+from nnrun.network.blocks import Array, Block
 from nnrun.network.predictor import encode
 from nnrun.network.stages import Program
 from nnrun.network.topology import Topology
 from nnrun.network.workspace import Examples, Workspace
 
-PATH_STEPS = 16
-MOST_ROWS = 2000
+# Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
+PATH = np.linspace(0, 1, 25) ** 2
+FEWEST_ROWS, MOST_ROWS = 64, 2000
 WORK = 2e10  # multiply-adds; a large network is explained on fewer rows
 
-
-def _named_parts(topology: Topology) -> tuple[list[dict[str, Any]], list[tuple[int, int]]]:
-    """Graph nodes and named groups, and the first neuron and the end of each."""
-    parts: list[dict[str, Any]] = []
-    spans: list[tuple[int, int]] = []
-    for layer in topology.layers:
-        blocks, level = topology.blocks_of(layer), int(layer.number.split(".")[0])
-        for block in blocks:
-            width = block.wiring.width
-            for at, node in enumerate(block.nodes):
-                parts.append({"name": node, "label": (block.labels or block.nodes)[at], "level": block.level})
-                spans.append((block.first + at * width, block.first + (at + 1) * width))
-            if block.name and block.name != layer.name:
-                parts.append({"name": block.name, "label": block.name, "level": level})
-                spans.append((block.first, block.span.stop))
-        if layer.name and layer.form != "graph":
-            parts.append({"name": layer.name, "label": layer.name, "level": level})
-            spans.append((blocks[0].first, blocks[-1].span.stop))
-    return parts, spans
+Entry = dict[str, Any]
+Part = tuple[Entry, slice]  # how the ranking names it, and its neurons
 
 
-def _attributions(workspace: Workspace, start: Array, inputs: Array, probes: Array) -> Array:
-    """Inputs and neurons x rows: how much of the probed output's change from `start` flows through each."""
-    count, weights = workspace.topology.inputs, np.ones(len(inputs), inputs.dtype)
-    total = np.zeros((workspace.topology.size, len(inputs)))
-    before: tuple[Array, Array] | None = None
-    for share in np.linspace(0, 1, PATH_STEPS + 1):
-        points = (start + share * (inputs - start)).astype(inputs.dtype)
-        levels, slopes = workspace.trace(Examples(points, probes, weights))
-        levels[:count] = points.T
-        if before:
-            total += (levels - before[0]) * (slopes + before[1]) / 2
-        before = levels, slopes
-    return total
-
-
-def explain(model: Model, raw: Array) -> dict[str, list[dict[str, Any]]]:
+def explain(model: Model, raw: Array) -> dict[str, list[Entry]]:
     """`inputs` and `nodes`, largest first: each one's mean absolute attribution, and its spread over the networks."""
     if len(raw) < 2:
         raise DataError("Importance compares rows with their mean, and so needs 2 rows or more. Give more.")
-    topology, encoder = model.topology, model.encoder
-    program = Program(topology, model.members.dtype, tracing=True)
-    row_work = 3 * PATH_STEPS * (topology.work + 20 * topology.size) * len(model.members) * len(encoder.targets)
-    count = min(len(raw), MOST_ROWS, max(int(WORK / row_work), 64))
-    raw = raw[np.sort(np.random.default_rng(0).permutation(len(raw))[:count])]
-    inputs, outputs = (
-        encode(encoder.inputs.coding, raw, program.dtype),
-        model.member_outputs(raw).mean(axis=1),
-    )
-    parts, spans = _named_parts(topology)
-    ends = np.cumsum(encoder.inputs.widths)
-    firsts, stops = np.array([*zip(ends - encoder.inputs.widths, ends, strict=True), *spans]).T
-    workspace = Workspace(program, ["probe"] * len(topology.outputs))
-    importance, start = np.zeros((len(model.members), len(firsts))), inputs.mean(axis=0)
-    for target in encoder.targets:
-        probes = np.zeros(outputs.shape, program.dtype)  # a number itself, or the score of the predicted class
-        probes[np.arange(count), target.first + (target.decide(outputs) if target.width > 1 else 0)] = 1
-        probes *= target.scale if len(encoder.targets) == 1 or target.classes else 1
-        for member, parameters in enumerate(model.members):
+    columns, nodes = list(_columns(model)), list(_named_parts(model.topology))
+    if (count := rows_explained(model, len(raw))) < len(raw):
+        raw = raw[np.sort(np.random.default_rng(0).choice(len(raw), count, replace=False))]
+    importances = _importances(model, raw, [span for _, span in (*columns, *nodes)])
+    return {
+        "inputs": _ranking(columns, importances[:, : len(columns)]),
+        "nodes": _ranking(nodes, importances[:, len(columns) :]),
+    }
+
+
+def rows_explained(model: Model, rows: int) -> int:
+    """How many of so many rows are used. They are drawn at random, the same each time."""
+    topology = model.topology
+    passes = len(PATH) * len(model.members) * len(model.targets)
+    pass_work = 3 * topology.work + 60 * topology.size  # forward and back, then the sums in NumPy
+    return min(rows, MOST_ROWS, max(int(WORK / (passes * pass_work)), FEWEST_ROWS))
+
+
+def _columns(model: Model) -> Iterator[Part]:
+    widths = model.encoder.inputs.widths
+    for name, end, width in zip(model.inputs, np.cumsum(widths).tolist(), widths.tolist(), strict=True):
+        yield {"name": name}, slice(end - width, end)
+
+
+def _named_parts(topology: Topology) -> Iterator[Part]:
+    """Graph nodes, and named groups and layers, whose level is their layer's number."""
+    for layer in topology.layers:
+        blocks, level = topology.blocks_of(layer), int(layer.number.split(".")[0])
+        spans: dict[str, slice] = {}
+        for block in blocks:
+            yield from _graph_nodes(block)
+            # An output group is several blocks where its targets need different transfer functions.
+            spans[block.name] = slice(spans.get(block.name, block.span).start, block.span.stop)
+        if layer.form != "graph":
+            spans.setdefault(layer.name, slice(blocks[0].first, blocks[-1].span.stop))
+        yield from (({"name": name, "label": name, "level": level}, span) for name, span in spans.items() if name)
+
+
+def _graph_nodes(block: Block) -> Iterator[Part]:
+    width = block.wiring.width
+    for at, (name, label) in enumerate(zip(block.nodes, block.labels or block.nodes, strict=True)):
+        first = block.first + at * width
+        yield {"name": name, "label": label, "level": block.level}, slice(first, first + width)
+
+
+def _importances(model: Model, raw: Array, spans: list[slice]) -> Array:
+    """Networks x spans: the mean over the rows of each span's absolute attribution, summed over the targets."""
+    program = Program(model.topology, model.members.dtype, tracing=True)
+    workspace = Workspace(program, ["probe"] * len(model.topology.outputs))
+    outputs = model.member_outputs(raw).mean(axis=1)
+    inputs = encode(model.encoder.inputs.coding, raw, program.dtype)
+    start = inputs.mean(axis=0, dtype=np.float64).astype(program.dtype)
+    firsts, stops = np.array([(span.start, span.stop) for span in spans]).T
+    totals = np.zeros((len(model.members), len(spans)))
+    for target in model.encoder.targets:
+        probes = _probes(model, target, outputs).astype(program.dtype)
+        for total, parameters in zip(totals, model.members, strict=True):
             workspace.parameters[:] = parameters
-            for first in range(0, count, program.tile_rows):
+            for first in range(0, len(raw), program.tile_rows):
                 rows = slice(first, first + program.tile_rows)
                 flows = _attributions(workspace, start, inputs[rows], probes[rows])
-                running = np.vstack([np.zeros(flows.shape[1]), np.cumsum(flows, axis=0)])
-                importance[member] += np.abs(running[stops] - running[firsts]).sum(axis=1) / count
-    spread = importance.std(axis=0, ddof=1) if len(importance) > 1 else np.zeros(len(firsts))
-    named = [*({"name": name} for name in model.inputs), *parts]
-    entries = [
-        part | {"importance": mean, "std": std}
-        for part, mean, std in zip(named, importance.mean(axis=0).tolist(), spread.tolist(), strict=True)
+                total += np.abs(_span_sums(flows, firsts, stops)).sum(axis=1)
+    return totals / len(raw)
+
+
+def _probes(model: Model, target: Target, outputs: Array) -> Array:
+    """Rows x outputs: weights that pick what is explained, a number itself or the score of the predicted class."""
+    probes = np.zeros(outputs.shape)
+    neurons = target.first + (target.decide(outputs) if target.width > 1 else 0)
+    # Numbers in different units can be added only as the network sees them, scaled.
+    in_own_units = target.classes or len(model.targets) == 1
+    probes[np.arange(len(outputs)), neurons] = target.scale if in_own_units else 1
+    return probes
+
+
+def _attributions(workspace: Workspace, start: Array, inputs: Array, probes: Array) -> Array:
+    """Inputs and neurons x rows, by the trapezoid rule."""
+    weights, distances = np.ones(len(inputs), inputs.dtype), inputs - start
+
+    def trace(share: float) -> tuple[Array, Array]:
+        points = start + share * distances
+        values, slopes = workspace.trace(Examples(points, probes, weights))
+        values[: workspace.topology.inputs] = points.T
+        return values, slopes
+
+    values_before, slopes_before = trace(0.0)
+    total = np.zeros_like(values_before)
+    for share in PATH[1:].tolist():
+        values, slopes = trace(share)
+        total += (values - values_before) * (slopes + slopes_before)
+        values_before, slopes_before = values, slopes
+    return total / 2
+
+
+def _span_sums(flows: Array, firsts: Array, stops: Array) -> Array:
+    """Spans x rows. Spans may overlap, as a layer and its groups do."""
+    running = np.zeros((len(flows) + 1, flows.shape[1]))
+    np.cumsum(flows, axis=0, dtype=np.float64, out=running[1:])
+    sums: Array = running[stops] - running[firsts]
+    return sums
+
+
+def _ranking(parts: list[Part], importances: Array) -> list[Entry]:
+    means = importances.mean(axis=0)
+    spreads = importances.std(axis=0, ddof=1) if len(importances) > 1 else np.zeros(len(parts))
+    return [
+        parts[at][0] | {"importance": float(means[at]), "std": float(spreads[at])}
+        for at in np.argsort(-means, kind="stable").tolist()
     ]
-    return {
-        kind: sorted(own, key=lambda entry: -entry["importance"])
-        for kind, own in (("inputs", entries[: len(ends)]), ("nodes", entries[len(ends) :]))
-    }

@@ -1,5 +1,6 @@
 """`nnrun compare`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from typer import Argument, Option
 from nnrun.cli.options import AsJson, Cluster, Jobs, Overrides, Quiet
 from nnrun.cli.terminal import figure, say, show, show_json, show_table
 
+# The columns of the table, by the metric that ranks.
 SHOWN = {
     "rmse": ("rmse", "mae", "r2", "correct_rate", "accuracy"),
     "accuracy": ("accuracy", "auc", "mcc", "loss"),
@@ -18,7 +20,7 @@ def compare(
     configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="Configs on the same rows and targets.")],
     folds: Annotated[int, Option(min=2, metavar="K", help="The number of folds.")] = 5,
     vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Try each value; several make a grid.")] = None,
-    controls: Annotated[bool, Option("--controls", help="Add a rewired, a dense and a linear network.")] = False,
+    controls: Annotated[bool, Option("--controls", help="Add a rewired, a dense and a linear control.")] = False,
     as_json: AsJson = False,
     overrides: Overrides = None,
     jobs: Jobs = None,
@@ -28,41 +30,47 @@ def compare(
     """Cross-validate configs side by side on the same folds."""
     from nnrun.cli.progress import Meter
     from nnrun.comparison.candidates import read_candidates
-    from nnrun.comparison.folds import cross_validate, make_contest
+    from nnrun.comparison.contest import make_contest
+    from nnrun.comparison.folds import cross_validate
     from nnrun.comparison.verdicts import ranked, standings, verdicts
     from nnrun.training.workers import Workers
 
     notes: list[str] = []
     candidates = read_candidates(configs, vary or (), overrides or (), controls, notes)
-    contest, meter = make_contest(candidates, folds), Meter(quiet)
-    say(*notes)
-    try:
-        results = cross_validate(
-            contest,
-            Workers.of(jobs, cluster),
-            lambda done: meter.update(done, "cross-validating") if meter.due() else None,
-        )
-    finally:
-        meter.close()
-    found = standings([candidate.name for candidate in candidates], results)
-    order = ranked(found)
+    contest = make_contest(candidates, folds, notes)
+    say(*dict.fromkeys(notes))
+
+    def report(done: float) -> None:
+        if meter.due():
+            meter.update(done, "cross-validating")
+
+    with closing(Meter(quiet)) as meter:
+        outcomes = cross_validate(contest, Workers.of(jobs, cluster), report)
+    found = standings([candidate.name for candidate in candidates], outcomes)
+    order, sentences = ranked(found), verdicts(found, controls)
     summaries = [standing.summary() for standing in order]
-    sentences = list(verdicts(found[0], found[1:]) if controls else verdicts(order[0], order[1:2]))
     say(*(f"{standing.name}: {standing.failure}" for standing in order if standing.failure))
     if as_json:
         show_json(summaries)
-        return say(*sentences)
-    keys = [key for key in SHOWN[order[0].metric] if key in summaries[0]["metrics"]]
-    show(f"Mean +/- standard deviation over {folds} folds, ranked by {order[0].metric}:")
+        say(*sentences)
+    else:
+        _show_ranking(summaries, order[0].metric, folds)
+        if sentences:
+            show("", *sentences)
+
+
+def _show_ranking(summaries: list[dict[str, Any]], metric: str, folds: int) -> None:
+    keys = [key for key in SHOWN[metric] if key in summaries[0]["metrics"]]
     rows = (
-        [rank, own["name"], *(_spread(own["metrics"].get(key)) for key in keys)]
-        for rank, own in enumerate(summaries, 1)
+        [rank, summary["name"], *(_spread(summary["metrics"].get(key)) for key in keys)]
+        for rank, summary in enumerate(summaries, 1)
     )
+    show(f"Mean +/- standard deviation over {folds} folds, ranked by {metric}:")
     show_table(["rank", "name", *keys], rows)
-    return show(*[""] * bool(sentences), *sentences)
 
 
-def _spread(metric: dict[str, Any] | None) -> str:
+def _spread(metric: dict[str, float] | None) -> str:
     if metric is None:
         return "-"
-    return f"{figure(metric['mean'])} +/- {figure(float(format(metric['std'], '.2g')))}"
+    two_digits = float(f"{metric['std']:.2g}")
+    return f"{figure(metric['mean'])} +/- {figure(two_digits)}"

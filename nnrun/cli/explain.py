@@ -24,44 +24,62 @@ def explain(
 ) -> None:
     """Rank the input columns and the named nodes by importance."""
     from nnrun.analysis import importance
-    from nnrun.errors import OutputError
-    from nnrun.files import write_file
-    from nnrun.report.plots import importance_plot
     from nnrun.storage import model_file
-    from nnrun.storage.directory import is_run_file
-    from nnrun.storage.outputs import output_file
 
     file = model_file.model_path(model_path)
     model = model_file.load(file)
-    ranking = importance.explain(model, model.encoder.raw(model.table(data)))
+    raw = model.encoder.raw(model.table(data))
+    ranking = importance.explain(model, raw)
     if as_json:
         show_json(ranking)
     else:
-        _show_ranking("input", ranking["inputs"], top)
-        _show_ranking("node", ranking["nodes"], top)
-    say(*["One network gives no spread. Train with `restarts` and `keep` to get one."] * (len(model.members) == 1))
+        _show_ranking("input", ranking["inputs"], ["importance", "std"], top)
+        if ranking["nodes"]:
+            show("")
+            _show_ranking("node", ranking["nodes"], ["level", "importance", "std"], top)
+    if (used := importance.rows_explained(model, len(raw))) < len(raw):
+        say(f"Used a random {used:,} of the {len(raw):,} rows.")
+    if len(model.members) == 1:
+        say("One network gives no spread. Train with `restarts` and `keep` to get one.")
+    _write_chart(ranking, model.name, out, file, data)
+
+
+def _show_ranking(noun: str, entries: list[dict[str, Any]], keys: list[str], top: int) -> None:
+    largest = entries[0]["importance"]
+    rows = (
+        [entry.get("label", entry["name"]), *(entry[key] for key in keys), _bar(entry["importance"], largest)]
+        for entry in entries[:top]
+    )
+    show_table([noun, *keys, ""], rows)
+    if len(entries) > top:
+        show(f"... and {len(entries) - top:,} more; --top or --json shows them.")
+
+
+def _bar(value: float, largest: float) -> str:
+    share = value / largest if largest else 0
+    return "#" * round(BAR_WIDTH * share) if share > 0 else ""  # not for NaN, which an overflowing network gives
+
+
+def _write_chart(ranking: dict[str, Any], title: str, out: Path | None, model: Path, data: Path) -> None:
+    from nnrun.errors import OutputError
+    from nnrun.files import write_file
+    from nnrun.storage.directory import is_run_file
+    from nnrun.storage.outputs import output_file
+
+    if not (out or is_run_file(model)):
+        say("The model is in no run directory, so no chart was written. Name a file for it with --out.")
+        return
+    from nnrun.report.plots import importance_plot
+
+    chart = importance_plot(ranking["inputs"], ranking["nodes"], title)
     if out:
-        with output_file(out, [file, data]) as stream:
-            stream.write(importance_plot(ranking["inputs"], ranking["nodes"], model.name))
-        say(f"Wrote {out}")
-    elif is_run_file(file):
+        with output_file(out, [model, data]) as stream:
+            stream.write(chart)
+    else:
+        out = model.with_name(CHART_FILE)
         try:
-            write_file(file.with_name(CHART_FILE), importance_plot(ranking["inputs"], ranking["nodes"], model.name))
-            say(f"Wrote {file.with_name(CHART_FILE)}")
-        except OutputError as error:
+            write_file(out, chart)
+        except OutputError as error:  # a read-only run can still be explained
             say(str(error))
-
-
-def _show_ranking(noun: str, entries: list[dict[str, Any]], top: int) -> None:
-    if entries:
-        largest, levels = entries[0]["importance"] or 1, ["level"] * (noun == "node")
-        rows = (
-            [
-                own.get("label", own["name"]), *(own[key] for key in (*levels, "importance", "std")),
-                "#" * round(BAR_WIDTH * own["importance"] / largest) if largest < float("inf") else "",
-            ]
-            for own in entries[:top]
-        )  # fmt: skip
-        show(*[""] * bool(levels))
-        show_table([noun, *levels, "importance", "std", ""], rows)
-        show(*[f"... and {len(entries) - top:,} more; --top or --json shows them."] * (len(entries) > top))
+            return
+    say(f"Wrote {out}")

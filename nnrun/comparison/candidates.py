@@ -1,89 +1,83 @@
-"""What is compared: configs, their `--vary` grids, and the controls of a wiring."""
+"""Reads what is compared: configs, and the points of their `--vary` grids."""
 
 import itertools
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from nnrun.config.loading import read_config, read_layers
+from nnrun.comparison.contest import Candidate
+from nnrun.comparison.controls import CONTROLS, make_controls
+from nnrun.config.idle import idle_keys
+from nnrun.config.loading import Config, read_config
+from nnrun.config.mistakes import dotted
 from nnrun.config.overrides import alternatives
-from nnrun.config.references import as_ranges
 from nnrun.errors import ConfigError
-from nnrun.training.design import Design, Materials, gather, make_design
+from nnrun.training.design import Materials, gather, make_design
 
-CONTROLS = ("rewired", "dense", "linear")
-DENSE_WIDTHS = (8, 64)
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    name: str
-    materials: Materials
-    rewired: bool = False
-    first_of_its_file: bool = True
+Point = tuple[str, ...]  # of a grid: `KEY=VALUE` for each varied key
 
 
 def read_candidates(
     configs: Sequence[Path], vary: Sequence[str], overrides: Sequence[str], controls: bool, notes: list[str]
 ) -> list[Candidate]:
-    grid = list(itertools.product(*map(alternatives, vary)))
-    if controls and len(configs) * len(grid) > 1:
-        raise ConfigError("--controls tests one wiring. Give one config, and no --vary.")
+    """In the order given. The controls, which are those of the first candidate, come last."""
     candidates: list[Candidate] = []
-    for path, (index, choices) in itertools.product(configs, enumerate(grid)):
-        config = read_config(path, [*overrides, *choices])
+    extras: list[Candidate] = []
+    taken = set(CONTROLS if controls else ())
+    for path in configs:
+        for index, (point, config, materials) in enumerate(_variants(path, vary, overrides, notes)):
+            design = make_design(materials, materials.dataset.splits()["train"])  # every mistake, before any training
+            notes += [*config.notes, *materials.dataset.notes, *design.notes]
+            candidate = Candidate(_free_name(config, path, point, taken), materials, withholds_test=index == 0)
+            if controls and not candidates:
+                extras = make_controls(candidate, design, notes)
+            candidates.append(candidate)
+            taken.add(candidate.name)
+    return candidates + extras
+
+
+def _variants(
+    path: Path, vary: Sequence[str], overrides: Sequence[str], notes: list[str]
+) -> Iterator[tuple[Point, Config, Materials]]:
+    only_training = all(_key(text).startswith("training.") for text in vary)
+    materials = None
+    for point in _grid(path, vary, overrides, notes):
+        config = read_config(path, [*overrides, *point])
         if config.settings.training.start_from:
-            config.mistakes.add(
-                ("training", "start_from"), "that model may have trained on the folds' rows. Remove it."
-            )
-        same_data = index and not any(choice.startswith(("data", "seed", "layers")) for choice in vary)
-        materials = (
-            replace(candidates[-1].materials, settings=config.settings, mistakes=config.mistakes)
-            if same_data
-            else gather(config)
-        )
-        design = make_design(materials, materials.dataset.splits()["train"])  # every mistake, before any training
-        name = " ".join([config.name, *choices])
-        name = name if all(name != other.name for other in candidates) else " ".join([str(path), *choices])
-        candidates.append(Candidate(name, materials, first_of_its_file=not index))
-        notes += [note for note in (*config.notes, *materials.dataset.notes) if note not in notes]
-        if controls:
-            candidates += _controls(materials, design, notes)
-    return candidates
+            message = "that model may have trained on the folds' rows. Remove it."
+            config.mistakes.add(("training", "start_from"), message)
+        if materials and only_training:  # the files need not be read again
+            materials = replace(materials, settings=config.settings, mistakes=config.mistakes)
+        else:
+            materials = gather(config)
+        yield point, config, materials
 
 
-def _controls(materials: Materials, design: Design, notes: list[str]) -> list[Candidate]:
-    topology, encoder = design.blueprint.topology, design.encoder
-    reaching = topology.reaching()[: topology.inputs]
-    reached = {encoder.inputs.names[column] for column in encoder.inputs.coding.column[reaching].tolist()}
-    links = as_ranges(np.flatnonzero([name in reached for name in encoder.link_columns]))
-    hidden = [
-        block for layer in topology.layers[:-1] for block in topology.blocks_of(layer) if block.transfer != "linear"
-    ]
-    depth = min(max(len(topology.layers) - 1, *(block.level for block in topology.blocks), 1), 2)
-    width = int(np.clip(sum(block.neurons for block in hidden) // depth, *DENSE_WIDTHS))
-    transfer = next((block.transfer for block in hidden if block.transfer != "softmax"), "tanh")
-    last = topology.layers[-1]
-    outputs = [(block.neurons, block.transfer) for block in topology.blocks_of(last)] if last.form == "groups" else []
-    notes.append(
-        f"All four read the same {len(reached):,} input columns. `rewired` keeps each neuron's links in and out, "
-        f"drawn anew for each fold; `dense` has {' + '.join([str(width)] * depth)} {transfer} neurons."
-    )
+def _key(choice: str) -> str:
+    return choice.partition("=")[0].strip()
 
-    def plain(name: str, depth: int) -> Candidate:
-        hidden_layers: list[list[dict[str, Any]]] = [[{"neurons": width, "transfer": transfer}] for _ in range(depth)]
-        groups = [*hidden_layers, [{"neurons": neurons, "transfer": own} for neurons, own in outputs] or [{}]]
-        for group in groups[0]:
-            group["links"] = links
-        training = materials.settings.training
-        training = (
-            training.model_copy(update={"optimizer": "lbfgs"}) if depth and training.optimizer == "lm" else training
-        )
-        layers, _ = read_layers([{"groups": own} for own in groups])
-        settings = materials.settings.model_copy(update={"layers": layers, "training": training})
-        return Candidate(name, replace(materials, settings=settings, graphs={}), first_of_its_file=False)
 
-    return [Candidate("rewired", materials, True, False), plain("dense", depth), plain("linear", 0)]
+def _grid(path: Path, vary: Sequence[str], overrides: Sequence[str], notes: list[str]) -> list[Point]:
+    """Where one varied key makes another idle, the points that differ only in the idle one become one."""
+    keys = [_key(text) for text in vary]
+    if repeated := next((key for key in keys if keys.count(key) > 1), None):
+        raise ConfigError(f"--vary {repeated}: this key is given twice. List all its values once, as in KEY=A,B,C.")
+    points = list(itertools.product(*map(alternatives, vary)))
+    if len(vary) > 1:
+        idle = [_idle(path, [*overrides, *point]) for point in points]
+        # A key that is idle everywhere stays, and is reported as the mistake that it is.
+        droppable = [key for key in keys if not all(key in reasons for reasons in idle)]
+        for at, reasons in enumerate(idle):
+            dropped = [key for key in droppable if key in reasons]
+            notes += [f"Dropped {key}: it has no effect {reasons[key]}." for key in dropped]
+            points[at] = tuple(choice for choice in points[at] if _key(choice) not in dropped)
+    return list(dict.fromkeys(points))
+
+
+def _idle(path: Path, overrides: Sequence[str]) -> dict[str, str]:
+    return {dotted(key): reason for key, reason in idle_keys(read_config(path, overrides).settings)}
+
+
+def _free_name(config: Config, path: Path, point: Point, taken: Collection[str]) -> str:
+    stems = itertools.chain([config.name, str(path)], (f"{path} ({number})" for number in itertools.count(2)))
+    return next(name for stem in stems if (name := " ".join([stem, *point])) not in taken)

@@ -1,30 +1,38 @@
 """Reads the edge and label files of a graph layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nnrun.config.idle import walk_layers
 from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.references import Choices
-from nnrun.config.schema import Graph, Layer
+from nnrun.config.schema import Graph, LabelFile, Layer
+from nnrun.data.cells import Array
 from nnrun.data.readers import read_table
-from nnrun.data.table import Hints
+from nnrun.data.table import Hints, Table
 from nnrun.errors import DataError
-
-Coded = tuple[list[str], NDArray[Any]]  # distinct names, and each row's index into them
 
 
 @dataclass(frozen=True)
 class Edges:
     names: list[str]  # sorted, so that the order of the rows does not matter
-    feeders: NDArray[Any]
-    fed: NDArray[Any]
+    feeders: Array  # each edge's two ends, as indexes into `names`
+    fed: Array
     labels: dict[str, str]
+    # The edges that may be a header. In a file of names, only the rest of the network can tell.
+    doubtful: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Two columns of names."""
+
+    names: list[str]
+    rows: Array  # rows x 2, as indexes into `names`
+    first_may_be_header: bool
 
 
 def read_graphs(layers: Sequence[Layer], mistakes: Mistakes) -> dict[KeyPath, Edges]:
@@ -40,35 +48,59 @@ def read_graphs(layers: Sequence[Layer], mistakes: Mistakes) -> dict[KeyPath, Ed
 
 
 def _read_graph(graph: Graph) -> Edges:
-    pairs = [_read_pair(edges.file, edges.source, edges.to) for edges in graph.edges]
-    names = sorted({name for pair in pairs for levels, _ in pair for name in levels})
+    files = [_read_pairs(edges.file, [edges.source, edges.to]) for edges in graph.edges]
+    names = sorted({name for pairs in files for name in pairs.names})
     index = {name: at for at, name in enumerate(names)}
-    feeders, fed = (
-        np.concatenate([np.array([index[name] for name in levels], np.int64)[codes] for levels, codes in side])
-        for side in zip(*pairs, strict=True)
-    )
-    labels = {}
-    if graph.labels:
-        (ids, id_codes), (words, word_codes) = _read_pair(graph.labels.file, graph.labels.id, graph.labels.name)
-        labels = {ids[node]: words[word] for node, word in zip(id_codes, word_codes, strict=True)}
-    return Edges(names, feeders, fed, labels)
+    rows = np.concatenate([np.array([index[name] for name in pairs.names])[pairs.rows] for pairs in files])
+    firsts = np.cumsum([0, *(len(pairs.rows) for pairs in files)]).tolist()
+    doubtful = [first for first, pairs in zip(firsts, files, strict=False) if pairs.first_may_be_header]
+    return Edges(names, rows[:, 0], rows[:, 1], _read_labels(graph.labels) if graph.labels else {}, doubtful)
 
 
-def _read_pair(file: str, *columns: int | str) -> list[Coded]:
-    """Two columns as text. A row that lacks either is no edge."""
+def _read_labels(labels: LabelFile) -> dict[str, str]:
+    pairs = _read_pairs(labels.file, [labels.id, labels.name])
+    return {pairs.names[node]: pairs.names[label] for node, label in pairs.rows.tolist()}
 
+
+def _read_pairs(file: str, columns: list[int | str]) -> _Pairs:
+    """A row that lacks either name is left out."""
+    table, (left, right) = _read_as_text(Path(file), columns)
+    cells = table.cells[:, [left, right]]
+    rows = cells[~np.isnan(cells).any(axis=1)].astype(np.int64)
+    may_be_header = table.has_header and table.format == "text" and all(isinstance(each, int) for each in columns)
+    if not (len(rows) or may_be_header):
+        raise DataError(f"{table.source}: no row has a name in both columns. Check the file.")
+    left_names, right_names = table.levels.get(left, []), table.levels.get(right, [])
+    names = [*left_names, *right_names]
+    rows[:, 1] += len(left_names)
+    if may_be_header:
+        rows = np.vstack([[len(names), len(names) + 1], rows])
+        names += [table.names[left], table.names[right]]
+    return _Pairs(names, rows, may_be_header)
+
+
+def _read_as_text(path: Path, columns: list[int | str]) -> tuple[Table, list[int]]:
+    """The table, and where the columns are in it. Names such as 007 and 1e5 stay as they are typed."""
+    named = tuple(column for column in columns if isinstance(column, str))
+    table = read_table(path, Hints(names=named, text=frozenset(named)))
+    picks = _locate(table, columns)
+    if _holds_values(table, picks):  # picked by position, so their names were not known before
+        table = read_table(path, Hints(names=named, text=frozenset(table.names)))
+    if _holds_values(table, picks) and table.format != "text":
+        raise DataError(f"{table.source}: these columns hold numbers, not names. Save the table as CSV.")
+    return table, picks
+
+
+def _holds_values(table: Table, columns: list[int]) -> bool:
+    return any(table.kinds[column] in ("number", "date") for column in columns)
+
+
+def _locate(table: Table, columns: list[int | str]) -> list[int]:
     def complain(_: int, message: str) -> None:
         raise DataError(message)
 
-    named = tuple(column for column in columns if isinstance(column, str))
-    table = read_table(Path(file), Hints(names=named, text=frozenset(named)))
-    picks = Choices.of_columns(table.names, table.source).pick(columns, complain)
-    if len(picks) != len(columns):
-        raise DataError(f"{table.source}: name two single columns.")
-    if any(table.kinds[pick] in ("number", "date") for pick in picks):  # picked by position: read them as typed
-        table = read_table(Path(file), Hints(names=named, text=frozenset(table.names)))
-    cells = table.cells[:, picks]
-    cells = cells[~np.isnan(cells).any(axis=1)].astype(np.int64)
-    if not len(cells) or any(pick not in table.levels for pick in picks):
-        raise DataError(f"{table.source}: no row has a name in both columns. Check the file.")
-    return [(table.levels[pick], cells[:, side]) for side, pick in enumerate(picks)]
+    choices = Choices.of_columns(table.names, table.source)
+    picks = [int(pick) for column in columns for pick in choices.pick([column], complain)]
+    if len(picks) != 2 or picks[0] == picks[1]:
+        raise DataError(f"{table.source}: this needs two different columns. Give one name or position for each.")
+    return picks

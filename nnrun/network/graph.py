@@ -1,18 +1,22 @@
-"""Sorts a graph of named edges into levels of nodes. Time and memory follow the number of edges."""
+"""Matches named edges to a source and sorts their nodes into levels. Time and memory follow the number of edges."""
 
 import re
 import string
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from nnrun.data.edges import Edges
-from nnrun.errors import listing
+from nnrun.errors import counted, listing
 from nnrun.network.blocks import Array
 from nnrun.network.sources import Source, spread
 
-MOST_NAMED = 50
+MOST_NAMED = 50  # in a list that a message shows or a model stores
+MOST_SPELT_OUT = 200  # names whose every misspelling is looked up
+MOST_SPELT_AGAINST = 2000  # among more names than this, some are a slip apart by chance
+SPELLABLE_LENGTHS = range(3, 60)
 
 
 @dataclass(frozen=True)
@@ -28,40 +32,85 @@ class SortedGraph:
     facts: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class _Matches:
+    """For each name in the edges, the link numbers of the source that it stands for."""
+
+    spans: list[range | None]
+    firsts: Array
+    counts: Array
+    has_neurons: Array  # a column that was left out, as an id, has none
+
+    @classmethod
+    def of(cls, names: list[str], source: Source) -> "_Matches":
+        spans = [source.choices.named(name) for name in names]
+        firsts = np.array([span.start if span else 0 for span in spans], np.int64)
+        counts = np.array([len(span) if span else 0 for span in spans], np.int64)
+        neurons_before = np.concatenate([[0], np.cumsum(source.counts)])
+        return cls(spans, firsts, counts, neurons_before[firsts + counts] > neurons_before[firsts])
+
+
 def sort_graph(edges: Edges, source: Source) -> SortedGraph:
     """Raises ValueError, with advice, for a cycle or a graph that matches nothing."""
-    count = len(edges.names)
-    pairs = np.unique(edges.feeders.astype(np.int64) * count + edges.fed)
-    feeders, fed = np.divmod(pairs, count)
-    is_node = np.bincount(fed, minlength=count) > 0
-    spans = [source.choices.named(name) for name in edges.names]
-    first_link = np.array([span.start if span else 0 for span in spans], np.int64)
-    link_counts = np.array([len(span) if span else 0 for span in spans], np.int64)
-    kept_before = np.concatenate([[0], np.cumsum(source.counts)])
-    matched = kept_before[first_link + link_counts] > kept_before[first_link]
-    # A source's name is depth 0. A node that also has a column's name reads that column too.
-    depths = _depths(feeders, fed, np.where(matched, is_node, -1), edges.names)
+    matches = _Matches.of(edges.names, source)
+    is_edge = _without_headers(edges, matches)
+    feeders, fed = _distinct(edges.feeders[is_edge], edges.fed[is_edge])
+    is_node, feeds = _marked(fed, len(edges.names)), _marked(feeders, len(edges.names))
+    # A name of the source is at depth 0. A node that has a column's name reads that column too, and so starts at 1.
+    depths = _depths(feeders, fed, np.where(matches.has_neurons, is_node, -1), edges.names)
+    facts = _matching_facts(edges, source, matches, is_node, feeds)
     live = depths[feeders] >= 0
-    nodes = np.flatnonzero(depths > 0)
-    facts = _matching(edges, source, spans, is_node)
     if not live.any():
-        raise ValueError(_no_match(edges, source, facts))
-    feeders, fed = feeders[live], fed[live]
-    is_output = np.bincount(feeders, minlength=count)[nodes] == 0
-    order = np.lexsort((is_output, depths[nodes]))
-    nodes, place = nodes[order], np.zeros(count, np.int64)
-    place[nodes] = np.arange(len(nodes))
-    inner, own = is_node[feeders], nodes[matched[nodes]]
-    columns, readers = np.concatenate([feeders[~inner], own]), np.concatenate([fed[~inner], own])
-    all_fed = place[np.concatenate([np.repeat(readers, link_counts[columns]), fed[inner]])]
-    all_feeders = np.concatenate([~spread(first_link[columns], link_counts[columns]), place[feeders[inner]]])
-    by_node = np.argsort(all_fed, kind="stable")
+        raise ValueError(_no_match(source, facts))
+    nodes = np.flatnonzero(depths > 0)
+    nodes = nodes[np.lexsort((~feeds[nodes], depths[nodes]))]
+    link_fed, link_feeders = _links(feeders[live], fed[live], nodes, matches)
     facts |= {
-        "nodes": len(nodes), "depth": int(depths.max()), "outputs": int(is_output.sum()), "links": len(all_fed),
-        "duplicate_edges": len(edges.fed) - len(pairs), "dropped_nodes": int(is_node.sum()) - len(nodes),
-    }  # fmt: skip
+        "nodes": len(nodes),
+        "depth": int(depths.max()),
+        "outputs": int((~feeds[nodes]).sum()),
+        "links": len(link_fed),
+        "duplicate_edges": int(is_edge.sum()) - len(fed),
+        "dropped_nodes": int(is_node.sum()) - len(nodes),
+    }
     names = [edges.names[node] for node in nodes]
-    return SortedGraph(names, depths[nodes], is_output[order], all_fed[by_node], all_feeders[by_node], facts)
+    return SortedGraph(names, depths[nodes], ~feeds[nodes], link_fed, link_feeders, facts)
+
+
+def _marked(indexes: Array, count: int) -> Array:
+    return np.bincount(indexes, minlength=count) > 0
+
+
+def _distinct(left: Array, right: Array) -> tuple[Array, Array]:
+    """Each pair once, sorted. No value is negative."""
+    base = int(right.max(initial=0)) + 1
+    keys = np.sort(left.astype(np.int64) * base + right)
+    return np.divmod(keys[np.diff(keys, prepend=-1) > 0], base)
+
+
+def _without_headers(edges: Edges, matches: _Matches) -> Array:
+    """True for each real edge. A first row is one if it starts at a name of the source, or at a node."""
+    is_edge = np.ones(len(edges.fed), bool)
+    is_edge[edges.doubtful] = False
+    for _ in edges.doubtful:  # one file's first row may feed that of another
+        is_known = matches.has_neurons | _marked(edges.fed[is_edge], len(edges.names))
+        is_edge[edges.doubtful] = is_known[edges.feeders[edges.doubtful]]
+    return is_edge
+
+
+def _links(feeders: Array, fed: Array, nodes: Array, matches: _Matches) -> tuple[Array, Array]:
+    """`SortedGraph.fed` and `feeders`, from the edges that the source reaches."""
+    place = np.full(len(matches.spans), -1)
+    place[nodes] = np.arange(len(nodes))
+    inner = place[feeders] >= 0
+    namesakes = nodes[matches.has_neurons[nodes]]
+    names, readers = np.concatenate([feeders[~inner], namesakes]), np.concatenate([fed[~inner], namesakes])
+    counts = matches.counts[names]
+    # Two names may stand for one link: `tp53` and `TP53`, or a layer and one of its groups.
+    readers, links = _distinct(np.repeat(place[readers], counts), spread(matches.firsts[names], counts))
+    all_fed = np.concatenate([readers, place[fed[inner]]])
+    order = np.argsort(all_fed, kind="stable")
+    return all_fed[order], np.concatenate([~links, place[feeders[inner]]])[order]
 
 
 def _depths(feeders: Array, fed: Array, depths: Array, names: list[str]) -> Array:
@@ -95,12 +144,12 @@ def _a_cycle(feeders: Array, fed: Array, stuck: Array) -> list[int]:
     return [node, *reversed(list(seen)[seen[node] :])]
 
 
-def _matching(edges: Edges, source: Source, spans: list[range | None], is_node: Array) -> dict[str, Any]:
-    used = set(spans)
-    unlinked = [name for name, span in source.names.items() if span not in used]
-    unknown = [name for name, span, node in zip(edges.names, spans, is_node, strict=True) if not (span or node)]
+def _matching_facts(edges: Edges, source: Source, matches: _Matches, is_node: Array, feeds: Array) -> dict[str, Any]:
+    used = {matches.spans[at] for at in np.flatnonzero((is_node | feeds) & matches.has_neurons).tolist()}
+    unlinked = [name for name, span in _readable_names(source) if span not in used]
+    unknown = [edges.names[at] for at in np.flatnonzero(feeds & ~is_node & ~matches.has_neurons).tolist()]
     return {
-        "matched": len(source.names) - len(unlinked),
+        "matched": len(used),
         "inputs_without_edges": len(unlinked),
         "names_without_inputs": len(unknown),
         "some_inputs_without_edges": unlinked[:MOST_NAMED],
@@ -109,52 +158,86 @@ def _matching(edges: Edges, source: Source, spans: list[range | None], is_node: 
     }
 
 
+def _readable_names(source: Source) -> Iterator[tuple[str, range]]:
+    counts = source.counts.tolist()
+    return ((name, span) for name, span in source.names.items() if any(counts[span.start : span.stop]))
+
+
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def _unversioned(name: str) -> str:
+    """`ENSG0141510.17` and the isoform `P55058-2` without their ends."""
+    return _bare(re.sub(r"[.-]\d+$", "", name))
+
+
+def _slips(word: str) -> Iterator[str]:
+    """The words that are one slip of the hand away. One digit for another is no slip: that is how ids differ."""
+    for at in range(len(word) + 1):
+        before, here, after = word[:at], word[at : at + 1], word[at + 1 :]
+        yield before + after
+        yield before + after[:1] + here + after[1:]
+        for letter in string.ascii_lowercase + string.digits:
+            yield before + letter + here + after
+            if not (here + letter).isdigit():
+                yield before + letter + after
+
+
 def _near_misses(unlinked: list[str], unknown: list[str]) -> list[list[str]]:
-    """Pairs that differ by punctuation or a version suffix; then pairs that are one slip of the hand apart."""
-    if not unlinked:
+    """Pairs that differ by punctuation or a version; then pairs that are one slip apart."""
+    if not (unlinked and unknown):
         return []
-    by_key = {_bare(re.sub(r"[.-]\d+$", "", name)): name for name in unknown} | {_bare(n): n for n in unknown}
-    close, slips = [], []
-    for index, name in enumerate(unlinked):
-        key = _bare(name)
-        if match := by_key.get(key) or by_key.get(_bare(re.sub(r"[.-]\d+$", "", name))):
-            close.append([name, match])
-        elif index < 4 * MOST_NAMED and 2 < len(key) < 60:
-            cuts = [(key[:at], key[at:]) for at in range(len(key) + 1)]
-            letters = ["", *string.ascii_lowercase, *string.digits]
-            variants = [a + c + b[skip:] for a, b in cuts for skip in (0, 1) for c in letters]
-            variants += [a + b[1] + b[0] + b[2:] for a, b in cuts[:-2]]
-            slips += [[name, by_key[variant]] for variant in variants if variant in by_key][:1]
-    return (close + slips)[:MOST_NAMED]
+    by_key = {_unversioned(name): name for name in unknown} | {_bare(name): name for name in unknown}
+    close = {name: match for name in unlinked if (match := by_key.get(_bare(name)) or by_key.get(_unversioned(name)))}
+    for name in unlinked[:MOST_SPELT_OUT] if len(unknown) <= MOST_SPELT_AGAINST else ():
+        if name not in close and len(name) in SPELLABLE_LENGTHS:
+            found = {by_key[slip] for slip in _slips(_bare(name)) if slip in by_key}
+            if len(found) == 1:  # of several, none is more likely than another
+                close[name] = found.pop()
+    return [list(pair) for pair in close.items()][:MOST_NAMED]
 
 
-def _no_match(edges: Edges, source: Source, facts: dict[str, Any]) -> str:
-    near = listing(f"'{name}' and '{other}'" for name, other in facts["near_misses"])
-    return (
-        f"no edge starts at a name of {source.title}. The edges start at: "
-        f"{listing(facts['some_names_without_inputs'], 4) or 'nothing'}; {source.title} has: "
-        f"{listing(source.names, 4) or 'no names'}. {f'Near misses: {near}. ' if near else ''}"
-        "Check the spelling, and that `from` and `to` are the right way round."
-    )
+def _near_miss_lines(facts: dict[str, Any]) -> list[str]:
+    pairs = [f"{name} ~ {other}" for name, other in facts["near_misses"]]
+    return [f"Near misses (input ~ edge file): {listing(pairs, 6)}."] if pairs else []
+
+
+def _no_match(source: Source, facts: dict[str, Any]) -> str:
+    starts = _some_of(facts, "names_without_inputs", 4) or "nothing"
+    if not source.names:
+        return (
+            f"the edges start at {starts}, but {source.title} has no names. "
+            "Give its groups a `name`, or read the columns with `from: input`."
+        )
+    sentences = [
+        f"no edge starts at a name of {source.title}.",
+        f"The edges start at: {starts}; {source.title} has: {listing(source.names, 4)}.",
+        *_near_miss_lines(facts),
+        "Check the spelling, and that `from` and `to` are the right way round.",
+    ]
+    return " ".join(sentences)
+
+
+def _some_of(facts: dict[str, Any], key: str, most: int) -> str:
+    names = facts[f"some_{key}"][:most]
+    return ", ".join(names if len(names) == facts[key] else [*names, "..."])
 
 
 def describe_graph(facts: dict[str, Any]) -> list[str]:
     """What `train` and `inspect` say of a graph."""
     lines = [
-        "{nodes:,} nodes in {depth:,} levels, {links:,} links, {outputs:,} outputs; {matched:,} input names matched. "
-        "Merged {duplicate_edges:,} duplicate edges; dropped {dropped_nodes:,} nodes that no input reaches."
+        f"{counted(facts['nodes'], 'node')} in {counted(facts['depth'], 'level')}, {counted(facts['links'], 'link')}, "
+        f"{counted(facts['outputs'], 'output')}; {counted(facts['matched'], 'input name')} matched."
     ]
-    lines[0] = lines[0].format(**facts)
-    for key, words in (
-        ("inputs_without_edges", "inputs have no edge"),
-        ("names_without_inputs", "names in the edge files match no input"),
+    if facts["duplicate_edges"]:
+        lines[0] += f" Merged {counted(facts['duplicate_edges'], 'duplicate edge')}."
+    if facts["dropped_nodes"]:
+        lines[0] += f" Dropped {counted(facts['dropped_nodes'], 'node')} that no input reaches."
+    for key, noun, lack in (
+        ("inputs_without_edges", "input", "with no edge"),
+        ("names_without_inputs", "name", "in the edge files with no input"),
     ):
         if facts[key]:
-            lines.append(f"{facts[key]:,} {words}: {', '.join(facts[f'some_{key}'][:8])}{', ...' * (facts[key] > 8)}")
-    if facts["near_misses"]:
-        lines.append("Near misses: " + listing((f"{name} ~ {other}" for name, other in facts["near_misses"]), 6))
-    return lines
+            lines.append(f"{counted(facts[key], noun)} {lack}: {_some_of(facts, key, 8)}")
+    return lines + _near_miss_lines(facts)
