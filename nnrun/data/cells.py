@@ -1,17 +1,20 @@
 """Finds a table's columns by name, and reads their cells as numbers or as categories."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nnrun.config.references import Choices
 from nnrun.data.table import Table, name_key
-from nnrun.errors import DataError, listing, nearest
+from nnrun.errors import ConfigError, DataError, counted, listing, nearest
+from nnrun.text import quoted
 
 Array = NDArray[Any]
 Categories = list[str] | list[float]
 UNSEEN = -1
+MOST_SUGGESTED_FROM = 5000
 
 
 def locate(table: Table, names: Sequence[str]) -> list[int | None]:
@@ -27,14 +30,17 @@ def locate(table: Table, names: Sequence[str]) -> list[int | None]:
 def missing_columns(table: Table, absent: Sequence[str], wanted: Sequence[str]) -> DataError:
     if not table.has_header:
         return DataError(
-            f"{table.source}: found {len(table.names):,} columns and no header, where {len(wanted):,} are needed: "
-            f"{listing(wanted)}. Give exactly these, or all the training file's columns, or add a header."
+            f"{table.source}: found {counted(len(table.names), 'column')} and no header that names those needed "
+            f"({len(wanted):,}): {listing(wanted)}. Give exactly these, or all the training file's columns, "
+            "or add a header."
         )
     known = set(wanted)
-    near = nearest(absent[0], [name for name in table.names if name not in known][:5000])
-    advice = f"Is '{near}' meant to be '{absent[0]}'? Rename it." if near else f"It has: {listing(table.names)}. Add"
-    ending = "" if near else " it." if len(absent) == 1 else " them."
-    return DataError(f"{table.source}: there is no column {listing(map(repr, absent))}. {advice}{ending}")
+    near = nearest(absent[0], [name for name in table.names if name not in known][:MOST_SUGGESTED_FROM])
+    if near:
+        advice = f"Is '{near}' meant to be '{absent[0]}'? Rename it."
+    else:
+        advice = f"Its columns are: {listing(table.names)}. Add what is missing."
+    return DataError(f"{table.source}: there is no column {listing(map(repr, absent))}. {advice}")
 
 
 def require(table: Table, names: Sequence[str]) -> list[int]:
@@ -42,6 +48,26 @@ def require(table: Table, names: Sequence[str]) -> list[int]:
     if absent := [name for name, index in zip(names, found, strict=True) if index is None]:
         raise missing_columns(table, absent, names)
     return [index for index in found if index is not None]
+
+
+def pick_columns(table: Table, words: Sequence[str], option: str) -> list[int]:
+    """Names, positions and ranges from the command line. A number is a position, unless it is a column's name."""
+
+    def complain(_: int, message: str) -> None:
+        raise ConfigError(f"{option}: {message}")
+
+    def reference(word: str) -> int | str:
+        return int(word) if word.isdecimal() and len(word) < 18 and not choices.named(word) else word
+
+    choices = Choices.of_columns(table.names, table.source)
+    parts = [part.strip() for word in words for part in ([word] if choices.named(word) else word.split(","))]
+    return list(choices.pick([reference(part) for part in parts if part], complain).tolist())
+
+
+def names_among(words: Sequence[str]) -> tuple[str, ...]:
+    """What may be column names in the words given to `pick_columns`, to look for in the header."""
+    parts = (part.strip() for word in words for part in (word, *word.split(",")))
+    return tuple(dict.fromkeys(part for part in parts if part and not part.replace("-", "").isdecimal()))
 
 
 def category_text(category: str | float) -> str:
@@ -72,7 +98,7 @@ def numbers(table: Table, column: int) -> Array:
     if (wrong := np.isnan(values) & ~np.isnan(cells)).any():
         row = int(wrong.argmax())
         word = table.levels[column][int(cells[row])]
-        raise DataError(f"{table.place(row, column)}: '{word[:60]}' is not a number. Correct it, or empty the cell.")
+        raise DataError(f"{table.place(row, column)}: {quoted(word)} is not a number. Correct it, or empty the cell.")
     return values
 
 
@@ -110,15 +136,37 @@ def category_indexes(table: Table, column: int, categories: Categories) -> Array
     return indexes[positions].astype(np.float64)
 
 
+def as_dates(seconds: Array, unit: Literal["s", "ms"]) -> Array:
+    """Seconds since 1970 as NumPy dates, rounded to `unit`. What is not a time is NaT."""
+    ticks = np.round(seconds * (1000 if unit == "ms" else 1))
+    known = np.abs(ticks) < 2**62
+    dates = np.where(known, ticks, 0).astype(np.int64).astype(f"datetime64[{unit}]")
+    dates[~known] = np.datetime64("NaT", unit)
+    return dates
+
+
+def date_texts(dates: Array) -> Array:
+    """In ISO form, each with no more digits than it needs; None for NaT."""
+    texts = np.datetime_as_string(dates, "auto").astype(object)
+    texts[np.isnat(dates)] = None
+    return texts
+
+
 def as_typed(table: Table, column: int) -> Array:
     """The column's cells for writing out again: text, dates in ISO form, whole numbers without a point."""
     cells = table.cells[:, column].astype(np.float64)
-    empty = np.isnan(cells)
     if column in table.levels:
-        words = np.array([*table.levels[column], None], object)
-        return words[np.where(empty, -1, cells).astype(np.int64)]  # type: ignore[no-any-return]
+        return texts_at(table.levels[column], cells)
     if table.kinds[column] == "date":
-        times = np.datetime_as_string((np.nan_to_num(cells) * 1e3).round().astype("datetime64[ms]"), "auto")
-        return np.where(empty, None, times.astype(object))  # type: ignore[call-overload, no-any-return]
-    whole = not empty.any() and bool((cells == cells.round()).all()) and bool((np.abs(cells) < 2**53).all())
-    return cells.astype(np.int64) if whole else cells
+        return date_texts(as_dates(cells, "ms"))
+    return cells.astype(np.int64) if are_whole(cells) else cells
+
+
+def texts_at(texts: Sequence[str], indexes: Array) -> Array:
+    """None where the index is NaN or UNSEEN."""
+    found: Array = np.array([*texts, None], object)[np.nan_to_num(indexes, nan=UNSEEN).astype(np.int64)]
+    return found
+
+
+def are_whole(values: Array) -> bool:
+    return bool(((values == values.round()) & (np.abs(values) < 2**53)).all())

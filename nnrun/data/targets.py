@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Target:
     scale: float
     baseline: float  # the training rows' mean, or the index of their commonest class
     gives_probabilities: bool
+    date_format: str | None = None  # as seen in training, where the numbers are dates: seconds since 1970
 
     @property
     def span(self) -> slice:
@@ -57,9 +58,17 @@ class Target:
         """Each row's number or class index, from all the outputs as numbers and scores."""
         if not self.classes:
             return outputs[:, self.first]
-        return (
-            (outputs[:, self.first] > 0.5).astype(np.int64) if self.width == 1 else outputs[:, self.span].argmax(axis=1)
-        )
+        if self.width == 1:
+            return (outputs[:, self.first] > 0.5).astype(np.int64)
+        return outputs[:, self.span].argmax(axis=1)
+
+    def answers(self, outputs: Array) -> Array:
+        """Each row's number, date or class, as a user would give it."""
+        decided = self.decide(outputs)
+        if self.classes:
+            labels: Array = self.labels()[decided]
+            return labels
+        return decided if self.date_format is None else cells.as_dates(decided, "s")
 
     def scores(self, outputs: Array) -> Array:
         """Rows x classes."""
@@ -68,9 +77,10 @@ class Target:
 
     def labels(self) -> Array:
         """The classes as a user gave them: text, whole numbers or numbers."""
-        labels = np.array(self.classes, object if isinstance(self.classes[0], str) else np.float64)
-        whole = labels.dtype != object and (labels == labels.round()).all() and np.abs(labels).max() < 2**53
-        return labels.astype(np.int64) if whole else labels
+        if isinstance(self.classes[0], str):
+            return np.array(self.classes, object)
+        labels = np.array(self.classes, np.float64)
+        return labels.astype(np.int64) if cells.are_whole(labels) else labels
 
 
 def is_class_column(table: Table, column: int) -> bool:
@@ -78,9 +88,8 @@ def is_class_column(table: Table, column: int) -> bool:
     if column in table.levels or (table.format == "idx" and table.cells.dtype.kind in "iu" and len(table.names) == 1):
         return True
     values = table.cells[:, column]
-    return bool(
-        ((values == 0) | (values == 1) | np.isnan(values)).all() and (values == 0).any() and (values == 1).any()
-    )
+    zeros, ones = values == 0, values == 1
+    return bool(zeros.any() and ones.any() and (zeros | ones | np.isnan(values)).all())
 
 
 def classes_of(table: Table, column: int) -> Categories:
@@ -99,31 +108,33 @@ def fit_target(
     """`transfers` are those of its neurons. Raises ValueError, with advice, if they cannot reach it."""
     names = [table.names[column] for column in columns]
     name = names[0] if len(names) == 1 else os.path.commonprefix(names).rstrip("_-.=: ") or "class"  # noqa: RUF071
-    low, high = (
-        max(TRANSFERS[each].low for each in transfers),
-        min(TRANSFERS[each].high for each in transfers),
-    )
-    likely = bool(classes) and set(transfers) <= {"softmax", "sigmoid"}
-    truth = Target(name, names, first, len(transfers), classes, 0, 1, 0, likely).truth(table)
+    probabilities = bool(classes) and set(transfers) <= {"softmax", "sigmoid"}
+    target = Target(name, names, first, len(transfers), classes, 0.0, 1.0, 0.0, probabilities)
+    truth = target.truth(table)
     if classes:
-        off, on = (low, high) if math.isfinite(high) else (0, 1)
-        offset, factor, baseline = (
-            -off / (on - off),
-            1 / (on - off),
-            np.bincount(truth.astype(np.int64)).argmax(),
-        )
-    else:
-        (offset, factor), baseline = _number_scale(name, truth, transfers[0], scale), truth.mean()
-    return Target(name, names, first, len(transfers), classes, float(offset), float(factor), float(baseline), likely)
+        offset, factor = _code_scale(transfers)
+        return replace(target, offset=offset, scale=factor, baseline=float(np.bincount(truth.astype(int)).argmax()))
+    offset, factor = map(float, _number_scale(name, truth, transfers[0], scale))
+    date_format = table.date_formats.get(columns[0], "") if table.kinds[columns[0]] == "date" else None
+    return replace(target, offset=offset, scale=factor, baseline=float(truth.mean()), date_format=date_format)
+
+
+def _code_scale(transfers: list[str]) -> tuple[float, float]:
+    """The offset and scale that turn the ends of the neurons' range into 0 and 1."""
+    low, high = max(TRANSFERS[each].low for each in transfers), min(TRANSFERS[each].high for each in transfers)
+    off, on = (low, high) if math.isfinite(high) else (0, 1)
+    return -off / (on - off), 1 / (on - off)
 
 
 def _number_scale(name: str, values: Array, transfer: str, scale: str) -> tuple[float, float]:
+    """The offset and scale that bring the values within the reach of `transfer`."""
     least, most, low, high = values.min(), values.max(), TRANSFERS[transfer].low, TRANSFERS[transfer].high
     never_centred = low == 0 and math.isinf(high)
     if (scale == "none" or never_centred) and not low <= least <= most <= high:
         remedy = "`transfer: linear`" + ("" if never_centred else ", or remove `scale: none`")
         raise ValueError(
-            f"'{name}' runs from {least:g} to {most:g}, but `{transfer}` reaches only {low:g} to {high:g}. Use {remedy}."
+            f"'{name}' runs from {least:g} to {most:g}, but `{transfer}` reaches only {low:g} to {high:g}. "
+            f"Use {remedy}."
         )
     if scale == "none":
         return 0, 1

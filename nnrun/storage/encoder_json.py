@@ -53,15 +53,9 @@ def _inputs(fields: Fields) -> Inputs:
 
 
 def _target(fields: Fields, first: int) -> Target:
-    classes, columns, width = (
-        _categories(fields, "classes"),
-        fields.texts("columns"),
-        fields.get("width", int),
-    )
-    check(
-        len(classes) != 1 and width in (len(classes) or 1, 1 if len(classes) == 2 else len(classes) or 1),
-        "a target's 'width' is wrong",
-    )
+    classes, columns, width = _categories(fields, "classes"), fields.texts("columns"), fields.get("width", int)
+    widths = {0: [1], 1: [], 2: [1, 2]}.get(len(classes), [len(classes)])  # two classes may share a neuron
+    check(width in widths, "a target's 'width' is wrong")
     check(len(columns) in (1, width), "a target's 'columns' are wrong")
     offset, scale, baseline = (fields.get(key, float) for key in ("offset", "scale", "baseline"))
     check(
@@ -69,7 +63,8 @@ def _target(fields: Fields, first: int) -> Target:
         "a target's 'scale' or 'baseline' is wrong",
     )
     likely = fields.get("gives_probabilities", bool) and bool(classes)
-    return Target(fields.get("name", str), columns, first, width, classes, offset, scale, baseline, likely)
+    date_format = None if classes or fields.stored.get("date_format") is None else fields.get("date_format", str)
+    return Target(fields.get("name", str), columns, first, width, classes, offset, scale, baseline, likely, date_format)
 
 
 def encoder_from_json(fields: Fields) -> Encoder:
