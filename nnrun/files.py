@@ -17,7 +17,7 @@ PARTIAL_SUFFIX = ".partial"
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a hidden file that takes the place of `path` once it is whole."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -5,12 +5,13 @@ import logging
 import os
 import signal
 import sys
-from typing import Annotated
+import threading
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from nnrun.cli import compare, evaluate, explain, export, init, inspect, predict, schema, train
-from nnrun.cli.terminal import MessageHandler, say
+from nnrun.cli.terminal import MessageHandler, say, silence
 from nnrun.errors import NnrunError
 from nnrun.version import __version__
 
@@ -46,26 +47,63 @@ def _options(
 def main() -> None:
     # Imports make many objects and no garbage, so collecting seldom saves a third of the start-up time.
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _set_up_messages()
+    signalled = _interrupt_on_signals()
+    try:
+        _run_command()
+    except BaseException as error:
+        # An interrupt in the middle of an import or a library call can come out as any other error.
+        if signalled or isinstance(error, KeyboardInterrupt) or getattr(error, "code", None) == INTERRUPTED:
+            _exit_interrupted()
+        raise
+    finally:
+        gc.freeze()
+
+
+def _set_up_messages() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("nnrun")
     logger.addHandler(MessageHandler())
     logger.setLevel(logging.INFO)
+
+
+def _interrupt_on_signals() -> list[int]:
+    """Gives the list of the signals that have come. Training puts its own handler in place of this one."""
+    signalled: list[int] = []
+
+    def handle(number: int, frame: Any) -> NoReturn:
+        signalled.append(number)
+        raise KeyboardInterrupt
+
+    def report_unraisable(unraisable: Any) -> None:
+        if isinstance(unraisable.exc_value, KeyboardInterrupt):  # it came in a finalizer, which would swallow it
+            os._exit(INTERRUPTED)
+        sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = report_unraisable
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return signalled
+
+
+def _run_command() -> None:
     try:
         app(prog_name="nnrun")
     except NnrunError as error:
-        say(*(f"Error: {line}" for line in str(error).split("\n")))
+        say(*(f"Error: {line}" for line in str(error).split("\n")), *getattr(error, "__notes__", ()))
         sys.exit(error.exit_status)
     except MemoryError:
         say("Error: there is not enough memory. Use fewer rows or columns, or a smaller network.")
         sys.exit(NnrunError.exit_status)
     except OSError as error:
         say(f"Error: {error.filename or 'standard output'}: {error.strerror}.")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what is still buffered would fail again on exit
+        silence(sys.stdout)
         sys.exit(NnrunError.exit_status)
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
-    finally:
-        gc.freeze()
+
+
+def _exit_interrupted() -> NoReturn:
+    if any(thread.daemon for thread in threading.enumerate()):
+        os._exit(INTERRUPTED)  # an orderly exit would wait for, or crash under, a thread that compiles or draws
+    sys.exit(INTERRUPTED)

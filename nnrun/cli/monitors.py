@@ -6,7 +6,8 @@ import traceback
 from pathlib import Path
 
 from nnrun.errors import ConfigError, TrainingError, suggest
-from nnrun.events import Callback, Event
+from nnrun.events import STOP, Callback, Event
+from nnrun.training.watcher import steps_between
 
 
 def _blame(error: Exception, file: str) -> str:
@@ -18,28 +19,33 @@ def _blame(error: Exception, file: str) -> str:
     return f"{file}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
 
 
+def _load(file: str, name: str) -> Callback:
+    """The function `name`, or an instance of the class."""
+    spec = importlib.util.spec_from_file_location(f"nnrun_monitor_{Path(file).stem}", file)
+    if not (spec and spec.loader and Path(file).is_file()):
+        raise ConfigError(f"--monitor {file or name}: this names no Python file and callback. Write FILE.py:NAME.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(Path(file).resolve().parent))  # like a script, it may import its neighbours
+    try:
+        spec.loader.exec_module(module)
+        found = getattr(module, name, None)
+        callback: Callback | None = found() if isinstance(found, type) else found
+    except Exception as error:
+        raise ConfigError(f"--monitor {_blame(error, file)}. Correct the file.") from error
+    if not callable(callback):
+        names = [key for key, value in vars(module).items() if callable(value) and key != name]
+        raise ConfigError(f"--monitor {file}: it has no function or callable class '{name}'. {suggest(name, names)}")
+    return callback
+
+
 class Monitor:
     """A user's callback. If it fails, the run is stopped and saved, and the failure is kept."""
 
     def __init__(self, text: str) -> None:
         self._file, _, name = text.rpartition(":")
+        self._callback = _load(self._file, name)
+        self.every = steps_between(self._callback)
         self.failure: TrainingError | None = None
-        spec = importlib.util.spec_from_file_location(f"nnrun_monitor_{id(self)}", self._file)
-        if not (spec and spec.loader and Path(self._file).is_file()):
-            raise ConfigError(f"--monitor {text}: there is no such Python file. Write FILE.py:NAME.")
-        module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
-            found = getattr(module, name, None)
-            self._callback: Callback = found() if isinstance(found, type) else found  # type: ignore[assignment]
-        except Exception as error:
-            raise ConfigError(f"--monitor {_blame(error, self._file)}. Correct the file.") from error
-        if not callable(self._callback):
-            names = [key for key, value in vars(module).items() if callable(value)]
-            raise ConfigError(
-                f"--monitor {text}: {self._file} has no function or class '{name}'. {suggest(name, names)}"
-            )
-        self.every = getattr(self._callback, "every", None)
 
     def __call__(self, event: Event) -> object:
         try:
@@ -48,4 +54,4 @@ class Monitor:
             self.failure = TrainingError(
                 f"The monitor failed, so the run was stopped and saved: {_blame(error, self._file)}"
             )
-            return True
+            return STOP

@@ -1,9 +1,10 @@
 """Results go to standard output and messages to standard error. Users' text is always shown as plain text."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from nnrun.files import json_text
 from nnrun.text import printable
@@ -14,19 +15,38 @@ if TYPE_CHECKING:
 UNLIMITED_WIDTH = 10_000
 
 
+def silence(stream: TextIO) -> None:
+    """Send what is still buffered, and all that follows, nowhere."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(*lines: str) -> None:
-    sys.stderr.write("".join(f"{printable(line)}\n" for line in lines))
-    sys.stderr.flush()
+    """A message that cannot be shown is no reason to lose a run."""
+    try:
+        sys.stderr.write(_joined(lines))
+        sys.stderr.flush()
+    except OSError:
+        silence(sys.stderr)
 
 
 def show(*lines: str) -> None:
-    sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
-    sys.stdout.flush()
+    _write_result(_joined(lines))
 
 
 def show_json(value: Any) -> None:
-    sys.stdout.write(json_text(value))
-    sys.stdout.flush()
+    _write_result(json_text(value))
+
+
+def _joined(lines: Iterable[str]) -> str:
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _write_result(text: str) -> None:
+    try:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has all that it wants
+        silence(sys.stdout)
 
 
 class MessageHandler(logging.Handler):
@@ -64,5 +84,4 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     printer = console()
     with printer.capture() as captured:
         printer.print(table)
-    sys.stdout.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
-    sys.stdout.flush()
+    _write_result("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))

@@ -1,5 +1,6 @@
 """`nnrun train`."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,10 +9,13 @@ from typer import Argument, Option
 from nnrun.cli.options import Cluster, Jobs, Overrides, Quiet
 from nnrun.cli.scores import show_scores
 from nnrun.cli.terminal import figure, say, show
-from nnrun.errors import ConfigError, counted
+from nnrun.errors import ConfigError, OutputError, TrainingError, counted
 
 if TYPE_CHECKING:
+    from nnrun.cli.monitors import Monitor
     from nnrun.results import Run
+    from nnrun.running.session import Session
+    from nnrun.training.workers import Workers
 
 _STOPS = {
     "epochs": "Finished", "converged": "Converged", "correct_rate": "Reached the correct rate",
@@ -34,45 +38,78 @@ def train(
 ) -> None:
     """Train a network, and write its model, curves and pictures to a run directory."""
     from nnrun.cli.monitors import Monitor
-    from nnrun.cli.progress import Reporter
-    from nnrun.run import Interrupted, open_session
+    from nnrun.running.session import open_session
     from nnrun.storage.directory import is_finished
     from nnrun.training.workers import Workers
 
     if resume and is_finished(config):
-        return say(f"{config} has already finished. To train on from its model, use `start_from` in a new run.")
+        say(f"{config} has already finished. To train on from its model, use `start_from` in a new run.")
+        return
     if config.is_dir() and not resume:
         raise ConfigError(f"{config}: this is a directory. Give a config file, or add --resume to go on with a run.")
-    monitors, reporter = [Monitor(text) for text in monitor or ()], Reporter(quiet)
-    session = open_session(config, out, overrides or (), resume)
-    directory = session.directory or session.create_directory()
-    try:
-        run = session.run(Workers.of(jobs, cluster, processes=not monitors), [reporter, *monitors], not no_plots)
-    except Interrupted:
-        reporter.meter.close()
-        say(f"Interrupted and saved. To go on: nnrun train {directory} --resume")
-        raise
-    finally:
-        reporter.meter.close()
-    _report(run, len(session.notes))
-    if failure := next((each.failure for each in monitors if each.failure), None):
-        raise failure
-    return None
-
-
-def _report(run: "Run", notes_said: int) -> None:
-    summary = run.summary
-    words = (
-        f"{_STOPS[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}, in {summary['train_seconds']:.2f} s"
-    )
-    words += f"; kept epoch {summary['kept_epoch']:,}" * (summary["kept_epoch"] != summary["epochs"])
-    words += f"; l2 came to {figure(summary['l2'])}" * (summary["training"]["l2"] == "auto")
-    if len(run.restarts) > 1:
-        kept = len(run.model.members)
-        words += f". The model {f'averages the best {kept}' if kept > 1 else 'is the best'} of {len(run.restarts):,} restarts"
-    say(f"{words}.")
+    monitors = [Monitor(text) for text in monitor or ()]
+    workers = Workers.of(jobs, cluster, processes=not monitors)
+    with open_session(config, out, overrides or (), resume, numbered=True) as session:
+        run = _run(session, workers, monitors, quiet, plots=not no_plots)
+    say(_ending(run))
     show_scores(run.metrics)
-    honest = "test rows give the honest score" if "test" in run.metrics else "for an honest score, add `data.test`"
-    steered = " and validation rows steered it" * ("validation" in run.metrics)
-    say(f"Train rows fitted the model{steered}; {honest}.", *summary["notes"][notes_said:])
+    say(_reading(run), *run.summary["notes"][len(session.notes) :])
     show(f"Saved in {run.directory}")
+    if run.summary["stopped"] == "interrupted":
+        say(_how_to_go_on(session))
+    _raise_failure(monitors)
+
+
+def _run(session: "Session", workers: "Workers", monitors: list["Monitor"], quiet: bool, plots: bool) -> "Run":
+    from nnrun.cli.progress import Reporter
+    from nnrun.running.signals import Interrupted
+
+    reporter = Reporter(quiet)
+    try:
+        with contextlib.closing(reporter.meter):
+            return session.run(workers, [reporter, *monitors], plots)
+    except Interrupted:
+        say(f"Interrupted and saved. {_how_to_go_on(session)}")
+        raise
+    except OutputError as error:
+        error.add_note(f"The last checkpoint is safe. {_how_to_go_on(session)}")
+        raise
+    except TrainingError:
+        _raise_failure(monitors)  # the cause, if a monitor stopped the run before there was a model
+        raise
+
+
+def _raise_failure(monitors: list["Monitor"]) -> None:
+    for monitor in monitors:
+        if monitor.failure:
+            raise monitor.failure
+
+
+def _how_to_go_on(session: "Session") -> str:
+    directory = str(session.directory)
+    quoted = f'"{directory}"' if " " in directory else directory
+    return f"To go on: nnrun train {quoted} --resume"
+
+
+def _ending(run: "Run") -> str:
+    summary, kept = run.summary, len(run.model.members)
+    words = f"{_STOPS[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}"
+    words += f", in {summary['train_seconds']:.2f} s"
+    if summary["kept_epoch"] != summary["epochs"]:
+        words += f"; kept epoch {summary['kept_epoch']:,}"
+    if summary["training"]["l2"] == "auto":
+        words += f"; l2 came to {figure(summary['l2'])}"
+    restarts = len(run.restarts)
+    if restarts == 1:
+        return f"{words}."
+    if kept == restarts:
+        return f"{words}. The model averages {restarts:,} restarts."
+    choice = "is the best" if kept == 1 else f"averages the best {kept:,}"
+    return f"{words}. The model {choice} of {restarts:,} restarts."
+
+
+def _reading(run: "Run") -> str:
+    """How far each score can be trusted."""
+    steered = " and validation rows steered it" if "validation" in run.metrics else ""
+    honest = "test rows give the honest score" if "test" in run.metrics else "for an honest score, add `data.test`"
+    return f"Train rows fitted the model{steered}; {honest}."

@@ -13,12 +13,13 @@ from nnrun.config.document import parse_document
 from nnrun.config.idle import idle_in_layers, idle_keys, walk_layers
 from nnrun.config.mistakes import KeyPath, Mistakes, dotted
 from nnrun.config.overrides import apply_override
-from nnrun.config.schema import Layer, LayersOnly, Section, Settings
+from nnrun.config.schema import LAYER_FORMS, Layer, LayersOnly, Section, Settings
 from nnrun.config.validation import validate
 from nnrun.errors import ConfigError
 from nnrun.text import decode
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+DEFAULT_NAME = "network"
 
 
 @dataclass
@@ -30,12 +31,12 @@ class Config:
 
     @property
     def name(self) -> str:
-        return self.settings.name or "network"
+        return self.settings.name or DEFAULT_NAME
 
 
 def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
     if isinstance(source, Mapping):
-        mistakes, folder, stem = Mistakes("config"), Path(), None
+        mistakes, folder, stem = Mistakes("config"), Path(), DEFAULT_NAME
         document = _copied(source)
     else:
         path = Path(source)
@@ -65,7 +66,7 @@ def read_layers(layers: Any) -> tuple[list[Layer], Mistakes]:
 
 def _report_idle(key: KeyPath, reason: str, mistakes: Mistakes) -> None:
     # A refused neighbour may be what makes it look idle.
-    if not any(key[:-1] == removed[:-1] and removed[-1] in ("transfer", "layers") for removed in mistakes.removed):
+    if not any((*key[:-1], neighbour) in mistakes.removed for neighbour in ("transfer", "patience", *LAYER_FORMS)):
         mistakes.add(key, f"this has no effect {reason}. Remove it.")
 
 
@@ -115,11 +116,27 @@ def _override(document: dict[str, Any], overrides: Sequence[str], mistakes: Mist
     return notes
 
 
+def is_pair(source: Any) -> bool:
+    """Whether it is `{inputs: ..., targets: ...}`."""
+    return isinstance(source, dict) and source.keys() == {"inputs", "targets"}
+
+
+def named_files(settings: Settings) -> list[str]:
+    files: list[str] = []
+
+    def note(file: str) -> str:
+        files.append(file)
+        return file
+
+    map_paths(settings, note)
+    return files
+
+
 def map_paths(settings: Settings, change: Callable[[str], str]) -> None:
     """Replace every file name in `settings`."""
 
     def changed(value: Any) -> Any:
-        if isinstance(value, dict) and value.keys() == {"inputs", "targets"}:
+        if is_pair(value):
             return {key: changed(item) for key, item in value.items()}
         return change(value) if isinstance(value, str) else value
 

@@ -30,12 +30,14 @@ def alternatives(text: str) -> list[str]:
 def apply_override(document: dict[str, Any], text: str, mistakes: Mistakes) -> KeyPath:
     """Change `document` in place, and return the key's path. The value `null` removes the key."""
     key, written = _split(text, "--set")
-    value = parse_document(written, Mistakes(f"--set {text}"))
+    own_mistakes = Mistakes(f"--set {text}")
+    value = parse_document(written, own_mistakes)
+    own_mistakes.raise_any()
     path: KeyPath = ()
     holder: Any = document
     for word in key.split("."):
         if path:
-            holder = holder[path[-1]] if isinstance(holder, list) else holder.setdefault(path[-1], {})
+            holder = holder.setdefault(path[-1], {}) if isinstance(holder, dict) else holder[path[-1]]
         path += (_step(holder, word, f"--set {text}: {dotted(path)}"),)
     if isinstance(holder, dict) and isinstance(value, Bare) and value in ("null", "~"):
         holder.pop(path[-1], None)

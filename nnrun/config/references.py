@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nnrun.config.mistakes import MOST_SHOWN
 from nnrun.errors import suggest
 
 _RANGE = re.compile(r"(\d{1,18}) *[-\u2013] *(\d{1,18})", re.ASCII)
@@ -58,35 +60,36 @@ class Choices:
         if match := _OTHER_RANGE.fullmatch(name):
             return f"'{name}' is not a name or a range. Write {match[1]}-{match[2]}."
         if name.isdecimal():
-            return f"{self.owner} has nothing named '{name}'. For a position, write {name.lstrip('0')} unquoted."
-        known = list(self.names)[:MOST_SUGGESTED_FROM]
+            return f"{self.owner} has nothing named '{name}'. For a position, write {name.lstrip('0') or 1} unquoted."
+        known = list(islice(self.names, MOST_SUGGESTED_FROM))
         advice = suggest(name[:80], known) if known else f"Use numbers from 1 to {self.count:,}."
         return f"{self.owner} has nothing named '{name[:80]}'. {advice}"
 
     def pick(self, references: Sequence[int | str], complain: Callable[[int, str], None]) -> NDArray[Any]:
         """The 0-based picks, in order. Each bad reference goes to `complain`, with its index."""
-        taken, picks = np.zeros(self.count, bool), []
+        taken, picks, complaints = np.zeros(self.count, bool), [], 0
         for index, reference in enumerate(references):
             try:
-                span = self._span(reference)
+                picks.append(self._take(self._span(reference), taken))
             except ValueError as error:
                 complain(index, str(error))
-                continue
-            window = taken[span.start : span.stop]
-            if window.any():
-                again = span.start + int(window.argmax()) + 1
-                complain(index, f"{self.noun} {again} is repeated. List it once.")
-                continue
-            window[:] = True
-            picks.append(np.arange(span.start, span.stop))
+                if (complaints := complaints + 1) > MOST_SHOWN:
+                    break
         return np.concatenate(picks) if picks else np.zeros(0, int)
+
+    def _take(self, span: range, taken: NDArray[Any]) -> NDArray[Any]:
+        window = taken[span.start : span.stop]
+        if window.any():
+            raise ValueError(f"{self.noun} {span.start + int(window.argmax()) + 1} is repeated. List it once.")
+        window[:] = True
+        return np.arange(span.start, span.stop)
 
 
 def as_ranges(picks: NDArray[Any]) -> list[int | str]:
     """0-based picks as a config writes them: `[1, 3, "5-9"]`."""
     edges = [0, *(np.flatnonzero(np.diff(picks) != 1) + 1).tolist(), len(picks)] if len(picks) else []
     written: list[int | str] = []
-    for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    for start, stop in pairwise(edges):
         low, high = int(picks[start]) + 1, int(picks[stop - 1]) + 1
         written += [f"{low}-{high}"] if high - low > 1 else range(low, high + 1)
     return written

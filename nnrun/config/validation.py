@@ -14,7 +14,7 @@ from nnrun.errors import nearest, suggest
 
 Checked = TypeVar("Checked", bound=Section)
 
-_HOMES = {
+_HOMES: dict[str, type[Section]] = {
     "data": Data,
     "training": Training,
     "training.stop": Stop,

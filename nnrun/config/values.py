@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
 from nnrun.config.document import Bare
-from nnrun.errors import suggest
+from nnrun.errors import listing, suggest
 
 Reference = int | str  # a 1-based position, or a name or a range such as `7-14`
 Schema = dict[str, Any]
@@ -19,6 +19,16 @@ Schema = dict[str, Any]
 _NUMBER = re.compile(r"[+-]?(\d[\d_]*\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _POSITION = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return f"'{value[:60]}'"
+    if isinstance(value, Mapping):
+        return f"a mapping of {listing(map(str, value))}" if value else "an empty mapping"
+    if is_list(value):
+        return f"a list of {len(value):,}"
+    return str(value) if isinstance(value, numbers.Real) else f"a {type(value).__name__}"
 
 
 class Reader:
@@ -31,9 +41,7 @@ class Reader:
         """`convert` returns None for a value of quite another kind."""
         result = self.convert(value)
         if result is None:
-            shown = f"'{value[:60]}'" if isinstance(value, str) else type(value).__name__
-            shown = str(value) if isinstance(value, numbers.Real) else shown
-            raise ValueError(f"{shown.replace('dict', 'a mapping')} does not fit here. Write {self.expected}.")
+            raise ValueError(f"{_shown(value)} does not fit here. Write {self.expected}.")
         return result
 
     def __or__(self, other: "Reader") -> "Reader":
@@ -41,6 +49,8 @@ class Reader:
             result = self.convert(value)
             return other.convert(value) if result is None else result
 
+        if not other.schema:  # it takes only Python values, which a file cannot hold
+            return Reader(convert, self.expected, self.schema)
         options = [*self.schema.get("anyOf", [self.schema]), *other.schema.get("anyOf", [other.schema])]
         return Reader(convert, f"{self.expected}, or {other.expected}", {"anyOf": options})
 
@@ -54,8 +64,12 @@ def _real(value: Any) -> float | None:
         if re.match(r"[+-]?0\d", value):
             raise ValueError(f"'{value}' has a leading zero, which YAML tools read in different ways. Remove it.")
         value = float(value.replace("_", ""))
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    return float(value) if is_number and -1e300 < float(value) < 1e300 else None
+    is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    return float(value) if is_number and _is_moderate(value) else None
+
+
+def _is_moderate(value: Any) -> bool:
+    return bool(abs(value if isinstance(value, int) else float(value)) < 1e300)
 
 
 def number(expected: str = "a number", **bounds: float) -> Reader:
@@ -153,7 +167,9 @@ def _reference(value: Any) -> Reference | None:
 
 
 def _flag(value: Any) -> bool | None:
-    return value if isinstance(value, bool) else _FLAGS.get(value.casefold()) if isinstance(value, str) else None
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    return _FLAGS.get(value.casefold()) if isinstance(value, str) else None
 
 
 def _rows(value: Any) -> Any:
@@ -170,10 +186,9 @@ def _holds_yaml(value: Any) -> bool:
 TEXT = Reader(_text, "a name", {"type": ["string", "number"]})
 FILE = Reader(lambda value: None if isinstance(value, int) else _text(value), "a file", {"type": "string"})
 FLAG = Reader(_flag, "`true` or `false`", {"type": "boolean"})
-ROWS = Reader(_rows, "(from Python) an array or a data frame", {"not": {}})
+ROWS = Reader(_rows, "an array or a data frame", {})
 REFERENCE = Reader(_reference, "a name or a position", {"type": ["string", "integer"]})
 REFERENCES = one_or_more(REFERENCE, "a list of names, positions and ranges")
 POSITIVE = number("a number above 0", exclusiveMinimum=0)
 NOT_NEGATIVE = number("a number of 0 or more", minimum=0)
-FRACTION = number("a fraction above 0 and below 1", exclusiveMinimum=0, exclusiveMaximum=1)
 RATE = number("a number from 0 to below 1", minimum=0, exclusiveMaximum=1)

@@ -10,6 +10,13 @@ from nnrun.network.blocks import Block, Listed, Window
 from nnrun.network.starts import explicit_mistake
 
 
+def _slope(transfer: str, given: float | None) -> float:
+    default = TRANSFERS[transfer].slope
+    if default is None:
+        return 0.0
+    return default if given is None else given
+
+
 class Assembly:
     def __init__(self, inputs: int, mistakes: Mistakes) -> None:
         self.mistakes = mistakes
@@ -34,30 +41,31 @@ class Assembly:
     def add(self, group: Group, path: KeyPath, wiring: Listed | Window, guessed: bool, **fields: Any) -> Block:
         """`fields` are the block's, where they differ from the group's. `guessed` sizes are not checked."""
         transfer = fields.pop("transfer", None) or group.transfer or "linear"
-        slope = TRANSFERS[transfer].slope
-        owner, owner_path = self._shared.get(group.share or "", (None, ()))
         weighted = isinstance(wiring, Listed) or wiring.filters > 0
+        share = group.share if weighted and not fields.get("level") else None  # elsewhere it is a mistake
+        owner, owner_path = self._shared.get(share or "", (None, ()))
+        fields = {"aggregate": group.aggregate, "name": group.name or "", **fields}
         block = Block(
-            **{"aggregate": group.aggregate, "name": group.name or ""} | fields,
+            **fields,
             first=self.size,
             wiring=wiring,
             offset=owner.offset if owner else self.parameter_count,
             biased=weighted and not (isinstance(group.bias, str) and group.bias == "none"),
             transfer=transfer,
-            slope=0.0 if slope is None else slope if group.slope is None else group.slope,
+            slope=_slope(transfer, group.slope),
             frozen=group.frozen,
-            share=group.share or "",
+            share=share or "",
         )
         new_parameters = 0 if owner else block.parameter_count
         self.require_room(path, block.neurons, len(wiring.sources), new_parameters)
-        if not guessed:
+        if weighted and not guessed:
             self._check_starts(group, path, block)
         if owner and not guessed:
             self._check_sharing(group, path, block, owner, owner_path)
         elif not owner:
             self.starts[block.offset] = (group.weights, group.bias)
-            if group.share:
-                self._shared[group.share] = (block, path)
+            if share and not guessed:
+                self._shared[share] = (block, path)
         self.blocks.append(block)
         self.size += block.neurons
         self.parameter_count += new_parameters
@@ -75,8 +83,9 @@ class Assembly:
 
     def _check_sharing(self, group: Group, path: KeyPath, block: Block, owner: Block, owner_path: KeyPath) -> None:
         def build(of: Block) -> str:
-            extras = ", no bias" * (not of.biased) + ", frozen" * of.frozen + ", prelu" * (of.transfer == "prelu")
-            return f"{of.wiring.width} neurons x {of.wiring.fan_ins[0]} links{extras}"
+            traits = {"no bias": not of.biased, "frozen": of.frozen, "prelu": of.transfer == "prelu"}
+            size = f"{of.wiring.width} neurons x {of.wiring.fan_ins[0]} links"
+            return ", ".join([size, *(trait for trait, holds in traits.items() if holds)])
 
         if build(block) != build(owner):
             self.mistakes.add(

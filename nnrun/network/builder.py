@@ -13,7 +13,7 @@ from nnrun.data.edges import Edges
 from nnrun.data.placement import Part, Wish
 from nnrun.errors import suggest
 from nnrun.network.assembly import Assembly
-from nnrun.network.blocks import Layer
+from nnrun.network.blocks import Layer, Neurons
 from nnrun.network.forms import Lowered, lower_graph, lower_groups, lower_window, placeholder
 from nnrun.network.sources import Source, end_to_end, stacked
 from nnrun.network.starts import Blueprint
@@ -95,10 +95,11 @@ class _Builder:
         if path in self.mistakes.removed:
             return [guess]
         for index, name in enumerate(names or ()):
+            here = (*path, index) if names and len(names) > 1 else path
             if name not in scope:
-                self.mistakes.add((*path, index), f"no earlier layer has the name '{name}'. {suggest(name, scope)}")
+                self.mistakes.add(here, f"no earlier layer has the name '{name}'. {suggest(name, scope)}")
             elif names and name in names[:index]:
-                self.mistakes.add((*path, index), f"'{name}' is repeated. List it once.")
+                self.mistakes.add(here, f"'{name}' is repeated. List it once.")
         return [scope.get(name, guess) for name in names or ()]
 
     def _nested(
@@ -128,9 +129,7 @@ class _Builder:
             lowered, sources = self._groups(layer, path, scope, end_to_end(sources), is_output)
         else:
             lowered = self._structured(layer, path, sources, is_output)
-        readable = np.concatenate([source.neurons for source in sources])
-        if len(sources) > 1:
-            readable = readable[np.sort(np.unique(readable, return_index=True)[1])]
+        readable = _readable(sources)
         blocks = range(first_block, len(self.assembly.blocks))
         form = "groups" if layer.form == "group" else layer.form
         made = Layer(number, layer.name or "", form, blocks, lowered.neurons, lowered.shape, readable, lowered.graph)
@@ -199,23 +198,23 @@ class _Builder:
         return lowered
 
     def _add_residual(self, layer: schema.Layer, path: KeyPath, scope: Scope, own: Source) -> None:
-        for added in self._sources([layer.add] if layer.add else None, (*path, "add"), scope):
-            if added.guessed or own.guessed:
-                return
-            if len(added.neurons) != len(own.neurons) or (
-                added.shape != own.shape and len(added.shape) == len(own.shape)
-            ):
-                sizes = [" x ".join(map(str, source.shape)) for source in (added, own)]
-                message = f"{added.title} has {sizes[0]} neurons and this layer has {sizes[1]}. Make them the same."
-                self.mistakes.add((*path, "add"), message)
-                return
-            blocks = self.assembly.blocks
-            for index in self.layers[-1].blocks:
-                start, stop = np.searchsorted(own.neurons, [blocks[index].first, blocks[index].span.stop])
-                if stop > start:
-                    blocks[index] = replace(
-                        blocks[index], residuals=(*blocks[index].residuals, added.neurons[start:stop])
-                    )
+        if not layer.add:
+            return
+        (added,) = self._sources([layer.add], (*path, "add"), scope)
+        if added.guessed or own.guessed:
+            return
+        same_rank = len(added.shape) == len(own.shape)
+        if len(added.neurons) != len(own.neurons) or (same_rank and added.shape != own.shape):
+            theirs, ours = (" x ".join(map(str, source.shape)) for source in (added, own))
+            message = f"{added.title} has {theirs} neurons and this layer has {ours}. Make them the same."
+            self.mistakes.add((*path, "add"), message)
+            return
+        blocks = self.assembly.blocks
+        for index in self.layers[-1].blocks:
+            block = blocks[index]
+            start, stop = np.searchsorted(own.neurons, [block.first, block.span.stop])
+            if stop > start:
+                blocks[index] = replace(block, residuals=(*block.residuals, added.neurons[start:stop]))
 
     def _add_dropout(self, layer: schema.Layer, path: KeyPath, is_output: bool) -> None:
         if layer.dropout and is_output:
@@ -224,6 +223,14 @@ class _Builder:
         for index in self.layers[-1].blocks if layer.dropout else ():
             before = blocks[index].dropout
             blocks[index] = replace(blocks[index], dropout=before + layer.dropout * (1 - before))
+
+
+def _readable(sources: list[Source]) -> Neurons:
+    """Their neurons end to end, each once."""
+    if len(sources) == 1:
+        return sources[0].neurons
+    neurons = np.concatenate([source.neurons for source in sources])
+    return neurons[np.sort(np.unique(neurons, return_index=True)[1])]
 
 
 def _whole(name: str | None, count: int) -> dict[str, range]:

@@ -26,6 +26,8 @@ def build(
     """
     if precision not in PRECISIONS:
         raise ConfigError(f"There is no precision '{precision}'. Choose from: single, double.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ConfigError(f"seed={seed!r}: give a whole number of 0 or more.")
     checked, mistakes = read_layers(layers)
     blueprint = build_blueprint(checked, _input_source(inputs), read_graphs(checked, mistakes), mistakes)
     return Network(blueprint.topology, blueprint.draw(seed).astype(PRECISIONS[precision]))

@@ -80,32 +80,42 @@ def lower_groups(
     return Lowered(_run(first, assembly.size), (assembly.size - first,), names, guessed=not all(parts))
 
 
-def lower_window(
-    assembly: Assembly, layer: schema.Layer, path: KeyPath, source: Source, transfer_for: Callable[[int], str]
-) -> Lowered:
-    conv, pool, form = layer.conv, layer.pool, layer.conv or layer.pool
+def _window(layer: schema.Layer, source: Source) -> Window:
+    """What is not an image is a sequence: an image of height 1."""
+    conv, form = layer.conv, layer.conv or layer.pool
     assert form
     is_image = len(source.shape) == 3
     height, width, channels = source.shape if is_image else (1, *source.shape, 1)[:3]
     down, across = form.size if isinstance(form.size, list) else (form.size if is_image else 1, form.size)
-    padded = conv is not None and conv.padding == "same"
-    if (down > height and not (padded and is_image)) or (across > width and not padded):
-        window, image = (f"{down} x {across}", f"{height} x {width}") if down > 1 else (across, width)
+    padded, filters = (conv.padding == "same", conv.filters) if conv else (False, 0)
+    return Window(source.neurons, (height, width, channels), (down, across), form.stride or across, padded, filters)
+
+
+def _window_misfit(wiring: Window, source: Source) -> str | None:
+    (height, width, _), (down, across) = wiring.shape, wiring.size
+    too_tall = down > height and not (wiring.padded and len(source.shape) == 3)
+    if not too_tall and (across <= width or wiring.padded):
+        return None
+    window, image = (f"{down} x {across}", f"{height} x {width}") if down > 1 else (across, width)
+    return f"a window of {window} does not fit {source.title}, which is {image}. Make it smaller."
+
+
+def lower_window(
+    assembly: Assembly, layer: schema.Layer, path: KeyPath, source: Source, transfer_for: Callable[[int], str]
+) -> Lowered:
+    wiring = _window(layer, source)
+    is_image = len(source.shape) == 3
+    if misfit := _window_misfit(wiring, source):
         if not source.guessed:
-            message = f"a window of {window} does not fit {source.title}, which is {image}. Make it smaller."
-            assembly.mistakes.add((*path, layer.form, "size"), message)
+            assembly.mistakes.add((*path, layer.form, "size"), misfit)
         return placeholder(assembly, path)
-    stride = form.stride or across
-    wiring = Window(
-        source.neurons, (height, width, channels), (down, across), stride, padded, conv.filters if conv else 0
-    )
     assembly.require_room(path, wiring.patches * wiring.width, wiring.taps)
-    aggregate = pool.aggregate if pool else layer.aggregate
+    aggregate = layer.pool.aggregate if layer.pool else layer.aggregate
     transfer = transfer_for(wiring.patches * wiring.width)
     block = assembly.add(
         layer, path, wiring, source.guessed, transfer=transfer, aggregate=aggregate, reads=source.title
     )
-    shape = (*wiring.positions, wiring.filters or channels)
+    shape = (*wiring.positions, wiring.filters or wiring.shape[2])
     return Lowered(_run(block.first, assembly.size), shape if is_image else shape[1:], guessed=source.guessed)
 
 

@@ -13,7 +13,8 @@ from nnrun.network.blocks import Array, Neurons
 def spread(starts: Array, counts: Array) -> Array:
     """The ranges `starts[i]:starts[i] + counts[i]`, end to end."""
     ends = np.cumsum(counts)
-    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
+    indexes: Array = np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
+    return indexes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,8 @@ class Source:
 
     @cached_property
     def firsts(self) -> Array:
-        return np.cumsum(self.counts) - self.counts
+        firsts: Array = np.cumsum(self.counts) - self.counts
+        return firsts
 
     @cached_property
     def choices(self) -> Choices:

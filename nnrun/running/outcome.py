@@ -2,7 +2,9 @@
 
 import hashlib
 import platform
+from collections.abc import Iterator
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,13 @@ def data_hashes(materials: Materials, problem: Problem, rows: dict[str, Array]) 
     }
 
 
+def without_folders(notes: list[str], files: list[str]) -> list[str]:
+    """Notes are stored with the run, which may be shared, so they give only the names of files."""
+    for file in files:
+        notes = [note.replace(file, Path(file).name) for note in notes]
+    return notes
+
+
 def training_settings(problem: Problem) -> dict[str, Any]:
     return problem.recipe.training.model_dump(exclude_unset=True, exclude_none=True)
 
@@ -50,6 +59,8 @@ def summarise(
 ) -> dict[str, Any]:
     """summary.json, but for the metrics. `state` is the best restart's."""
     tuned = state.point.figures.get("l2", ledger.l2)
+    if failed := sum(each.stopped == "diverged" for each in ledger.states.values()):
+        notes = [*notes, f"{failed:,} of {len(ledger.states):,} restarts diverged."]
     return {
         "name": problem.name,
         "stopped": state.stopped,
@@ -61,7 +72,7 @@ def summarise(
         "parameters": problem.topology.parameter_count,
         "l2": problem.recipe.l2 if tuned is None else tuned,
         "training": training_settings(problem),
-        "notes": notes,
+        "notes": list(notes),
         "versions": {"nnrun": __version__, "python": platform.python_version()}
         | {package: metadata.version(package) for package in ("numpy", "numba", "scipy")},
         "data": hashes,
@@ -78,31 +89,43 @@ def make_run(
     config: str,
     hurry: bool,
 ) -> Run:
+    """Completes `summary` with the metrics. In a `hurry`, they are left out if they would take long."""
     work = sum(len(split.raw) for split in problem.splits.values()) * problem.topology.work * len(model.members)
-    hurried = hurry and work > QUICK_WORK
+    splits = {} if hurry and work > QUICK_WORK else problem.splits
     scored = {}
-    for name, split in () if hurried else problem.splits.items():
+    for name, split in splits.items():
         scored[name] = Scored(split.numbers, split.raw, split.truth, model.member_outputs(split.raw))
         metrics = summary["metrics"][name] = measure_with_baseline(model, scored[name].outputs, split.truth)
         if name != "train":
             metrics["repeats_training_rows"] = repeats = int(np.isin(rows[name], rows["train"]).sum())
-            if repeats:
-                summary["notes"].append(
-                    f"{repeats:,} of {counted(len(split.raw), f'{name} row')} repeat a training row, which flatters their score."
-                )
-            surprises = describe_surprises(model.encoder.inputs.surprises(split.raw))
-            summary["notes"] += [f"In the {name} rows, {sentence}" for sentence in surprises]
-    kept = ledger.kept(problem.recipe.keep)
-    restarts = [
-        {"restart": state.restart} | state.metrics
-        | {"rank": rank, "kept": int(any(state is each for each in kept)), "stopped": state.stopped, "epochs": state.point.epoch}
-        for rank, state in enumerate(ledger.ranked(), 1)
-    ]  # fmt: skip
-    if problem.recipe.restarts == 1:
-        own = {
-            key: value
-            for name, metrics in summary["metrics"].items()
-            for key, value in split_columns(name, metrics).items()
+            summary["notes"] += _held_out_notes(model, name, split.raw, repeats)
+    restarts = _restart_rows(ledger, problem.recipe.keep)
+    if problem.recipe.restarts == 1:  # a lone restart is not measured by itself: its metrics are the model's
+        own: dict[str, Any] = {"restart": 1}
+        for name, metrics in summary["metrics"].items():
+            own |= split_columns(name, metrics)
+        restarts = [own | restarts[0]]
+    return Run(model, summary, ledger.kept(1)[0].curves(), restarts, scored, config)
+
+
+def _held_out_notes(model: Model, split: str, raw: Array, repeats: int) -> Iterator[str]:
+    if repeats:
+        verb = "repeats" if repeats == 1 else "repeat"
+        yield f"{repeats:,} of {counted(len(raw), f'{split} row')} {verb} a training row, which flatters their score."
+    for sentence in describe_surprises(model.encoder.inputs.surprises(raw)):
+        yield f"In the {split} rows, {sentence}"
+
+
+def _restart_rows(ledger: Ledger, keep: int) -> list[dict[str, Any]]:
+    kept = {state.restart for state in ledger.kept(keep)}
+    return [
+        {
+            "restart": state.restart,
+            **state.metrics,
+            "rank": rank,
+            "kept": int(state.restart in kept),
+            "stopped": state.stopped,
+            "epochs": state.point.epoch,
         }
-        restarts = [{"restart": 1} | own | restarts[0]]
-    return Run(model, summary, kept[0].curves(), restarts, scored, config)
+        for rank, state in enumerate(ledger.ranked(), 1)
+    ]

@@ -2,6 +2,7 @@
 
 import array
 import contextlib
+import math
 import threading
 import time
 from pathlib import Path
@@ -11,11 +12,13 @@ from nnrun.events import Epoch, Event, Recovery
 from nnrun.files import write_file
 from nnrun.results import Curves
 from nnrun.storage.checkpoint import save_checkpoint
-from nnrun.storage.directory import CHECKPOINT_FILE
+from nnrun.storage.directory import CHECKPOINT_FILE, HISTORY_FILE
 from nnrun.training.fitting import Ledger
 from nnrun.training.state import HISTORY_COLUMNS, State, history_columns, history_rows, log_epoch, numbers
 
-HISTORY_FILE = "history.csv"
+HISTORY_SECONDS = 2
+DRAWING_SECONDS = 15
+CHECKPOINT_SECONDS = 5
 
 
 class Pace:
@@ -39,8 +42,9 @@ class HistoryRecorder:
         self._directory, self._title, self._ledger = directory, title, ledger
         self._restart, self._history = 0, numbers()
         self._recoveries: list[Recovery] = []
-        self._writing, self._drawing = Pace(2), Pace(15 if plots else float("inf"))
+        self._writing, self._drawing = Pace(HISTORY_SECONDS), Pace(DRAWING_SECONDS if plots else math.inf)
         self._painter: threading.Thread | None = None
+        self._picture: bytes | None = None  # the painter writes no file, since an interruption may cut it short
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Epoch) and event.restart > self._restart:
@@ -58,6 +62,9 @@ class HistoryRecorder:
     def _write(self) -> None:
         began = time.monotonic()
         write_file(self._directory / HISTORY_FILE, csv_bytes(history_columns(self._history)))
+        if picture := self._picture:
+            self._picture = None
+            write_file(self._directory / "loss.png", picture)
         self._writing.done(began)
         if self._drawing.due() and not (self._painter and self._painter.is_alive()):
             self._painter = threading.Thread(
@@ -70,8 +77,7 @@ class HistoryRecorder:
         with contextlib.suppress(Exception):  # the last drawing will report what is wrong
             from nnrun.report.plots import loss_plot
 
-            picture = loss_plot(Curves(history_rows(history), recoveries), self._title)
-            write_file(self._directory / "loss.png", picture)
+            self._picture = loss_plot(Curves(history_rows(history), recoveries), self._title)
         self._drawing.done(began)
 
     def wait(self) -> None:
@@ -80,9 +86,11 @@ class HistoryRecorder:
 
 
 class Checkpointer:
-    def __init__(self, directory: Path, ledger: Ledger, fingerprint: dict[str, str]) -> None:
-        self._path, self._ledger, self._fingerprint = directory / CHECKPOINT_FILE, ledger, fingerprint
-        self._pace, self._lock = Pace(5), threading.Lock()
+    """Saves the ledger, if the run has a directory."""
+
+    def __init__(self, directory: Path | None, ledger: Ledger, fingerprint: dict[str, str]) -> None:
+        self._directory, self._ledger, self._fingerprint = directory, ledger, fingerprint
+        self._pace, self._lock = Pace(CHECKPOINT_SECONDS), threading.Lock()
 
     def note(self, state: State) -> None:
         """Take the state of a restart that is under way."""
@@ -95,7 +103,9 @@ class Checkpointer:
             self.save()
 
     def save(self) -> None:
+        if self._directory is None:
+            return
         with self._lock:
             began = time.monotonic()
-            save_checkpoint(self._path, self._ledger, self._fingerprint)
+            save_checkpoint(self._directory / CHECKPOINT_FILE, self._ledger, self._fingerprint)
             self._pace.done(began)

@@ -3,27 +3,71 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any, TypeVar
 
-from nnrun.network.threads import Halt
+from nnrun.network.threads import WAKE_SECONDS, Halt
+
+Result = TypeVar("Result")
+MOST_PATIENT_SIGNALS = 2  # the next one interrupts at once
 
 
-@contextlib.contextmanager
-def halting_on_signals(halt: Halt) -> Iterator[list[int]]:
-    """Gives the list of the signals that have come. The third interrupts at once."""
-    received: list[int] = []
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM ended a run. If it has a directory, it can resume from there."""
 
-    def handle(number: int, frame: Any) -> None:
-        received.append(number)
-        halt.set()
-        if len(received) > 2:
+    def __init__(self, directory: Path | None) -> None:
+        super().__init__()
+        self.directory = directory
+
+
+class Signals:
+    def __init__(self, halt: Halt, directory: Path | None) -> None:
+        self._halt, self._directory = halt, directory
+        self.received = 0
+
+    @contextlib.contextmanager
+    def caught(self) -> Iterator[None]:
+        before = {number: signal.signal(number, self._handle) for number in _stopping_signals()}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, signal.SIG_DFL if handler is None else handler)
+        self.raise_any()
+
+    def _handle(self, number: int, frame: Any) -> None:
+        self.received += 1
+        self._halt.set()
+        if self.received > MOST_PATIENT_SIGNALS:
             raise KeyboardInterrupt
 
-    on_main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM) if on_main}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    def raise_any(self) -> None:
+        if self.received:
+            raise Interrupted(self._directory)
+
+    def abandonable(self, work: Callable[[], Result]) -> Result:
+        """Do work that cannot look at the halt, such as compiling, on a thread that a signal leaves behind."""
+        self.raise_any()
+        future: Future[Result] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while wait([future], WAKE_SECONDS).not_done:
+            self.raise_any()
+        return future.result()
+
+
+def _stopping_signals() -> list[signal.Signals]:
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
+        numbers.append(signal.SIGHUP)
+    return numbers

@@ -1,11 +1,9 @@
 """checkpoint.npz: a run's ledger as plain arrays and one JSON text. Loading it unpickles nothing."""
 
 import array
+import hashlib
 import json
-import math
-import zipfile
-import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +14,7 @@ from nnrun.errors import ModelError
 from nnrun.events import Recovery
 from nnrun.files import replacing
 from nnrun.network.blocks import Array
-from nnrun.storage.fields import DamageError, Fields, check
+from nnrun.storage.fields import Fields, check
 from nnrun.storage.model_file import require_version
 from nnrun.training.fitting import Ledger
 from nnrun.training.state import HISTORY_COLUMNS, Point, State
@@ -27,55 +25,49 @@ STOPS = ("", "epochs", "converged", "correct_rate", "loss", "patience", "seconds
 
 def save_checkpoint(path: Path, ledger: Ledger, fingerprint: dict[str, str]) -> None:
     arrays: dict[str, Any] = {}
+    names: dict[int, str] = {}  # by identity: a state's points share arrays
 
     def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray | array.array):
-            if not len(value):
-                return ""
-            arrays[f"array{len(arrays)}"] = np.asarray(value)
-            return f"array{len(arrays) - 1}"
-        return asdict(value) if isinstance(value, Recovery) else vars(value)
+        if not isinstance(value, np.ndarray | array.array):
+            return asdict(value) if isinstance(value, Recovery) else vars(value)
+        if not len(value):
+            return ""
+        name = names.setdefault(id(value), f"array{len(names)}")
+        arrays[name] = np.asarray(value)
+        return name
 
     content = {
         "format_version": FORMAT_VERSION,
         "fingerprint": fingerprint,
         "l2": ledger.l2,
         "seconds": ledger.seconds,
+        "states": list(ledger.states.copy().values()),
     }
-    text = json.dumps(content | {"states": list(ledger.states.copy().values())}, default=plain)
+    text = json.dumps(content, default=plain).encode()
     with replacing(path) as stream:
-        np.savez(stream, ledger=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(stream, ledger=np.frombuffer(text, np.uint8), digest=np.frombuffer(_digest(text), np.uint8), **arrays)
+
+
+def _digest(text: bytes) -> bytes:
+    """The ledger's counts depend on each other in many ways, so any change to it is refused."""
+    return hashlib.sha256(text).digest()
 
 
 def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint: dict[str, str]) -> Ledger:
     """`fingerprint` must be the one that it was saved with."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
-            check(
-                sum(entry.file_size for entry in arrays.zip.infolist()) <= limits.WORKING_BYTES,
-                "it is too large",
-            )  # type: ignore[union-attr]
-            content = Fields(json.loads(arrays["ledger"].tobytes()), "ledger")
+            assert arrays.zip
+            check(sum(entry.file_size for entry in arrays.zip.infolist()) <= limits.WORKING_BYTES, "it is too large")
+            text = arrays["ledger"].tobytes()
+            content = Fields(json.loads(text), "ledger")
             require_version(content, FORMAT_VERSION, path)
+            check(arrays["digest"].tobytes() == _digest(text), "its ledger has been changed")
             _require_same(content.get("fingerprint", dict), fingerprint, path)
-            reader = _Reader(arrays, parameter_count)
-            states = [reader.state(Fields(state, "states"), restarts) for state in content.get("states", list)]
-            l2 = None if content.stored.get("l2") is None else content.get("l2", float)
-            return Ledger({state.restart: state for state in states}, l2, content.get("seconds", float))
+            return _Reader(arrays, parameter_count, restarts).ledger(content)
     except ModelError:
         raise
-    except (
-        DamageError,
-        OSError,
-        ValueError,
-        KeyError,
-        EOFError,
-        MemoryError,
-        RuntimeError,
-        AttributeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except Exception as error:  # zipfile and NumPy have a dozen ways to fail on a damaged file
         raise ModelError(f"{path}: the checkpoint is damaged: {error}. Delete it to resume from the start.") from error
 
 
@@ -88,52 +80,76 @@ def _require_same(stored: dict[str, Any], now: dict[str, str], path: Path) -> No
 
 
 class _Reader:
-    def __init__(self, arrays: Any, parameter_count: int) -> None:
-        self.arrays, self.parameter_count = arrays, parameter_count
+    def __init__(self, arrays: Any, parameter_count: int, restarts: int) -> None:
+        self.arrays, self.parameter_count, self.restarts = arrays, parameter_count, restarts
+
+    def ledger(self, stored: Fields) -> Ledger:
+        states = [self.state(Fields(state, "states")) for state in stored.get("states", list)]
+        l2 = stored.get("l2", float) if stored.has("l2") else None
+        return Ledger({state.restart: state for state in states}, l2, stored.get("seconds", float))
 
     def numbers(self, stored: Fields, key: str, size: int | None = None) -> Array:
         name = stored.get(key, str)
         values: Array = self.arrays[name] if name else np.zeros(0)
-        check(
-            values.dtype.kind == "f" and values.ndim == 1 and size in (None, len(values)),
-            f"'{key}' has the wrong size",
-        )
+        fits = values.dtype.kind == "f" and values.ndim == 1 and size in (None, len(values))
+        check(fits, f"'{key}' has the wrong size")
         return values
 
-    def real(self, stored: Fields, key: str) -> float:
-        """One that may be infinite."""
-        check(type(stored.stored.get(key)) in (int, float), f"'{key}' is not a number")
-        return stored.stored[key]  # type: ignore[no-any-return]
+    def series(self, stored: Fields, key: str) -> "array.array[float]":
+        return array.array("d", self.numbers(stored, key).astype(np.float64).tobytes())
 
-    def point(self, stored: Fields, size: int | None) -> Point:
-        moments, figures = stored.child("moments"), stored.child("figures")
+    def point(self, stored: Fields, size: int) -> Point:
+        moments = stored.child("moments")
         return Point(
             parameters=self.numbers(stored, "parameters", size),
+            epoch=_count(stored, "epoch"),
+            step=_count(stored, "step"),
+            history_rows=_count(stored, "history_rows"),
             moments={name: self.numbers(moments, name, self.parameter_count) for name in moments.stored},
-            figures={name: self.real(figures, name) for name in figures.stored},
-            best=None if stored.stored.get("best") is None else self.numbers(stored, "best", self.parameter_count),
-            **{key: self.real(stored, key) for key in ("best_loss", "mark_loss")},  # type: ignore[arg-type]
-            **{
-                key: stored.whole(key, 0, 2**62)
-                for key in ("epoch", "step", "history_rows", "best_epoch", "mark_epoch")
-            },  # type: ignore[arg-type]
+            figures=_reals(stored.child("figures")),
+            best=self.numbers(stored, "best", self.parameter_count) if stored.has("best") else None,
+            best_loss=_real(stored, "best_loss"),
+            best_epoch=_count(stored, "best_epoch"),
+            mark_loss=_real(stored, "mark_loss"),
+            mark_epoch=_count(stored, "mark_epoch"),
         )
 
-    def state(self, stored: Fields, restarts: int) -> State:
-        history, metrics = self.numbers(stored, "history"), stored.child("metrics")
-        stopped = stored.word("stopped", STOPS)
-        outline = not len(history) and stopped not in ("", "interrupted", "diverged")
-        point = self.point(stored.child("point"), 0 if outline else self.parameter_count)
+    def state(self, stored: Fields) -> State:
+        history, stopped = self.series(stored, "history"), stored.word("stopped", STOPS)
+        is_outline = not history and stopped not in ("", "interrupted", "diverged")
+        point = self.point(stored.child("point"), 0 if is_outline else self.parameter_count)
         check(len(history) == point.history_rows * len(HISTORY_COLUMNS), "'history' has the wrong size")
-        looked_at = point.figures.get("looked_at", point.step)
-        check(math.isfinite(looked_at) and 0 <= looked_at <= point.step, "a step count is wrong")
-        recoveries = [Fields(recovery, "recoveries") for recovery in stored.get("recoveries", list)]
         return State(
-            stored.whole("restart", 1, restarts), point,
-            None if stored.stored.get("good") is None else self.point(stored.child("good"), self.parameter_count),
-            array.array("d", history.astype(np.float64).tobytes()),
-            array.array("d", self.numbers(stored, "step_losses").astype(np.float64).tobytes()),
-            [Recovery(*(each.get(key.name, key.type) for key in fields(Recovery))) for each in recoveries],  # type: ignore[arg-type]
-            stored.get("seconds", float), stopped, self.real(stored, "loss"), stored.get("diagnosis", str),
-            {name: self.real(metrics, name) for name in metrics.stored},
-        )  # fmt: skip
+            restart=stored.whole("restart", 1, self.restarts),
+            point=point,
+            good=self.point(stored.child("good"), self.parameter_count) if stored.has("good") else None,
+            history=history,
+            step_losses=self.series(stored, "step_losses"),
+            recoveries=[_recovery(Fields(each, "recoveries")) for each in stored.get("recoveries", list)],
+            seconds=stored.get("seconds", float),
+            stopped=stopped,
+            loss=_real(stored, "loss"),
+            diagnosis=stored.get("diagnosis", str),
+            metrics=_reals(stored.child("metrics")),
+        )
+
+
+def _count(stored: Fields, key: str) -> int:
+    return stored.whole(key, 0, 2**62)
+
+
+def _real(stored: Fields, key: str) -> float:
+    """One that may be infinite. A whole number stays whole."""
+    value: float = stored.stored[key]
+    check(type(value) in (int, float), f"'{key}' is not a number")
+    return value
+
+
+def _reals(stored: Fields) -> dict[str, float]:
+    return {name: _real(stored, name) for name in stored.stored}
+
+
+def _recovery(stored: Fields) -> Recovery:
+    restart, epoch, step, attempt = (_count(stored, key) for key in ("restart", "epoch", "step", "attempt"))
+    rates = stored.get("old_rate", float), stored.get("new_rate", float)
+    return Recovery(restart, epoch, step, attempt, stored.get("reason", str), *rates)

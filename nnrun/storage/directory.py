@@ -1,5 +1,6 @@
 """Makes and finds run directories. A run is never overwritten."""
 
+import contextlib
 import errno
 import itertools
 import json
@@ -11,10 +12,12 @@ from pathlib import Path
 
 from nnrun.errors import OutputError
 from nnrun.files import PARTIAL_SUFFIX
+from nnrun.storage.lock import LOCK_FILE, locked
 from nnrun.storage.model_file import MODEL_FILE
 
 RUNS = Path("runs")
 CONFIG_FILE = "config.yaml"
+HISTORY_FILE = "history.csv"
 SUMMARY_FILE = "summary.json"
 CHECKPOINT_FILE = "checkpoint.npz"
 SEEN_FILES = {"train": "train.hashes", "validation": "validation.hashes"}
@@ -34,35 +37,45 @@ def numbered(name: str) -> Iterator[Path]:
 
 def require_free(path: Path) -> None:
     try:
-        taken = path.exists() and not (path.is_dir() and next(path.iterdir(), None) is None)
+        taken = path.exists() and (not path.is_dir() or any(file.name != LOCK_FILE for file in path.iterdir()))
     except OSError as error:
         raise OutputError(f"{path}: cannot be used: {error.strerror}. Choose another place.") from error
     if taken:
         raise OutputError(f"{path}: already holds files, and a run never overwrites any. Choose a new directory.")
 
 
-def create_run_directory(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
-    """`fill` writes the first files. The directory appears with them in it, so it can always be resumed."""
-    parent = RUNS if out is None else out.resolve().parent
-    try:
-        if out is not None and out.is_dir():
-            (out / CONFIG_FILE).touch(exist_ok=False)  # of two runs that start at once, one gets it
+@contextlib.contextmanager
+def new_run_directory(out: Path | None, name: str, fill: Callable[[Path], None]) -> Iterator[Path]:
+    """`out`, or else the next of runs/NAME-N, locked meanwhile. `fill` writes its first files."""
+    if out is not None and out.is_dir():
+        with locked(out):
+            require_free(out)  # another run may have come and gone since the first look
             fill(out)
-            return out
-        draft = parent / f".run.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
+            yield out
+    else:
+        directory = _create(out, name, fill)
+        with locked(directory):
+            yield directory
+
+
+def _create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
+    """The directory appears with its first files in it, so it can always be resumed."""
+    parent = RUNS if out is None else out.resolve().parent
+    draft = parent / f".run.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
+    try:
         draft.mkdir(parents=True)
-        try:
-            fill(draft)
-            for path in numbered(name) if out is None else [out]:
-                if _moved(draft, path):
-                    return path
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        fill(draft)
+        for path in numbered(name) if out is None else [out]:
+            if _moved(draft, path):
+                return path
         raise FileExistsError(errno.EEXIST, "another run has just taken it")
-    except OSError as error:
+    except (OSError, OutputError) as error:
+        reason = getattr(error.__cause__ or error, "strerror", error)
         raise OutputError(
-            f"{out or parent}: cannot hold the run: {error.strerror}. Choose another with --out."
+            f"{out or parent}: cannot hold the run: {reason}. Choose another place with --out."
         ) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _moved(draft: Path, path: Path) -> bool:
@@ -85,18 +98,24 @@ def newest_run() -> Path | None:
     return models[-1].parent if models else None
 
 
+def is_run_directory(directory: Path) -> bool:
+    """A project's folder may hold a config.yaml too, but then it holds other things, and none of a run's."""
+    if not (directory / CONFIG_FILE).is_file():
+        return False
+    names = {file.name for file in directory.iterdir() if not file.name.startswith(".")}
+    return bool(names & {SUMMARY_FILE, CHECKPOINT_FILE}) or all(map(_RUN_FILES.fullmatch, names))
+
+
 def is_run_file(path: Path) -> bool:
-    """Whether it is one of those that `train` writes, in a run directory."""
-    in_run = path.with_name(CONFIG_FILE).exists() and any(
-        path.with_name(name).exists() for name in (SUMMARY_FILE, CHECKPOINT_FILE)
-    )
-    return in_run and bool(_RUN_FILES.fullmatch(path.name.lower()))
+    """Whether it has the name of a file that `train` writes, in a run directory."""
+    marked = any(path.with_name(name).exists() for name in (SUMMARY_FILE, CHECKPOINT_FILE))
+    return marked and path.with_name(CONFIG_FILE).exists() and bool(_RUN_FILES.fullmatch(path.name.lower()))
 
 
 def is_finished(directory: Path) -> bool:
     """The checkpoint goes when all else is written."""
     try:
         stopped = json.loads((directory / SUMMARY_FILE).read_bytes())["stopped"]
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False
     return bool(stopped != "interrupted") and not (directory / CHECKPOINT_FILE).exists()

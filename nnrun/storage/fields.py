@@ -59,11 +59,13 @@ class Fields:
         value = self.stored.get(key)
         if kind is float and type(value) is int and abs(value) < 2**63:
             value = float(value)
-        check(
-            type(value) is kind and (kind is not float or math.isfinite(value)),
-            f"'{key}' is missing or wrong",
-        )  # type: ignore[arg-type]
-        return value  # type: ignore[return-value]
+        finite = not isinstance(value, float) or math.isfinite(value)
+        if not (type(value) is kind and finite):
+            raise DamageError(f"'{key}' is missing or wrong")
+        return value
+
+    def has(self, key: str) -> bool:
+        return self.stored.get(key) is not None
 
     def whole(self, key: str, low: int, high: int) -> int:
         value = self.get(key, int)

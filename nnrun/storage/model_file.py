@@ -59,6 +59,8 @@ def load(path: str | os.PathLike[str]) -> Model:
         fields = Fields(stored, "the file")
         require_version(fields, FORMAT_VERSION, file)
         return _model(fields)
+    except MemoryError as error:
+        raise ModelError(f"{file}: the network that it describes does not fit in memory.") from error
     except DamageError as error:
         raise ModelError(f"{file}: the model is damaged: {error}. Copy it again, or train again.") from error
 
@@ -85,5 +87,5 @@ def _model(fields: Fields) -> Model:
     stored: list[Any] = fields.get("parameters", list)
     check(stored, "'parameters' is empty")
     members = np.array([unpacked(member, dtype, "parameters", topology.parameter_count) for member in stored])
-    tolerance = None if fields.stored.get("tolerance") is None else fields.get("tolerance", float)
+    tolerance = fields.get("tolerance", float) if fields.has("tolerance") else None
     return Model(fields.get("name", str), encoder, topology, members, losses, tolerance)

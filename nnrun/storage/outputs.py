@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -11,35 +12,41 @@ from nnrun.files import replacing
 from nnrun.storage.directory import CONFIG_FILE, is_run_file
 from nnrun.storage.model_file import FORMAT
 
-
-def _named_files(config: Path) -> list[Path]:
-    from nnrun.config.loading import map_paths, read_config
-
-    files: list[Path] = []
-    with contextlib.suppress(NnrunError):
-        map_paths(read_config(config).settings, lambda file: files.append(Path(file)) or file)  # type: ignore[func-returns-value]
-    return files
+_CONFIG_KEY = re.compile(rb'^layers:|^\s*\{\s*"(data|layers)"\s*:', re.MULTILINE)
 
 
-def _objection(path: Path, inputs: Iterable[Path | int]) -> str | None:
-    given = list(inputs)
-    for config in [
-        own if own.suffix in (".yaml", ".yml") else own.with_name(CONFIG_FILE)
-        for own in given[:1]
-        if isinstance(own, Path)
-    ]:
-        given += _named_files(config)
-    for other in given:
+def _files_behind(first: Path) -> list[Path]:
+    """The files that a config names, or that the config beside a model names."""
+    from nnrun.config.loading import named_files, read_config
+
+    config = first.with_name(CONFIG_FILE) if first.suffix == ".json" else first
+    try:
+        return [Path(file) for file in named_files(read_config(config).settings)]
+    except NnrunError:
+        return []
+
+
+def _is_among(path: Path, others: Iterable[Path | int]) -> bool:
+    for other in others:
         with contextlib.suppress(OSError):
             if os.path.samestat(path.stat(), os.stat(other)):  # noqa: PTH116 (it may be a descriptor)
-                return "an input of this command or of its model"
-    if is_run_file(path):
+                return True
+    return False
+
+
+def _objection(path: Path, inputs: list[Path | int]) -> str | None:
+    if is_run_file(path):  # even one that the run has yet to write
         return "part of a run"
+    if not path.exists():
+        return None
+    behind = _files_behind(inputs[0]) if inputs and isinstance(inputs[0], Path) else []
+    if _is_among(path, [*inputs, *behind]):
+        return "an input of this command or of its model"
     with path.open("rb") as stream:
         head = stream.read(65536)
-    if path.suffix.lower() in (".yaml", ".yml") or (b"\nlayers:" in head and b"data:" in head):
+    if path.suffix.lower() in (".yaml", ".yml") or _CONFIG_KEY.search(head):
         return "a config"
-    return "a model" if FORMAT.encode() in head[:100] and head.startswith(b"{") else None
+    return "a model" if head.startswith(b"{") and FORMAT.encode() in head[:100] else None
 
 
 @contextlib.contextmanager
@@ -50,11 +57,12 @@ def output_file(out: Path, inputs: Iterable[Path | int]) -> Iterator[BinaryIO]:
             with out.open("wb") as stream:
                 yield stream
             return
-        if out.exists() and (objection := _objection(out.resolve(), inputs)):
+        path = Path(os.path.realpath(out))
+        if objection := _objection(path, list(inputs)):
             raise OutputError(f"{out}: this is {objection}, and would be lost. Choose another file.")
     except BrokenPipeError:
         raise
     except OSError as error:
         raise OutputError(f"{out}: cannot be written: {error.strerror}. Choose another file.") from error
-    with replacing(out.resolve()) as replacement:
+    with replacing(path) as replacement:
         yield replacement

@@ -91,56 +91,45 @@ class _Reader:
 
     def wiring(self, fields: Fields, form: str, reach: int) -> Listed | Window:
         sources = self.neurons(fields.stored.get("sources"), "sources", reach)
-        if form in ("groups", "graph"):
-            fan_ins = fields.array("fan_ins", np.int32, 1 if form == "groups" else None)
-            check(
-                (fan_ins > 0).all() and fan_ins.sum(dtype=np.int64) == len(sources),
-                "'fan_ins' does not fit 'sources'",
-            )
-            return Listed(sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS))
-        height, width, channels = _shape(fields, "shape", len(sources), 3)
-        down, across = _shape(fields, "size", None, 2)
-        filters = fields.whole("filters", *((1, limits.NEURONS) if form == "conv" else (0, 0)))
-        stride, padded = fields.whole("stride", 1, limits.NEURONS), fields.get("padded", bool)
-        check(padded or (down <= height and across <= width), "a window is larger than its image")
-        check(down * across * channels <= limits.LINKS and (filters or not padded), "a window is wrong")
-        return Window(sources, (height, width, channels), (down, across), stride, padded, filters)
+        return _listed(fields, form, sources) if form in ("groups", "graph") else _window(fields, form, sources)
 
     def block(self, fields: Fields, form: str, layer_start: int) -> None:
-        wiring = self.wiring(fields, form, self.size if form == "graph" else layer_start)
         block = Block(
-            first=self.size, wiring=wiring, offset=fields.whole("offset", 0, self.parameter_count),
-            biased=fields.get("biased", bool), aggregate=fields.word("aggregate", AGGREGATES),
-            transfer=fields.word("transfer", TRANSFERS), slope=fields.get("slope", float),
+            first=self.size,
+            wiring=self.wiring(fields, form, self.size if form == "graph" else layer_start),
+            offset=fields.whole("offset", 0, self.parameter_count),
+            biased=fields.get("biased", bool),
+            aggregate=fields.word("aggregate", AGGREGATES),
+            transfer=fields.word("transfer", TRANSFERS),
+            slope=fields.get("slope", float),
             residuals=tuple(self.neurons(runs, "residuals", layer_start) for runs in fields.get("residuals", list)),
-            dropout=fields.get("dropout", float), frozen=fields.get("frozen", bool), name=fields.get("name", str),
-            share=fields.get("share", str), reads=fields.get("reads", str), level=fields.whole("level", 0, limits.GROUPS),
-            nodes=tuple(fields.texts("nodes")), labels=tuple(fields.texts("labels")),
-        )  # fmt: skip
+            dropout=fields.get("dropout", float),
+            frozen=fields.get("frozen", bool),
+            name=fields.get("name", str),
+            share=fields.get("share", str),
+            reads=fields.get("reads", str),
+            level=fields.whole("level", 0, limits.GROUPS),
+            nodes=tuple(fields.texts("nodes")),
+            labels=tuple(fields.texts("labels")),
+        )
         self.size += block.neurons
         check(self.size <= limits.NEURONS, f"its neurons are past the limit of {limits.NEURONS:,}")
-        check(
-            all(len(residual) == block.neurons for residual in block.residuals),
-            "a residual has the wrong size",
-        )
-        check(0 <= block.dropout < 1 and not (form == "pool" and block.biased), "a block's settings are wrong")
-        named = wiring.patches * (form == "graph")
-        check(len(block.nodes) == named and len(block.labels) in (0, named), "'nodes' has the wrong size")
+        _check_block(block, form)
         if block.parameter_count:
-            owner = self._owners.setdefault(block.offset, block)
-            if owner is block:
-                check(block.offset == self._next_offset, "a block's 'offset' is wrong")
-                self._next_offset += block.parameter_count
-            check(owner.parameter_count == block.parameter_count, "blocks that share parameters differ in size")
-        check(self._next_offset <= self.parameter_count, "the blocks need more parameters than there are")
+            self._claim_parameters(block)
         self.blocks.append(block)
 
+    def _claim_parameters(self, block: Block) -> None:
+        owner = self._owners.setdefault(block.offset, block)
+        if owner is block:
+            check(block.offset == self._next_offset, "a block's 'offset' is wrong")
+            self._next_offset += block.parameter_count
+        check(owner.parameter_count == block.parameter_count, "blocks that share parameters differ in size")
+        check(self._next_offset <= self.parameter_count, "the blocks need more parameters than there are")
+
     def layer(self, fields: Fields) -> Layer:
-        form, start, first_block = (
-            fields.word("form", ("groups", "conv", "pool", "graph")),
-            self.size,
-            len(self.blocks),
-        )
+        form = fields.word("form", ("groups", "conv", "pool", "graph"))
+        start, first_block = self.size, len(self.blocks)
         for block in fields.children("blocks"):
             self.block(block, form, start)
         neurons = self.neurons(fields.stored.get("neurons"), "neurons", self.size)
@@ -159,6 +148,30 @@ class _Reader:
 
     def finish(self) -> None:
         check(self._next_offset == self.parameter_count, "'parameter_count' does not fit the blocks")
+
+
+def _listed(fields: Fields, form: str, sources: Neurons) -> Listed:
+    fan_ins = fields.array("fan_ins", np.int32, 1 if form == "groups" else None)
+    check((fan_ins > 0).all() and fan_ins.sum(dtype=np.int64) == len(sources), "'fan_ins' does not fit 'sources'")
+    return Listed(sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS))
+
+
+def _window(fields: Fields, form: str, sources: Neurons) -> Window:
+    height, width, channels = _shape(fields, "shape", len(sources), 3)
+    down, across = _shape(fields, "size", None, 2)
+    filters = fields.whole("filters", 1, limits.NEURONS) if form == "conv" else fields.whole("filters", 0, 0)
+    stride, padded = fields.whole("stride", 1, limits.NEURONS), fields.get("padded", bool)
+    check(padded or (down <= height and across <= width), "a window is larger than its image")
+    check(down * across * channels <= limits.LINKS and (filters or not padded), "a window is wrong")
+    return Window(sources, (height, width, channels), (down, across), stride, padded, filters)
+
+
+def _check_block(block: Block, form: str) -> None:
+    check(all(len(residual) == block.neurons for residual in block.residuals), "a residual has the wrong size")
+    check(0 <= block.dropout < 1 and not (form == "pool" and block.biased), "a block's settings are wrong")
+    check(form != "graph" or block.transfer != "softmax", "a graph cannot be a softmax")
+    nodes = block.wiring.patches if form == "graph" else 0
+    check(len(block.nodes) == nodes and len(block.labels) in (0, nodes), "'nodes' has the wrong size")
 
 
 def _shape(fields: Fields, key: str, total: int | None, length: int | None = None) -> tuple[int, ...]:

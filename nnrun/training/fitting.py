@@ -11,11 +11,14 @@ from nnrun.errors import TrainingError
 from nnrun.events import Epoch, RestartEnd
 from nnrun.model import Model
 from nnrun.training.problem import Problem
+from nnrun.training.recipe import Recipe
 from nnrun.training.restart import optimizer_class, train_restart
 from nnrun.training.state import State, history_rows
 from nnrun.training.tuning import tune_l2
 from nnrun.training.watcher import Watcher
 from nnrun.training.workers import Workers, spread_tasks
+
+TUNING_SHARE = 1 / 3  # of `stop.seconds`
 
 
 @dataclass
@@ -34,6 +37,9 @@ class Ledger:
         usable = [state for state in self.ranked() if state.stopped != "diverged" and np.isfinite(state.kept).all()]
         return [state for state in usable if len(state.kept) or len(state.history)][:keep]
 
+    def has_finished(self, restarts: int) -> bool:
+        return sum(state.finished for state in self.states.values()) == restarts
+
 
 def fit(
     problem: Problem,
@@ -44,44 +50,63 @@ def fit(
 ) -> None:
     """Train what `ledger` lacks, and note it there."""
     recipe = problem.recipe
-    optimizer_class(recipe.optimizer)
+    optimizer_class(recipe.optimizer)  # its import is not to be timed as training
     problem.warm_up()
     began = time.monotonic() - ledger.seconds
+    seconds = recipe.stop.seconds or np.inf
     if recipe.l2 is None and recipe.optimizer != "lm":
-        watcher.deadline = began + (recipe.stop.seconds or np.inf) / 3
-        l2 = tune_l2(problem, workers, watcher) if ledger.l2 is None else ledger.l2
-        ledger.l2 = None if watcher.halt else l2
-        problem = problem.with_l2(l2)
-    watcher.deadline = began + (recipe.stop.seconds or np.inf)
+        if ledger.l2 is None:
+            watcher.deadline = began + seconds * TUNING_SHARE
+            l2 = tune_l2(problem, workers, watcher)
+            if watcher.halt:
+                return
+            ledger.l2 = l2
+        problem = problem.with_l2(ledger.l2)
+    watcher.deadline = began + seconds
     leaders = [state for state in ledger.kept(recipe.restarts) if state.finished]
 
     def receive(index: int, state: State, apart: bool) -> None:
         if apart and watcher.callbacks:
-            for event in (
-                *state.recoveries,
-                *(Epoch(state.restart, **row) for row in history_rows(state.history)),
-            ):
-                watcher.emit(event)
+            _replay(state, watcher)
         ledger.states[state.restart] = state
         if state.finished and state.stopped != "diverged":
             leaders.append(state)
-            leaders.sort(key=lambda leader: (leader.loss, leader.restart))
-            for beaten in leaders[recipe.keep :]:
-                ledger.states[beaten.restart] = beaten.outline()
-            del leaders[recipe.keep :]
+            _trim(leaders, recipe.keep, ledger)
         if state.finished and recipe.restarts > 1:
             watcher.emit(RestartEnd(state.restart, state.stopped, state.loss))
         ledger.seconds = time.monotonic() - began
         changed()
 
-    known = [ledger.states.get(restart, restart) for restart in range(1, recipe.restarts + 1)]
-    starts = [
-        start.restart if isinstance(start, State) and recipe.optimizer == "lbfgs" else start  # SciPy keeps its memory
-        for start in known
-        if isinstance(start, int) or not start.finished
-    ]
+    starts = _starts_left(ledger, recipe)
     spread_tasks(train_restart, problem, starts, workers, watcher, receive, recipe.optimizer in SECOND_ORDER)
     ledger.seconds = time.monotonic() - began
+
+
+def _starts_left(ledger: Ledger, recipe: Recipe) -> list[int | State]:
+    """For each restart that has not finished: its state if it can go on from there, else its number."""
+    starts: list[int | State] = []
+    for restart in range(1, recipe.restarts + 1):
+        state = ledger.states.get(restart)
+        if state is None or not state.finished:
+            can_go_on = recipe.optimizer != "lbfgs"  # SciPy keeps that one's memory to itself
+            starts.append(state if state and can_go_on else restart)
+    return starts
+
+
+def _replay(state: State, watcher: Watcher) -> None:
+    """Tell the callbacks of a restart that ran out of their sight."""
+    for recovery in state.recoveries:
+        watcher.emit(recovery)
+    for row in history_rows(state.history):
+        watcher.emit(Epoch(state.restart, **row))
+
+
+def _trim(leaders: list[State], keep: int, ledger: Ledger) -> None:
+    """Drop the parameters of the restarts that can no longer be among the best."""
+    leaders.sort(key=lambda leader: (leader.loss, leader.restart))
+    for beaten in leaders[keep:]:
+        ledger.states[beaten.restart] = beaten.outline()
+    del leaders[keep:]
 
 
 def make_model(problem: Problem, ledger: Ledger) -> Model:

@@ -88,7 +88,7 @@ def history_columns(history: "array.array[float]") -> dict[str, Array]:
 
 def history_rows(history: "array.array[float]") -> list[dict[str, Any]]:
     columns = history_columns(history)
-    lists = [np.where(np.isnan(values), None, values).tolist() for values in columns.values()]  # type: ignore[call-overload]
+    lists = [[None if math.isnan(value) else value for value in values.tolist()] for values in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 

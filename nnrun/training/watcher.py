@@ -5,12 +5,23 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from nnrun.errors import ConfigError
 from nnrun.events import Callback, Event, Progress
 from nnrun.network.threads import Halt
 from nnrun.training.state import State
 
 PROGRESS_SECONDS = 0.1
-SAVE_SECONDS = 10.0
+SAVE_SECONDS = 5.0
+
+
+def steps_between(callback: Callback) -> int | None:
+    """How often a callback wants a `Progress` event, if it says."""
+    every = getattr(callback, "every", None)
+    if every is not None and not (isinstance(every, int | np.integer) and every >= 1):
+        raise ConfigError(f"A callback has `every = {every!r}`. Give a whole number of steps, 1 or more.")
+    return None if every is None else int(every)
 
 
 class Watcher:
@@ -24,29 +35,23 @@ class Watcher:
     ) -> None:
         self.callbacks, self.halt = list(callbacks), Halt() if halt is None else halt
         self.deadline = math.inf  # on the monotonic clock
-        self.stopped_by_callback = False
         self._save = save
         self._saved_at: dict[int, float] = {}
         self._lock = threading.RLock()
-        self._paced = [(int(every), each) for each in callbacks if (every := getattr(each, "every", None))]
-        self.timed = [each for each in callbacks if not getattr(each, "every", None)]
+        self._paced = [(every, each) for each in callbacks if (every := steps_between(each))]
+        self.timed = [each for each in callbacks if steps_between(each) is None]
         self._next_progress = 0.0
 
     def emit(self, event: Event, callbacks: Sequence[Callback] | None = None) -> None:
         with self._lock:
             for callback in self.callbacks if callbacks is None else callbacks:
                 answer = callback(event)
-                if answer is True or (type(answer).__name__ == "bool" and answer):  # NumPy's too
-                    self.stopped_by_callback = True
+                if answer is True or answer is np.True_:
                     self.halt.set()
 
     def next_pause(self, step: int) -> float:
         """The next step after which a callback wants an event."""
-        return (
-            min(((step // every + 1) * every for every, _ in self._paced), default=math.inf)
-            if self._paced
-            else math.inf
-        )
+        return min([(step // every + 1) * every for every, _ in self._paced], default=math.inf)
 
     def progress(self, step: int, make_event: Callable[[], Progress]) -> None:
         due = [callback for every, callback in self._paced if step % every == 0]

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import signal
 import threading
 import time
 from collections import deque
@@ -14,6 +13,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from nnrun.network.threads import WAKE_SECONDS, usable_cores
+from nnrun.training.process import WorkerProcess
 from nnrun.training.watcher import Watcher
 
 Work = Callable[[Any, Any, Watcher, int], Any]  # (what all tasks share, one task, a watcher, threads) to a result
@@ -22,7 +22,6 @@ PROCESS_DELAY = 0.3  # a job that ends sooner is not worth starting a process fo
 
 _blas_lock = threading.Lock()
 _blas_users: list[Any] = []
-_shared_here: list[Any] = []  # in a worker process
 
 
 @dataclass(frozen=True)
@@ -61,16 +60,11 @@ def run_apart(work: Work, shared: Any, task: Any, seconds: float) -> Any:
         return work(shared, task, watcher, 1)
 
 
-def _settle_in(shared: Any) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to deal with
-    _shared_here.append(shared)
+def _run_in_process(shared: Any, work: Work, task: Any, seconds: float) -> Any:
+    return run_apart(work, shared, task, seconds)
 
 
-def _run_settled(work: Work, task: Any, seconds: float) -> Any:
-    return run_apart(work, _shared_here[0], task, seconds)
-
-
-def _warm_up() -> None:
+def _warm_up(shared: Any) -> None:
     import scipy.optimize  # noqa: F401
 
 
@@ -84,12 +78,16 @@ class _Round:
     def tasks(self) -> Iterator[tuple[int, Any]]:
         while True:
             with self.lock:
-                late = self.waiting and self.waiting[0][0] and time.monotonic() > self.watcher.deadline
-                if not self.waiting or self.watcher.halt or late:
+                if not self.waiting or self.watcher.halt or self._is_late():
                     self.drained.set()
                     return
                 task = self.waiting.popleft()
             yield task
+
+    def _is_late(self) -> bool:
+        """The first task always runs, so that there is a result."""
+        next_index, _ = self.waiting[0]
+        return next_index > 0 and time.monotonic() > self.watcher.deadline
 
     def deliver(self, index: int, result: Any, apart: bool) -> None:
         with self.lock:
@@ -102,23 +100,27 @@ class _Round:
     def work_in_process(self, threads: int) -> None:
         if self.drained.wait(PROCESS_DELAY) or not self.waiting:
             return
-        from loky import ProcessPoolExecutor
+        with contextlib.closing(WorkerProcess(self.shared)) as process:
+            self._feed(process, threads)
+        self.work_here(threads)  # what is left if the process failed
 
-        pool = ProcessPoolExecutor(1, timeout=10, initializer=_settle_in, initargs=(self.shared,))
-        try:
-            if self._finishes(pool.submit(_warm_up), lambda: not self.waiting):
-                for index, task in self.tasks():
-                    future = pool.submit(_run_settled, self.work, task, self.watcher.deadline - time.monotonic())
-                    if self._finishes(future, lambda: False):
-                        self.deliver(index, future.result(), True)
-        finally:
-            pool.shutdown(kill_workers=True)
+    def _feed(self, process: WorkerProcess, threads: int) -> None:
+        if not self._succeeds(process.submit(_warm_up), needless=lambda: not self.waiting):
+            return
+        for index, task in self.tasks():
+            future = process.submit(_run_in_process, self.work, task, self.watcher.deadline - time.monotonic())
+            if self._succeeds(future):
+                self.deliver(index, future.result(), True)
+            elif not self.watcher.halt:
+                # Done again here, the task either works or raises its own error.
+                self.deliver(index, self.work(self.shared, task, self.watcher, threads), False)
+                return
 
-    def _finishes(self, future: Future[Any], needless: Callable[[], bool]) -> bool:
+    def _succeeds(self, future: Future[Any], needless: Callable[[], bool] = lambda: False) -> bool:
         while wait([future], WAKE_SECONDS / 5).not_done:
             if self.watcher.halt or needless():
                 return False
-        return True
+        return future.exception() is None
 
     def guarded(self, lane: Callable[[int], None], threads: int) -> None:
         try:

@@ -1,0 +1,32 @@
+"""Files that the first release wrote. Every later one must read them, so they are never made again."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nnrun
+from nnrun import events
+
+STORED = Path(__file__).parents[1] / "fixtures" / "v1"
+
+
+def test_the_stored_model_predicts_what_it_did():
+    model = nnrun.load(STORED / "finished")
+    with (STORED / "expected.csv").open(newline="") as stream:
+        expected = list(csv.DictReader(stream))
+    predicted = model.predict(STORED / "rows.csv")
+    assert {layer.form for layer in model.topology.layers} == {"groups", "graph", "conv", "pool"}
+    assert predicted[:, 0].astype(float) == pytest.approx([float(row["y_pred"]) for row in expected], abs=1e-4)
+    assert predicted[:, 1].tolist() == [row["kind_pred"] for row in expected]
+
+
+def test_the_stored_run_resumes_elsewhere(tmp_path):
+    run, seen = shutil.copytree(STORED, tmp_path / "moved") / "interrupted", []
+    resumed = nnrun.train(run, callbacks=[seen.append], resume=True, plots=False)
+    epochs = [(event.restart, event.epoch) for event in seen if isinstance(event, events.Epoch)]
+    assert epochs == [(2, epoch) for epoch in range(6, 11)]
+    # Another processor rounds differently, so the last digits may differ.
+    np.testing.assert_allclose(resumed.model.members, nnrun.load(STORED / "finished").members, atol=1e-3)
