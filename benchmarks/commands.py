@@ -11,8 +11,17 @@ import numpy as np
 from benchmarks.common import NNRUN, ROOT, Row, command, seconds
 from nnrun.data.writer import csv_bytes
 
-_PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); print(resource.getrusage(-1).ru_maxrss)"
-_LOAD = "import numpy, sys; from nnrun.engine.native import load_entry as load; [load(name, numpy.dtype(sys.argv[1])) for name in sys.argv[2:]]"
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+_LOAD = """
+import numpy, sys
+from nnrun.engine.native import load_entry
+for name in sys.argv[2:]:
+    load_entry(name, numpy.dtype(sys.argv[1]))
+"""
 
 
 def commands():

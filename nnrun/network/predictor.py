@@ -108,7 +108,7 @@ class Predictor:
             job.set(rows=len(piece), raw=piece, results=results[start:])
             self._entry(job.address, 0)
             job.set(raw=self.scale, results=self.scale)  # let go of the caller's arrays
-            return job.get("infinite")
+            return int(job.get("infinite"))
 
         starts = range(0, len(raw), self._piece)
         threads = min(usable_cores(), len(starts) // 2) if len(starts) > 3 else 1

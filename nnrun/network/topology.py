@@ -24,7 +24,7 @@ class Topology:
     @property
     def size(self) -> int:
         """Inputs and neurons together."""
-        return self.blocks[-1].span.stop
+        return self.blocks[-1].first + self.blocks[-1].neurons
 
     @cached_property
     def work(self) -> int:

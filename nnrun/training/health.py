@@ -1,90 +1,120 @@
 """Tells a run that too high a rate has ruined from one that is noisy, or has little to learn."""
 
 import math
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from nnrun.engine.transfers import TRANSFERS
-from nnrun.network.blocks import Array, Layer
+from nnrun.network.blocks import Array
 from nnrun.network.workspace import Workspace
 from nnrun.training.problem import Problem
 
 PROBE_ROWS = 1024
-BLOWN_UP = 50  # times the loss of both the start values and a constant answer
-FAR_WORSE = 4  # times the same, on two inspections running
-NOT_LEARNING = 0.5  # times the loss of a constant answer
-STUCK_SHARE = 0.9
-GROWTH = 4  # of a layer's sums. A layer that falls silent without it was not thrown there.
+# As multiples of the worse of two losses, that of the start values and that of a constant answer:
+BLOWN_UP = 50
+FAR_WORSE = 4  # if it lasts
+NOT_LEARNING = 0.5  # of the loss of a constant answer
+STUCK_SHARE = 0.85
+THROWN = 30  # a layer whose sums grow so many times in LASTING_STEPS steps did not drift there
+LASTING_STEPS = 100
 FLAT = 1e-3
 
 
-class Health:
-    """Judges on a fixed sample of the training rows, since one batch's loss can be anything."""
+class Figures(NamedTuple):
+    """What the watch remembers from one look to the next."""
 
-    def __init__(self, problem: Problem, workspace: Workspace, restart: int) -> None:
-        self._problem, self._workspace, self._restart = problem, workspace, restart
+    inspected_at: float = 0
+    worse_streak: float = 0
+    stuck_streak: float = 0
+
+
+class _LayerState(NamedTuple):
+    stuck: float  # the share of its values that lie where the transfer function is flat
+    size: float  # of its typical sum
+
+
+class Health:
+    """Judges on a fixed sample of the training rows, since one batch's loss can be anything.
+
+    `learnable` says what share of a constant answer's loss a careful run can remove, on rows that it has not seen.
+    """
+
+    def __init__(self, problem: Problem, workspace: Workspace, restart: int, learnable: Callable[[], float]) -> None:
+        self._problem, self._workspace, self._restart, self._learnable = problem, workspace, restart, learnable
         train = problem.examples["train"]
-        spaced = np.linspace(0, len(train) - 1, min(len(train), PROBE_ROWS)).astype(np.int64)
-        self._rows = np.random.default_rng(0).permutation(spaced)
+        self._rows = np.random.default_rng(0).choice(len(train), min(len(train), PROBE_ROWS), replace=False)
         self._probe = train.take(self._rows)
         self._tile = self._probe.take(slice(32))
+        self.constant_loss = constant_loss(problem, "train", self._rows)
+
+    def examine(self, step: int, recent: float, start_loss: float, last: bool, before: Figures) -> tuple[str, Figures]:
+        """What has gone wrong, if anything. `recent` is the mean loss of the steps since the last look."""
+        if not math.isfinite(recent):
+            return "the loss is no longer finite", before
+        normal = max(self.constant_loss, start_loss)
+        # A run with little to learn stays above this loss for good, so it is inspected ever more rarely.
+        due = recent > NOT_LEARNING * self.constant_loss and step >= 1.5 * before.inspected_at + 8
+        if not (due or last or recent > BLOWN_UP * normal):
+            return "", before
+        loss, normal_here = self._workspace.measure(self._probe)[0], max(self.constant_loss, self._start[0], 1e-30)
+        worse_streak = before.worse_streak + 1 if loss > FAR_WORSE * normal_here and recent > FAR_WORSE * normal else 0
+        if not loss < BLOWN_UP * normal_here or worse_streak > 2:
+            return "the loss blew up", before
+        stuck = list(self._stuck_layers(step)) if loss > NOT_LEARNING * self.constant_loss else []
+        lasting = before.stuck_streak and (step >= LASTING_STEPS or last)
+        for title, thrown in stuck:
+            # With nothing to learn, a network falls silent at any rate. So a milder case needs a second opinion.
+            if thrown or (lasting and self._learnable() > max(0.1, 2 * (1 - loss / (self.constant_loss or 1)))):
+                return f"{title} died or saturated", before
+        return "", Figures(step, worse_streak, before.stuck_streak + 1 if stuck else 0)
 
     @cached_property
-    def constant_loss(self) -> float:
-        """Of always answering the targets' mean."""
-        problem, encoder = self._problem, self._problem.design.encoder
-        mean = np.average(self._probe.targets, axis=0, weights=self._probe.weights + 1e-12)
-        outputs = np.tile(mean * encoder.output_scale + encoder.output_offset, (len(self._rows), 1))
-        model = problem.blank_model
-        return float(
-            np.mean(model.row_losses(outputs, problem.splits["train"].truth[self._rows]) * self._probe.weights)
-        )
-
-    @cached_property
-    def _start(self) -> tuple[float, list[tuple[float, float]]]:
+    def _start(self) -> tuple[float, list[_LayerState]]:
         parameters = self._workspace.parameters
         now = parameters.copy()
-        parameters[:] = self._problem.start_values(self._restart)
+        parameters[:] = self._problem.start_values(self._restart - 1)
         try:
-            return self._workspace.measure(self._probe)[0], self._layers()
+            return self._workspace.measure(self._probe)[0], list(self._layers())
         finally:
             parameters[:] = now
 
-    def excess(self) -> float:
-        """The loss now, over the worse of the start values' and a constant answer's."""
-        loss = self._workspace.measure(self._probe)[0]
-        return loss / max(self._start[0], self.constant_loss, 1e-30) if math.isfinite(loss) else math.inf
+    def _stuck_layers(self, step: int) -> Iterator[tuple[str, bool]]:
+        """Each layer that training has silenced, and whether it was thrown far."""
+        for layer, start, now in zip(self._problem.topology.layers, self._start[1], self._layers(), strict=True):
+            thrown = now.size > THROWN * max(start.size, 0.5) * max(step / LASTING_STEPS, 1)
+            if now.stuck >= STUCK_SHARE and (thrown or now.stuck > start.stuck + 0.2):
+                yield layer.title, thrown
 
-    def stuck_layer(self) -> Layer | None:
-        if self._workspace.measure(self._probe)[0] < NOT_LEARNING * self.constant_loss:
-            return None
-        layers = zip(self._problem.topology.layers, self._layers(), self._start[1], strict=True)
-        for layer, (stuck, size), (_, size_before) in layers:
-            if stuck >= STUCK_SHARE and size > GROWTH * max(size_before, 0.5):
-                return layer
-        return None
-
-    def _layers(self) -> list[tuple[float, float]]:
-        """For each layer: the share of its values that lie where its transfer is flat, and its typical sum."""
+    def _layers(self) -> Iterator[_LayerState]:
         topology, workspace = self._problem.topology, self._workspace
         workspace.measure(self._tile)
         sums, values = workspace.last_tile("sums"), workspace.last_tile("values")
-        # Cross-entropy pulls a saturated output back.
-        exempt = topology.layers[-1] if any("entropy" in loss for loss in self._problem.design.losses) else None
-        found = []
+        pulled_back = any("entropy" in loss for loss in self._problem.design.losses)  # however far it saturates
         for layer in topology.layers:
             blocks = topology.blocks_of(layer)
-            span = slice(blocks[0].first, blocks[-1].span.stop)
-            stuck = sum(_flat(block.transfer, sums[block.span], values[block.span]) for block in blocks)
-            found.append((0 if layer is exempt else stuck / sums[span].size, float(np.median(np.abs(sums[span])))))
-        return found
+            own = sums[blocks[0].first : blocks[-1].span.stop]
+            stuck = sum(_count_flat(block.transfer, sums[block.span], values[block.span]) for block in blocks)
+            exempt = pulled_back and layer is topology.layers[-1]
+            yield _LayerState(0 if exempt else stuck / own.size, float(np.median(np.abs(own))))
 
 
-def _flat(transfer: str, sums: Array, values: Array) -> int:
-    low, high = TRANSFERS[transfer].low, TRANSFERS[transfer].high
-    if math.isinf(low) and TRANSFERS[transfer].slope is None:
-        return 0
-    if math.isinf(high):  # the rectifiers and their kin: flat, or nearly, far below 0
-        return int(((sums < 0) & (np.abs(values) < 0.02 * np.abs(sums)) | (values <= low + FLAT)).sum())
-    return int(((values <= low + FLAT) | (values >= high - FLAT)).sum())
+def constant_loss(problem: Problem, split: str, rows: Array | slice) -> float:
+    """The loss on these rows of always answering their targets' mean."""
+    examples, encoder = problem.examples[split], problem.design.encoder
+    weights = examples.weights[rows] + 1e-12
+    mean = np.average(examples.targets[rows], axis=0, weights=weights)
+    outputs = np.tile(mean * encoder.output_scale + encoder.output_offset, (len(weights), 1))
+    return float(
+        np.average(problem.blank_model.row_losses(outputs, problem.splits[split].truth[rows]), weights=weights)
+    )
+
+
+def _count_flat(name: str, sums: Array, values: Array) -> int:
+    transfer = TRANSFERS[name]
+    flat = (values <= transfer.low + FLAT) | (values >= transfer.high - FLAT)
+    if math.isinf(transfer.high):  # the rectifiers' kin are nearly flat far below 0
+        flat |= (sums < 0) & (np.abs(values) < 0.02 * np.abs(sums))
+    return int(flat.sum())

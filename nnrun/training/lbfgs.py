@@ -8,11 +8,12 @@ from scipy.optimize import minimize
 
 from nnrun.network.blocks import Array
 from nnrun.training.course import Course
+from nnrun.training.health import constant_loss
 from nnrun.training.state import Point
 
-# SciPy's tolerances are absolute, so it sees the loss as a share of the first one.
+# SciPy's tolerances are absolute, so it sees the loss as a share of what a constant answer would have.
 OPTIONS = {"ftol": 1e-9, "gtol": 1e-6, "maxcor": 10, "maxls": 50, "maxiter": 2**31 - 1, "maxfun": 2**31 - 1}
-WALL = 1e6
+WALL = 1e6  # times the first loss
 
 
 class Lbfgs:
@@ -22,7 +23,7 @@ class Lbfgs:
         self.free = slice(None) if topology.free.all() else topology.free
         self.decay = (course.recipe.l2 or 0.0) * topology.penalised[self.free]
         self.accepted = self.slope = self.parameters[self.free].astype(np.float64)
-        self.unit = self.loss = 1.0
+        self.unit = self.wall = self.loss = 1.0
         self.stopped = ""
 
     def point(self) -> Point:
@@ -36,14 +37,14 @@ class Lbfgs:
         total, gradient = self.loss, gradient[self.free].astype(np.float64, copy=False)
         if self.course.recipe.l2:
             pull = self.decay * values
-            total, gradient = total + pull @ values / 2, gradient + pull
-        if total < WALL * self.unit and math.isfinite(gradient @ gradient):
+            total, gradient = total + float(pull @ values) / 2, gradient + pull
+        if total < self.wall * self.unit and math.isfinite(gradient @ gradient):
             self.slope = gradient / self.unit
             return total / self.unit
         # An infinite loss would end the search. A high one that slopes back makes it shorten its step.
         away = values - self.accepted
-        self.slope = away * (WALL / (away @ away or 1))
-        return WALL
+        self.slope = away * (self.wall / (away @ away or 1))
+        return self.wall
 
     def _accept(self, intermediate_result: Any) -> None:
         self.accepted = intermediate_result.x.copy()  # SciPy reuses its buffer
@@ -56,8 +57,10 @@ class Lbfgs:
         loss = course.workspace.measure(course.train)[0]
         course.require_finite_start(loss)
         self.stopped = course.end_iteration(loss)
-        self.unit = float(loss + self.decay @ self.accepted**2 / 2)
-        if not self.stopped and self.unit and len(self.accepted):
+        first = float(loss + self.decay @ self.accepted**2 / 2)
+        if not self.stopped and first and len(self.accepted):
+            self.unit = min(first, max(constant_loss(course.problem, "train", slice(None)), 1e-30 * first))
+            self.wall = WALL * first / self.unit
             minimize(
                 self._objective, self.accepted, jac=lambda _: self.slope, method="L-BFGS-B", callback=self._accept,
                 options=OPTIONS,

@@ -53,7 +53,8 @@ class LevenbergMarquardt:
         return self.course.point({}, dict(self.figures))
 
     def _state_now(self) -> State:
-        return replace(self.course.state.copy(), point=self.point())
+        point = self.point()
+        return replace(self.course.state.copy(), point=point)
 
     def _curvature(self, outputs: Array) -> Array:
         """The Gauss-Newton matrix of the mean loss, summed chunk by chunk."""
@@ -75,7 +76,7 @@ class LevenbergMarquardt:
         damped = matrix.copy()
         damped.flat[:: len(matrix) + 1] += l2 * self.penalised + damping
         factor, failed = lapack.dpotrf(damped.T, lower=True, overwrite_a=True)
-        return None if failed else factor  # type: ignore[no-any-return]
+        return None if failed else factor
 
     def _tuned_l2(self, matrix: Array, loss: float, l2: float) -> float:
         """The penalty at which the evidence is highest, as far as this point can tell."""
@@ -92,42 +93,40 @@ class LevenbergMarquardt:
         tuned = max(determined, 1e-3) / size * noise / rows
         return float(min(tuned, 2 * l2) if l2 else tuned)
 
+    def _next_l2(self, matrix: Array, loss: float) -> tuple[float, bool]:
+        """The penalty for this iteration, and whether it has settled."""
+        l2 = self.figures["l2"]
+        if self.course.recipe.l2 is not None:
+            return l2, True
+        if self.course.state.point.epoch < BURN_IN:
+            return 1e-2 * loss / len(self.train), False
+        tuned = self._tuned_l2(matrix, loss, l2)
+        return tuned, math.isclose(tuned, l2, rel_tol=1e-2)
+
     def _iterate(self) -> tuple[float, dict[str, float]] | None:
         """Take one step downhill. Return the new loss and figures, or None if there is no such step."""
         workspace, figures = self.course.workspace, self.figures
         loss, gradient = workspace.loss_and_gradient(self.train)
-        matrix, l2 = self._curvature(workspace.measure(self.train)[1]), figures["l2"]
-        if not (np.isfinite(matrix).all() and matrix.trace() > 0):
+        matrix = self._curvature(workspace.measure(self.train)[1])
+        if not (loss > 0 and np.isfinite(matrix).all() and matrix.trace() > 0):
             return None
-        scale, tuning = matrix.diagonal().max(), self.course.recipe.l2 is None
-        if tuning:
-            l2 = (
-                self._tuned_l2(matrix, loss, l2)
-                if self.course.state.point.epoch >= BURN_IN
-                else 1e-2 * loss / len(self.train)
-            )
-        values, objective = self.accepted[self.free], loss + self._penalty(l2)
+        l2, settled = self._next_l2(matrix, loss)
+        values, objective, scale = self.accepted[self.free], loss + self._penalty(l2), matrix.diagonal().max()
         slope = gradient[self.free] + l2 * self.penalised * values
         damping, growth = figures["damping"] or 0.1 * scale, 2.0
-        while damping < MOST_DAMPING * scale:
+        while 0 < damping < MOST_DAMPING * scale:
             if (factor := self._factor(matrix, l2, damping)) is not None:
                 step = -lapack.dpotrs(factor, slope, lower=True)[0]
                 self.parameters[self.free] = values + step
                 new_loss = workspace.measure(self.train)[0]
-                fall = objective - new_loss - self._penalty(l2)
-                if fall > 0:
+                if (fall := objective - new_loss - self._penalty(l2)) > 0:
                     gain = min(fall / (step @ (damping * step - slope) / 2), 1)  # of what the quadratic promised
-                    damping = max(damping * max(1 / 3, 1 - (2 * gain - 1) ** 3), 1e-16 * scale)
-                    settled = fall < LEAST_FALL * objective and math.isclose(l2, figures["l2"], rel_tol=1e-2)
-                    return new_loss, {
-                        "damping": float(damping),
-                        "l2": l2,
-                        "calm": (figures["calm"] + 1) * settled,
-                    }
+                    damping = max(damping * max(1 / 3, 1 - (2 * gain - 1) ** 3), 1e-16 * scale)  # Nielsen's rule
+                    calm = figures["calm"] + 1 if settled and fall < LEAST_FALL * objective else 0.0
+                    return new_loss, {"damping": float(damping), "l2": l2, "calm": calm}
             damping, growth = damping * growth, growth * 2
         self.parameters[:] = self.accepted
-        waiting = tuning and not math.isclose(l2, figures["l2"], rel_tol=1e-2)  # the penalty is still moving
-        return (loss, {"damping": 0.0, "l2": l2, "calm": 0.0}) if waiting else None
+        return None if settled else (loss, {"damping": 0.0, "l2": l2, "calm": 0.0})
 
     def run(self) -> str:
         course, stopped = self.course, ""

@@ -154,7 +154,7 @@ def backward(frame: Frame, gradient: Reals, scale: float) -> None:
                 factor = scale * part if start == 0 else scale
                 weights, sources = (patch.rows + start, patch.row_step), (patch.sources + start, stride)
                 if stride == 1:
-                    # Backwards, since the forward pass left the last weights in the cache and wants the first.
+                    # Backwards: the forward pass left the last weights in the cache.
                     for link in range(stop - 1, start - 1, -1):
                         value = values[patch.sources[link]]
                         if width <= 2 * lanes or value != 0:

@@ -24,11 +24,11 @@ def kernel(function: Function) -> Function:
     dispatcher = numba.njit(**options)(function)
     resolve = dispatcher.get_call_template
     # Numba would compile the kernel afresh for each constant that it is called with.
-    dispatcher.get_call_template = lambda kinds, keywords: resolve(tuple(map(types.unliteral, kinds)), keywords)
+    dispatcher.get_call_template = lambda kinds, keywords: resolve(tuple(map(numba.types.unliteral, kinds)), keywords)
     return cast(Function, dispatcher)
 
 
-class StructType(types.Type):  # type: ignore[misc]
+class StructType(numba.types.Type):  # type: ignore[misc]
     def __init__(self, struct: type[Struct], real: Any) -> None:
         self.struct, self.real = struct, real
         super().__init__(f"{struct.__name__}[{real}]")
@@ -41,7 +41,7 @@ class StructType(types.Type):  # type: ignore[misc]
         return CursorType(items[kind]) if kind in items else getattr(types, f"{kind}64")
 
 
-class CursorType(types.Type):  # type: ignore[misc]
+class CursorType(numba.types.Type):  # type: ignore[misc]
     def __init__(self, item: Any) -> None:
         self.item = item
         super().__init__(f"Cursor[{item}]")
@@ -55,7 +55,7 @@ class _CursorModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: CursorType) -> None:
         item = types.int64 if isinstance(kind.item, StructType) else kind.item
         limits = [("begin", types.int64), ("end", types.int64)] if BOUNDS_CHECKED else []
-        super().__init__(manager, kind, [("pointer", types.CPointer(item)), *limits])
+        super().__init__(manager, kind, [("pointer", numba.types.CPointer(item)), *limits])
 
 
 class Emitter:
@@ -111,7 +111,7 @@ def primitive(returns: Any = types.none) -> Callable[[Emit], Callable[..., Any]]
         def stub(*arguments: Any) -> Any:
             raise TypeError("only a kernel can call this")
 
-        _define(stub, lambda *kinds: returns, emit, types.VarArg(types.Any))
+        _define(stub, lambda *kinds: returns, emit, numba.types.VarArg(types.Any))
         return stub
 
     return decorate

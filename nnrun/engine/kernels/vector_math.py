@@ -105,7 +105,7 @@ class VectorMath(Lanes):
 
     def erf(self, x: Vector) -> Any:
         # erfc(x) * exp(x * x) is smooth in u = 16 / (6 + 3 * x) - 5 / 3, which maps 0..6 onto 1..-1.
-        def scaled_tail(nodes: Any) -> list[float]:
+        def scaled_tail(nodes: Any) -> Any:
             return [math.erfc(at) * math.exp(at * at) for at in 16 / (3 * nodes + 5) - 2]
 
         fit = np.polynomial.chebyshev.chebinterpolate(scaled_tail, self._by_precision(8, 19))
