@@ -19,6 +19,10 @@ from nnrun.network.stages import Program
 from nnrun.network.topology import Topology
 
 
+def _is_cell(value: object) -> bool:
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+
+
 class Model:
     """It averages the outputs of its `members`. Its methods are safe to call from many threads."""
 
@@ -35,8 +39,10 @@ class Model:
         self.members = member_matrix(members)  # networks x parameters
         self.losses = losses  # the engine's name of each output's loss
         self.tolerance = tolerance
-        self._plain_width = None if encoder.inputs.text_columns else (len(encoder.inputs.names),)
-        self._all_numbers = not any(encoder.output_is_class)
+        # An array with this shape of row needs no reading, and goes straight to the engine.
+        is_plain = not encoder.inputs.text_columns and list(encoder.layouts[len(self.inputs)]) == self.inputs
+        self._plain_width = (len(self.inputs),) if is_plain else None
+        self._all_numbers = not any(target.classes or target.date_format is not None for target in encoder.targets)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.name, self.encoder, self.topology, self.members, self.losses, self.tolerance)
@@ -55,18 +61,19 @@ class Model:
         return [Network(self.topology, parameters) for parameters in self.members]
 
     def predict(self, rows: Any) -> Array:
-        """Numbers in the file's units, and class names: a value per row or, with several targets, a row of them.
+        """Numbers in the file's units, dates and class names: a value per row or, with several targets, a row of them.
 
-        `rows` is an array, a list of rows, a data frame, a dict of columns, or a file's path.
+        `rows` is an array, a list of rows, a data frame, a dict of columns, a file's path, or one row.
         """
         outputs = self.outputs(rows)
         if self._all_numbers:
             return outputs if outputs.shape[1] > 1 else outputs[:, 0]
-        columns = [
-            target.labels()[target.decide(outputs)] if target.classes else target.decide(outputs)
-            for target in self.encoder.targets
-        ]
-        return columns[0] if len(columns) == 1 else np.column_stack(columns)
+        columns = [target.answers(outputs) for target in self.encoder.targets]
+        if len(columns) == 1:
+            return columns[0]
+        if len({column.dtype.kind == "M" for column in columns}) > 1:  # dates share no type with the others
+            columns = [column.astype(object) for column in columns]
+        return np.column_stack(columns)
 
     def outputs(self, rows: Any) -> Array:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
@@ -85,23 +92,37 @@ class Model:
     def table(self, rows: Any) -> Table:
         if isinstance(rows, str | os.PathLike):
             return read_table(Path(rows), self.hints)
-        flat = isinstance(rows, list | tuple | np.ndarray) and len(rows) and np.isscalar(rows[0])
-        if flat and len(self.inputs) > 1:
-            rows = rows[None] if isinstance(rows, np.ndarray) else [rows]
-        elif isinstance(rows, dict) and all(value is None or np.isscalar(value) for value in rows.values()):
-            rows = [rows]
-        return as_table(rows, "rows", self.hints)
+        return as_table(self._as_rows(rows), "rows", self.hints)
+
+    def _as_rows(self, given: Any) -> Any:
+        """A lone row, as a list, a dict, a pandas row or an image, becomes a table of one."""
+        if isinstance(given, np.ndarray):
+            is_row = given.ndim == 1 and len(self.inputs) > 1 and len(given) > 0 and not given.dtype.names
+            is_image = given.ndim > 1 and given.size == len(self.inputs) > 1
+            return given.reshape(1, -1) if is_row or is_image else given
+        if hasattr(given, "iloc") and given.ndim == 1 and len(self.inputs) > 1:
+            given = given.tolist() if given.index.dtype.kind == "i" else given.to_dict()
+        if isinstance(given, dict):
+            return [given] if all(map(_is_cell, given.values())) else given
+        is_row = isinstance(given, list | tuple) and len(self.inputs) > 1 and len(given) > 0 and _is_cell(given[0])
+        return [given] if is_row else given
 
     def row_losses(self, outputs: Array, truth: Array) -> Array:
+        """The training loss of each row. A row of a class that the model does not know has none: NaN."""
         values, goals = self.encoder.as_neurons(outputs), self.encoder.goals(truth)
-        limits, names, losses = np.finfo(self.members.dtype), np.array(self.losses), np.zeros(len(outputs))
+        names, losses = np.array(self.losses), np.zeros(len(outputs))
+        ops: Any = np  # it has all the operations that a loss uses
         for name in dict.fromkeys(self.losses):
-            own = sums = values[:, names == name]
-            if LOSSES[name].on_sum:  # the sums that would give these probabilities
-                chance = np.clip(own, float(limits.tiny), 1 - float(limits.epsneg))
-                sums = np.log(chance) - (np.log1p(-chance) if name == "sigmoid_entropy" else 0)
-            losses += LOSSES[name].function(np, sums, own, goals[:, names == name]).sum(axis=1)  # type: ignore[arg-type]
-        return losses
+            own = values[:, names == name]
+            sums = self._sums_behind(own, name) if LOSSES[name].on_sum else own
+            losses += LOSSES[name].function(ops, sums, own, goals[:, names == name]).sum(axis=1)
+        return np.where(self.encoder.of_unseen_class(truth), np.nan, losses)
+
+    def _sums_behind(self, probabilities: Array, loss: str) -> Array:
+        limits = np.finfo(self.members.dtype)
+        chances = np.clip(probabilities, float(limits.tiny), 1 - float(limits.epsneg))
+        sums: Array = np.log(chances)
+        return sums - np.log1p(-chances) if loss == "sigmoid_entropy" else sums
 
     @cached_property
     def hints(self) -> Hints:

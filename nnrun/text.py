@@ -6,9 +6,12 @@ import re
 # Control characters, line separators, bidirectional controls and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+# Left to choose among all its code pages, the library gives most Western tables the wrong accents.
+_ENCODINGS = ["cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+
 
 def encoding_of(raw: bytes, whole: bool = True) -> str | None:
-    """The codec that reads `raw`, or None if it is not text. Unless `whole`, it may end anywhere."""
+    """The codec that reads `raw`, or None if it is neither Unicode nor Windows-1252. Unless `whole`, it may be cut."""
     try:
         codecs.getincrementaldecoder("utf-8")().decode(raw, final=whole)
     except UnicodeDecodeError:
@@ -18,7 +21,7 @@ def encoding_of(raw: bytes, whole: bool = True) -> str | None:
             return "utf-8"
     from charset_normalizer import from_bytes
 
-    match = from_bytes(raw).best()
+    match = from_bytes(raw, cp_isolation=_ENCODINGS).best()
     return match.encoding if match else None
 
 

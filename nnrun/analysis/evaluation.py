@@ -1,13 +1,14 @@
 """Scores a stored model on labelled rows, and says which of them it has met before."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from nnrun.analysis.metrics import Metrics, measure_with_baseline
 from nnrun.analysis.overlap import row_hashes
-from nnrun.data.cells import UNSEEN, Array
-from nnrun.data.dataset import read_rows
+from nnrun.data.cells import Array, locate
+from nnrun.data.dataset import Rows, read_rows, with_target_names
 from nnrun.data.inputs import describe_surprises
 from nnrun.errors import DataError, counted, listing
 from nnrun.model import Model
@@ -22,27 +23,35 @@ _MET = {
 def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple[Metrics, list[str]]:
     """The metrics, and notes on them. `run` is the directory that may hold the hashes of the model's rows."""
     encoder, notes = model.encoder, list[str]()
-    source = data if targets is None else {"inputs": data, "targets": targets}
-    rows = read_rows(source, "DATA", model.hints, encoder.target_columns)
-    if not encoder.has_targets(rows.labels):
-        raise DataError(
-            f"{rows.labels.source}: scoring needs the true values, in {listing(map(repr, encoder.target_columns))}. "
-            "Add them, or give their file with --targets."
-        )
-    rows = rows.labelled(encoder.target_columns, notes)
+    rows = _read(model, data, targets).labelled(encoder.target_columns, notes)
     raw, truth = encoder.raw(rows.features), encoder.truth(rows.labels)
     metrics = measure_with_baseline(model, model.member_outputs(raw).mean(axis=1), truth)
     notes += describe_surprises(encoder.inputs.surprises(raw))
-    if unseen := int((truth[:, [bool(target.classes) for target in encoder.targets]] == UNSEEN).any(axis=1).sum()):
-        notes.append(f"{counted(unseen, 'row')} of a class unseen in training count as misclassified.")
-    hashes = row_hashes(raw, truth)
+    if unseen := int(encoder.of_unseen_class(truth).sum()):
+        notes.append(f"Counted as misclassified, with no loss: {counted(unseen, 'row')} of a class unseen in training.")
+    return metrics, [*notes, *_overlaps(row_hashes(raw, truth), run)]
+
+
+def _read(model: Model, data: Path, targets: Path | None) -> Rows:
+    columns = model.encoder.target_columns
+    source = data if targets is None else {"inputs": data, "targets": targets}
+    rows = with_target_names(read_rows(source, "DATA", model.hints, columns), columns)
+    found = model.encoder.has_targets(rows.labels) if targets is None else None not in locate(rows.labels, columns)
+    if not found:
+        remedy = "Add them, or give their file with --targets." if targets is None else "Give it these columns."
+        raise DataError(
+            f"{rows.labels.source}: scoring needs the true values, in {listing(map(repr, columns))}. {remedy}"
+        )
+    return rows
+
+
+def _overlaps(hashes: Array, run: Path) -> Iterator[str]:
     for split, file in SEEN_FILES.items():
         seen = _stored_hashes(run / file)
         if seen is None and split == "train":
-            notes.append(f"There is no {file} beside the model, so nnrun cannot tell whether these rows trained it.")
+            yield f"There is no {file} beside the model, so nnrun cannot tell whether these rows trained it."
         elif seen is not None and (met := int(np.isin(hashes, seen).sum())):
-            notes.append(f"{met:,} of {counted(len(hashes), 'row')} {_MET[split]}, which flatters the score.")
-    return metrics, notes
+            yield f"{met:,} of {counted(len(hashes), 'row')} {_MET[split]}, which flatters the score."
 
 
 def _stored_hashes(path: Path) -> Array | None:

@@ -1,11 +1,12 @@
 """Scores a model on labelled rows."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import UNSEEN, Array, category_text
+from nnrun.data.cells import UNSEEN, Array
 from nnrun.data.targets import Target
 from nnrun.model import Model
 
@@ -57,21 +58,24 @@ def _number_metrics(predicted: Array, truth: Array) -> Metrics:
         "mse": mse,
         "rmse": mse**0.5,
         "mae": float(np.abs(errors).mean()),
-        "r2": 1 - mse / variance if variance else None,
+        "r2": 1 - mse / variance if variance and truth.min() < truth.max() else None,
     }
 
 
 def _class_metrics(target: Target, outputs: Array, truth: Array) -> Metrics:
     count, indexes = len(target.classes), truth.astype(np.int64)
-    classes = [category_text(label) for label in target.classes] + ["(unseen)"] * bool((indexes == UNSEEN).any())
-    cell = indexes % len(classes) * len(classes) + target.decide(outputs)
+    classes = target.class_names
+    if (indexes == UNSEEN).any():
+        classes.append("(unseen)")
+    cell = np.where(indexes == UNSEEN, count, indexes) * len(classes) + target.decide(outputs)
     confusion = np.bincount(cell, minlength=len(classes) ** 2).reshape(len(classes), -1)
     scores, right = target.scores(outputs), int(np.trace(confusion))
+    positives = [1] if count == 2 else range(count)  # of more, each class in turn against the rest
     return {
         "accuracy": right / len(truth),
         "misclassified": len(truth) - right,
         "mcc": matthews(confusion),
-        "auc": _mean([area_under_curve(scores[:, index], indexes == index) for index in range(count == 2, count)]),
+        "auc": _mean([area_under_curve(scores[:, index], indexes == index) for index in positives]),
         "rmse": float(np.sqrt(np.mean((outputs[:, target.span] - target.ideal(truth)) ** 2)) / target.scale),
         "classes": classes,
         "confusion": confusion.tolist(),
@@ -79,7 +83,9 @@ def _class_metrics(target: Target, outputs: Array, truth: Array) -> Metrics:
 
 
 def _overall(model: Model, outputs: Array, truth: Array, each: list[Metrics]) -> Metrics:
-    numbers, classes = ([own for own in each if key in own] for key in ("mse", "mcc"))
+    """Means over the targets. A row is right when all its classes are."""
+    numbers = [own for own in each if "mse" in own]
+    classes = [own for own in each if "mcc" in own]
     overall: Metrics = {}
     if classes:
         right = model.encoder.correct(outputs, truth, None)
@@ -87,7 +93,7 @@ def _overall(model: Model, outputs: Array, truth: Array, each: list[Metrics]) ->
         overall = {"accuracy": float(right.mean()), "misclassified": int((~right).sum())}
         overall |= {key: _mean([own[key] for own in classes]) for key in ("mcc", "auc")}
     if numbers:
-        overall |= {key: _mean([own[key] for own in numbers]) for key in ("mse", "rmse", "mae", "r2")}
+        overall |= {key: _mean([own[key] for own in numbers]) for key in ("mse", "mae", "r2")}
     overall["rmse"] = float(np.sqrt(np.mean([own["rmse"] ** 2 for own in numbers or classes])))
     return overall | {"targets": dict(zip(model.targets, each, strict=True))}
 
@@ -106,15 +112,16 @@ def _scores(model: Model, outputs: Array, truth: Array) -> Metrics:
 def measure(model: Model, outputs: Array, truth: Array) -> Metrics:
     """Every row counts the same, whatever its weight in training."""
     with np.errstate(all="ignore"):
-        return {"rows": len(truth), "loss": float(model.row_losses(outputs, truth).mean())} | _scores(
-            model, outputs, truth
-        )
+        losses = model.row_losses(outputs, truth)[~model.encoder.of_unseen_class(truth)]
+        loss = float(losses.mean()) if len(losses) else math.nan
+        return {"rows": len(truth), "loss": loss} | _scores(model, outputs, truth)
 
 
 def measure_with_baseline(model: Model, outputs: Array, truth: Array) -> Metrics:
     """The baseline always answers the training rows' mean, or their commonest class."""
     answer = np.hstack([target.ideal(np.array([target.baseline])) for target in model.encoder.targets])
-    baseline = _scores(model, np.broadcast_to(answer, outputs.shape), truth)
+    with np.errstate(all="ignore"):
+        baseline = _scores(model, np.broadcast_to(answer, outputs.shape), truth)
     return measure(model, outputs, truth) | {"baseline": scalars(baseline)}
 
 

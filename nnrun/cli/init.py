@@ -2,14 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from nnrun.cli.terminal import say, show
-from nnrun.errors import DataError, OutputError, listing
+from nnrun.errors import ConfigError, DataError, OutputError, listing
 from nnrun.text import printable
+
+if TYPE_CHECKING:
+    from nnrun.data.table import Table
 
 
 def init(
@@ -21,32 +24,39 @@ def init(
     out: Annotated[Path, Option(metavar="FILE", help="The config to write; it must be new.")] = Path("config.yaml"),
 ) -> None:
     """Write a good first config for a data file."""
+    from nnrun.data.cells import names_among, pick_columns
     from nnrun.data.readers import read_table
     from nnrun.data.table import Hints
     from nnrun.files import write_file
     from nnrun.starter.draft import draft_config
-    from nnrun.starter.survey import guess_target, pick_columns
+    from nnrun.starter.plan import make_plan
 
     if out.exists():
         raise OutputError(f"{out}: already exists, and would be lost. Remove it, or choose another file with --out.")
-    names = tuple(word for word in (*(target or ()), *(ignore or ())) if not word.isdecimal())
-    table = read_table(data, Hints(names=names))
+    table = read_table(data, Hints(names=names_among([*(target or ()), *(ignore or ())])))
     if not table.rows:
         raise DataError(f"{data}: has no rows. Give a file with data.")
-    targets, ignored = (
-        pick_columns(table, target or (), "--target"),
-        pick_columns(table, ignore or (), "--ignore"),
-    )
-    if not targets:
-        targets = [guess_target(table, ignored)]
-        guess = table.names[targets[0]]
-        if sys.stdin.isatty():
-            say(f"Columns: {listing(table.names, 40)}")
-            answer = typer.prompt("Which column should be predicted?", default=printable(guess), err=True)
-            targets = targets if answer == printable(guess) else pick_columns(table, [answer], "target")
-        else:
-            say(f"No --target was given, so the guess is '{guess}'.")
-    text, notes = draft_config(table, data, out, targets, ignored)
-    write_file(out, text)
-    say(*notes)
+    ignored = pick_columns(table, ignore or (), "--ignore")
+    targets = pick_columns(table, target or (), "--target") or _choose_targets(table, ignored)
+    plan = make_plan(table, targets, ignored)
+    write_file(out, draft_config(plan, data, out))
+    say(*plan.notes())
     show(f"Wrote {out}. Next: nnrun train {out}")
+
+
+def _choose_targets(table: "Table", ignored: list[int]) -> list[int]:
+    from nnrun.data.cells import pick_columns
+    from nnrun.starter.survey import guess_target
+
+    guess = guess_target(table, ignored)
+    name = printable(table.names[guess])
+    if not sys.stdin.isatty():
+        say(f"No --target was given, so the guess is '{name}'.")
+        return [guess]
+    say(f"Columns: {listing(table.names, 40)}")
+    while True:
+        answer = typer.prompt("Which column should be predicted?", default=name, err=True)
+        try:
+            return [guess] if answer == name else pick_columns(table, [answer], "Error") or [guess]
+        except ConfigError as error:
+            say(str(error))

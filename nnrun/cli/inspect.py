@@ -1,7 +1,8 @@
 """`nnrun inspect`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -9,7 +10,20 @@ from nnrun.cli.options import AsJson, Overrides
 from nnrun.cli.terminal import say, show_json
 from nnrun.errors import ConfigError
 
-PICTURE_FORMATS = ("svg", "png", "pdf")
+if TYPE_CHECKING:
+    from nnrun.data.cells import Array
+    from nnrun.data.encoder import Encoder
+    from nnrun.network.topology import Topology
+
+PICTURE_FORMATS: dict[str, Literal["svg", "png", "pdf"]] = {".svg": "svg", ".png": "png", ".pdf": "pdf"}
+
+
+class _Subject(NamedTuple):
+    name: str
+    encoder: "Encoder"
+    topology: "Topology"
+    weights: "Array | None"  # if they are to be shown
+    trained: "Array | None"
 
 
 def inspect(
@@ -26,44 +40,50 @@ def inspect(
     """Show a network's layers, groups, links and parameter counts."""
     from nnrun.analysis.description import describe
     from nnrun.cli.layout import show_description
-    from nnrun.network.blocks import Array
 
-    if draw and draw.suffix.lower()[1:] not in PICTURE_FORMATS:
+    if draw and draw.suffix.lower() not in PICTURE_FORMATS:
         raise ConfigError(f"--draw {draw}: end the name with .svg, .png or .pdf.")
     file = _find(path)
-    trained: Array | None = None
-    if _is_model(file):
-        from nnrun.storage.model_file import load
-
-        if overrides:
-            raise ConfigError("--set changes a config, not a model. Leave it out.")
-        model = load(file)
-        name, encoder, topology, shown = model.name, model.encoder, model.topology, model.members[0]
-        trained = shown
-        say(
-            *[f"This model averages {len(model.members)} networks; weights are those of the best."]
-            * (len(model.members) > 1)
-        )
-    else:
-        from nnrun.config.loading import read_config
-        from nnrun.training.design import gather, make_design
-
-        config = read_config(file, overrides or ())
-        materials = gather(config)
-        design = make_design(materials, materials.dataset.splits()["train"])
-        name, encoder, topology = config.name, design.encoder, design.blueprint.topology
-        shown = design.start_values(config.settings.seed, 0) if weights else None
-        say(*config.notes, *materials.dataset.notes, *design.notes)
-    description = {"name": name} | describe(encoder, topology, shown if weights else None, masks)
+    subject = (_of_model if _is_model(file) else _of_config)(file, overrides or (), weights)
+    description = {"name": subject.name} | describe(subject.encoder, subject.topology, subject.weights, masks)
     (show_json if as_json else show_description)(description)
     if draw:
-        from nnrun.report.diagram import draw_network
-        from nnrun.storage.outputs import output_file
+        _draw(subject, file, draw)
 
-        with output_file(draw, [file]) as stream:
-            names = encoder.inputs.input_names(), encoder.output_names()
-            stream.write(draw_network(topology, trained, *names, name, draw.suffix.lower()[1:]))  # type: ignore[arg-type]
-        say(f"Wrote {draw}")
+
+def _of_model(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
+    from nnrun.storage.model_file import load
+
+    if overrides:
+        raise ConfigError("--set changes a config, not a model. Leave it out.")
+    model = load(file)
+    best = model.members[0]
+    if len(model.members) > 1:
+        say(f"This model averages {len(model.members):,} networks with this wiring. Weights are those of the best.")
+    return _Subject(model.name, model.encoder, model.topology, best if weights else None, best)
+
+
+def _of_config(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
+    from nnrun.config.loading import read_config
+    from nnrun.training.design import gather, make_design
+
+    config = read_config(file, overrides)
+    materials = gather(config)
+    design = make_design(materials, materials.dataset.splits()["train"])
+    say(*config.notes, *materials.dataset.notes, *design.notes)
+    start_values = design.start_values(config.settings.seed, 0) if weights else None
+    return _Subject(config.name, design.encoder, design.blueprint.topology, start_values, None)
+
+
+def _draw(subject: _Subject, file: Path, out: Path) -> None:
+    from nnrun.report.diagram import draw_network
+    from nnrun.storage.outputs import output_file
+
+    inputs, outputs = subject.encoder.inputs.input_names(), subject.encoder.output_names()
+    picture_format = PICTURE_FORMATS[out.suffix.lower()]
+    with output_file(out, [file]) as stream:
+        stream.write(draw_network(subject.topology, subject.trained, inputs, outputs, subject.name, picture_format))
+    say(f"Wrote {out}")
 
 
 def _find(path: Path | None) -> Path:
@@ -74,7 +94,8 @@ def _find(path: Path | None) -> Path:
     if path is None:
         raise ConfigError("There is no config.yaml here, and no run in runs/. Name a config or a model.")
     if path.is_dir():
-        return path / (MODEL_FILE if (path / MODEL_FILE).exists() or not (path / CONFIG_FILE).exists() else CONFIG_FILE)
+        is_untrained = (path / CONFIG_FILE).exists() and not (path / MODEL_FILE).exists()
+        return path / (CONFIG_FILE if is_untrained else MODEL_FILE)
     return path
 
 

@@ -1,11 +1,11 @@
 """`nnrun predict`."""
 
 import contextlib
-import io
+import csv
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -13,9 +13,11 @@ from typer import Argument, Option
 
 from nnrun.cli.options import ModelPath
 from nnrun.cli.terminal import say, show
-from nnrun.errors import ConfigError, DataError, listing
+from nnrun.errors import ConfigError, DataError, counted, listing
+from nnrun.text import printable
 
 if TYPE_CHECKING:
+    from nnrun.data.inputs import Surprises
     from nnrun.data.table import Table
     from nnrun.model import Model
 
@@ -26,94 +28,111 @@ def predict(
         Path | None, Argument(metavar="[DATA]", help="A data file. Default: a pipe, or the prompt.")
     ] = None,
     rows: Annotated[list[str] | None, Option("--input", metavar="1,2,3", help="One row of inputs.")] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Columns to copy to the output.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMNS", help="Columns to copy to the output: names, positions or ranges.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
-    from nnrun.data.readers import stream_tables
     from nnrun.storage import model_file
     from nnrun.storage.outputs import output_file
 
     if data and rows:
         raise ConfigError("Give a DATA file or --input, not both.")
     model = model_file.load(model_path)
-    kept = [name.strip() for names in keep or () for name in names.split(",") if name.strip()]
     file = None if data == Path("-") else data
-    if rows:
-        tables: Iterator[Table] = (_typed_row(model, _split(model, row), "--input") for row in rows)
-    elif file is None and sys.stdin.isatty():
-        tables = _prompted(model)
-    else:
-        tables = stream_tables(file or sys.stdin.buffer, model.encoder.hints(kept))
-    inputs = [model_file.model_path(model_path), file or 0]
+    inputs: list[Path | int] = [model_file.model_path(model_path), file or 0]
     try:
         with output_file(out, inputs) if out else contextlib.nullcontext(sys.stdout.buffer) as stream:
-            _write(model, tables, kept, stream)
+            if rows or file or not sys.stdin.isatty():
+                _say_surprises(_write(model, _tables(model, file, rows, keep or []), keep or [], stream))
+            else:
+                _write(model, _prompted(model), keep or [], stream)
     except BrokenPipeError:  # the reader has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-def _write(model: "Model", tables: "Iterator[Table]", keep: list[str], stream: BinaryIO) -> None:
+def _tables(model: "Model", file: Path | None, rows: list[str] | None, keep: list[str]) -> "Iterable[Table]":
+    from nnrun.data.cells import names_among
+    from nnrun.data.readers import stream_tables
+
+    if rows:
+        return [_typed_row(model, _split(model, row), "--input") for row in rows]
+    return stream_tables(file or sys.stdin.buffer, model.encoder.hints(names_among(keep)))
+
+
+def _write(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
     from nnrun.analysis.predictions import predict_table
-    from nnrun.data.inputs import describe_surprises
+    from nnrun.data.cells import pick_columns
     from nnrun.data.writer import csv_bytes
 
-    surprises: Counter[tuple[str, str]] = Counter()
-    for index, table in enumerate(tables):
-        text = csv_bytes(predict_table(model, table, keep, surprises), header=index == 0)
+    total: Surprises = Counter()
+    names: list[str] = []
+    for table in tables:
+        columns, surprises = predict_table(model, table, pick_columns(table, keep, "--keep") if keep else [])
+        if names and list(columns) != names:
+            raise DataError(f"{table.source}: some rows hold their targets and some do not. Give all the same columns.")
+        text = csv_bytes(columns, header=not names)
         if stream.isatty():
             show(*text.decode().removesuffix("\n").split("\n"))
         else:
             stream.write(text)
             stream.flush()
+        names = list(columns)
+        total += surprises
+    return total
+
+
+def _say_surprises(surprises: "Surprises") -> None:
+    from nnrun.data.inputs import describe_surprises
+
     say(*describe_surprises(surprises))
 
 
 def _split(model: "Model", row: str) -> dict[str, str]:
-    import csv
-
-    layouts = {len(names): names for names in model.hints.headerless}
-    values = next(csv.reader([row.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), None) or [""]
-    values = (
-        values
-        if len(values) in layouts
-        else next((own for own in (row.split(";"), row.split()) if len(own) in layouts), values)
+    """The values of one `--input`, by name."""
+    layouts = model.encoder.layouts
+    by_commas = next(csv.reader([" ".join(row.splitlines())], skipinitialspace=True), None) or [""]
+    for values in (row.split(";"), by_commas, row.split()) if ";" in row else (by_commas, row.split()):
+        if len(values) in layouts:
+            return dict(zip(layouts[len(values)], values, strict=True))
+    raise DataError(
+        f"--input {row[:60]}: this is {counted(len(by_commas), 'value')}, and the model takes {len(model.inputs):,}: "
+        f"{listing(model.inputs)}. Separate them with commas."
     )
-    if len(values) not in layouts:
-        raise DataError(
-            f"--input {row[:60]}: this is {len(values):,} values, and the model takes {len(model.inputs):,}: "
-            f"{listing(model.inputs)}. Separate them with commas."
-        )
-    return dict(zip(layouts[len(values)], values, strict=True))
 
 
 def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
     """Typed values are read as a file's would be."""
-    import csv
+    from nnrun.data.readers import as_table
 
-    from nnrun.data.readers import stream_tables
-
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([values, [value.strip() or "NA" for value in values.values()]])
-    return next(stream_tables(io.BytesIO(text.getvalue().encode(errors="replace")), model.hints, source))
+    return as_table({name: [value.strip()] for name, value in values.items()}, source, model.hints)
 
 
 def _prompted(model: "Model") -> "Iterator[Table]":
-    from nnrun.data.cells import category_text
-    from nnrun.text import printable
+    say("Type each input; leave one empty if it is missing. Ctrl-D or Ctrl-C ends.")
+    with contextlib.suppress(EOFError):
+        while True:
+            table = _typed_row(model, {name: _ask(model, name) for name in model.inputs}, "what you typed")
+            _say_surprises(model.encoder.inputs.surprises(model.encoder.raw(table)))
+            yield table
+    say("")
 
-    say("Type each input; leave one empty if it is missing. Ctrl-D ends.")
-    categories = model.encoder.inputs.categories
+
+def _ask(model: "Model", name: str) -> str:
+    """One input, asked for again until it can be read."""
+    from nnrun.data.cells import category_text
+
+    categories = model.encoder.inputs.categories.get(model.inputs.index(name))
+    choices = f" ({listing(map(category_text, categories))})" if categories else ""
     while True:
-        values = {}
-        for at, name in enumerate(model.inputs):
-            choices = f" ({listing(map(category_text, categories[at]))})" if at in categories else ""
-            sys.stderr.write(printable(f"{name}{choices}: "))
-            sys.stderr.flush()
-            if not (line := sys.stdin.readline()):
-                return say("")
-            values[name] = line
+        sys.stderr.write(printable(f"{name}{choices}: "))
+        sys.stderr.flush()
+        if not (line := sys.stdin.readline()):
+            raise EOFError
         try:
-            yield _typed_row(model, values, "what you typed")
+            _typed_row(model, {name: line}, "what you typed")
         except DataError as error:
             say(f"Error: {error}")
+        else:
+            return line

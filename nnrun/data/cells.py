@@ -84,7 +84,7 @@ def _as_number(word: str) -> float:
 
 def _by_level(table: Table, column: int, values: Sequence[float]) -> Array:
     codes = np.nan_to_num(table.cells[:, column], nan=len(values)).astype(np.int64)
-    return np.array([*values, np.nan])[codes]
+    return np.array([*values, np.nan]).take(codes)
 
 
 def numbers(table: Table, column: int) -> Array:
@@ -123,7 +123,9 @@ def category_indexes(table: Table, column: int, categories: Categories) -> Array
     for index, category in enumerate(categories):
         if isinstance(category, str):
             loose.setdefault(name_key(category), index)
-            loose.setdefault({"true": 1.0, "false": 0.0}.get(name_key(category), _as_number(category)), index)
+            number = {"true": 1.0, "false": 0.0}.get(name_key(category), _as_number(category))
+            if not np.isnan(number):  # as a key, NaN would match every other word
+                loose.setdefault(number, index)
 
     def index_of(value: str | float) -> int:
         keys = (value, name_key(value), _as_number(value)) if isinstance(value, str) else (value,)

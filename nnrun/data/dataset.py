@@ -14,11 +14,12 @@ from nnrun.data.cells import Array
 from nnrun.data.readers import as_table, read_table
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.splits import Splitter
-from nnrun.data.table import Hints, Table
+from nnrun.data.table import Hints, Table, name_key
 from nnrun.data.targets import is_class_column
-from nnrun.errors import DataError, counted
+from nnrun.errors import DataError, counted, listing
 
 SPLITS = ("train", "validation", "test")
+FEWEST_IN_STRATUM = 10  # of rows with one combination of several targets' classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,10 @@ class Rows:
         """Only the rows that have all their targets."""
         columns = cells.require(self.labels, targets)
         kept = np.flatnonzero(~np.isnan(self.labels.cells[:, columns]).any(axis=1))
+        if not len(self):
+            raise DataError(f"{self.labels.source}: has no rows. Give a file with data.")
         if not len(kept):
-            raise DataError(
-                f"{self.labels.source}: no row has a value for '{targets[0]}' and all other targets. Add some."
-            )
+            raise DataError(f"{self.labels.source}: no row has a value for {listing(map(repr, targets))}. Add some.")
         if len(kept) < len(self):
             notes.append(f"Left out {counted(len(self) - len(kept), 'row')} with no target in {self.labels.source}.")
         return self.take(kept)
@@ -69,16 +70,16 @@ def _table(source: Any, label: str, hints: Hints) -> Table:
     return read_table(Path(source), hints) if isinstance(source, str | Path) else as_table(source, label, hints)
 
 
-def read_rows(source: Any, label: str, hints: Hints, target_names: Sequence[str] = ()) -> Rows:
-    """From a file, data from Python, or `{inputs, targets}` of either."""
+def read_rows(source: Any, label: str, hints: Hints, label_names: Sequence[str] = ()) -> Rows:
+    """From a file, data from Python, or `{inputs, targets}` of either.
+
+    `label_names` are the columns of a table of targets that has no header.
+    """
     if not (isinstance(source, dict) and source.keys() == {"inputs", "targets"}):
         table = _table(source, label, hints)
         return Rows(table, table, np.arange(1, table.rows + 1))
     features = _table(source["inputs"], f"{label} inputs", hints)
-    labels = _table(source["targets"], f"{label} targets", replace(hints, headerless=(tuple(target_names),)))
-    if not labels.has_header and len(labels.names) != len(target_names) and not set(hints.names) & set(labels.names):
-        count = len(labels.names)
-        labels = replace(labels, names=[f"target{index + 1 if count > 1 else ''}" for index in range(count)])
+    labels = _table(source["targets"], f"{label} targets", _label_hints(hints, features, label_names))
     if features.rows != labels.rows:
         raise DataError(
             f"{features.source} has {features.rows:,} rows, but {labels.source} has {labels.rows:,}. "
@@ -87,11 +88,32 @@ def read_rows(source: Any, label: str, hints: Hints, target_names: Sequence[str]
     return Rows(features, labels, np.arange(1, features.rows + 1))
 
 
+def _label_hints(hints: Hints, features: Table, label_names: Sequence[str]) -> Hints:
+    """Both tables may call their columns c1, c2, ..., so what is known of the inputs must not reach the targets."""
+    theirs = set(map(name_key, features.names))
+    return Hints(
+        names=tuple(name for name in hints.names if name_key(name) not in theirs),
+        headerless=(tuple(label_names),),
+        text=frozenset(name for name in hints.text if name_key(name) not in theirs),
+        dates={name: spelling for name, spelling in hints.dates.items() if name_key(name) not in theirs},
+    )
+
+
+def with_target_names(rows: Rows, wanted: Sequence[object]) -> Rows:
+    """A table of targets with no header calls them `target`, or `target1`, `target2`, ..., unless c1 is `wanted`."""
+    labels = rows.labels
+    if labels is rows.features or labels.has_header or any(name in labels.names for name in wanted):
+        return rows
+    count = len(labels.names)
+    names = ["target"] if count == 1 else [f"target{number}" for number in range(1, count + 1)]
+    return replace(rows, labels=replace(labels, names=names))
+
+
 def load_dataset(settings: Settings, mistakes: Mistakes, hints: Hints | None = None) -> Dataset | None:
     """None if a mistake in the config stands in the way."""
     data, notes = settings.data, list[str]()
     hints = replace(hints or Hints(), names=(*(hints.names if hints else ()), *named_columns(data)))
-    whole = read_rows(data.train, "data.train", hints)
+    whole = with_target_names(read_rows(data.train, "data.train", hints), data.targets or ())
     roles = assign_roles(data, whole.features, whole.labels, mistakes)
     if roles is None:
         return None
@@ -121,18 +143,24 @@ def cut(splitter: Splitter, rows: Array, fraction: float, name: str, source: str
 
 def _hints_from(rows: Rows, roles: Roles) -> Hints:
     """Another file's columns are read as the training file's were."""
-    used = [(rows.features, column) for column in roles.inputs] + [(rows.labels, column) for column in roles.targets]
+    features = rows.features
+    used = [(features, column) for column in roles.inputs] + [(rows.labels, column) for column in roles.targets]
+    numbers = (at for at in roles.inputs if features.kinds[at] == "number" and at not in roles.categorical_inputs)
+    is_empty = np.isnan(np.fmin.reduce(features.cells))
     return Hints(
         names=tuple(table.names[column] for table, column in used),
         headerless=(tuple(rows.features.names),),
         text=frozenset(table.names[column] for table, column in used if column in table.levels),
+        numbers=frozenset(features.names[at] for at in numbers if not is_empty[at]),
         dates={table.names[at]: table.date_formats[at] for table, at in used if at in table.date_formats},
     )
 
 
 def _ends_in_softmax(layers: Sequence[Layer]) -> bool:
     last = layers[-1]
-    return _ends_in_softmax(last.layers) if last.layers else all(g.transfer == "softmax" for g in last.groups or [last])
+    if last.layers:
+        return _ends_in_softmax(last.layers)
+    return all(group.transfer == "softmax" for group in last.groups or [last])
 
 
 def _strata(rows: Rows, roles: Roles, layers: Sequence[Layer]) -> Array:
@@ -146,6 +174,9 @@ def _strata(rows: Rows, roles: Roles, layers: Sequence[Layer]) -> Array:
     for column in columns:
         codes = cells.category_indexes(rows.labels, column, cells.categories_in(rows.labels, column)).astype(np.int64)
         strata = np.unique(strata * (codes.max() + 1) + codes, return_inverse=True)[1]
+    if len(columns) > 1:
+        # A tiny stratum is never held out, which would spare the test rows every rare combination of labels.
+        strata = np.where(np.bincount(strata)[strata] < FEWEST_IN_STRATUM, 0, strata + 1)
     return strata
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from nnrun.data import cells
 from nnrun.data.cells import Array
 from nnrun.data.inputs import Inputs
-from nnrun.data.table import Hints, Table
+from nnrun.data.table import Hints, Table, name_key
 from nnrun.data.targets import Target
 
 
@@ -33,6 +33,10 @@ class Encoder:
     def output_is_class(self) -> list[bool]:
         return [bool(target.classes) for target in self.targets for _ in range(target.width)]
 
+    @cached_property
+    def _target_is_class(self) -> Array:
+        return np.array([bool(target.classes) for target in self.targets])
+
     def _per_output(self, values: Sequence[float]) -> Array:
         return np.repeat(np.array(values, np.float64), [target.width for target in self.targets])
 
@@ -43,10 +47,15 @@ class Encoder:
     def output_names(self) -> list[str]:
         """A name per output neuron: the target's, or `target=class`."""
         return [
-            f"{target.name}={cells.category_text(label)}" if target.classes else target.name
+            f"{target.name}={label}" if target.classes else target.name
             for target in self.targets
-            for label in target.classes[-target.width :] or [""]
+            for label in target.class_names[-target.width :] or [""]
         ]
+
+    @cached_property
+    def layouts(self) -> dict[int, tuple[str, ...]]:
+        """By width, the columns of rows that come with no header. Where widths tie, the training file's order wins."""
+        return {len(names): tuple(names) for names in (self.inputs.names, self.link_columns, self.file_columns)}
 
     def hints(self, keep: Sequence[str] = ()) -> Hints:
         """How to read a file of new rows. `keep` are other columns that are wanted as typed."""
@@ -55,14 +64,15 @@ class Encoder:
         dates = {names[at]: spelling for at, spelling in inputs.dates.items()}
         numbers = {name for name, scale in zip(names, inputs.scale, strict=True) if scale} - text - dates.keys()
         for target in self.targets:
-            if target.classes and isinstance(target.classes[0], str) and len(target.columns) == 1:
+            if target.date_format is not None:
+                dates[target.name] = target.date_format
+            elif target.classes and isinstance(target.classes[0], str) and len(target.columns) == 1:
                 text.add(target.name)
-        own = {name.casefold() for name in (*names, *self.target_columns)}
-        text |= {name for name in keep if name.casefold() not in own}
-        layouts = (names, self.link_columns, self.file_columns)
+        own = set(map(name_key, (*names, *self.target_columns)))
+        text |= {name for name in keep if name_key(name) not in own}
         return Hints(
             names=(*names, *self.target_columns, *keep),
-            headerless=tuple({len(layout): tuple(layout) for layout in reversed(layouts)}.values()),
+            headerless=tuple(self.layouts.values()),
             text=frozenset(text),
             numbers=frozenset(numbers),
             dates=dates,
@@ -70,17 +80,25 @@ class Encoder:
 
     def raw(self, table: Table) -> Array:
         """Rows x input columns. A table with no header must be as wide as the inputs or the training file."""
-        widths = (len(self.inputs.names), len(self.link_columns), len(self.file_columns))
-        if not table.has_header and len(table.names) not in widths:
+        if not table.has_header and len(table.names) not in self.layouts:
             raise cells.missing_columns(table, self.inputs.names, self.inputs.names)
         return self.inputs.raw(table)
 
     def has_targets(self, table: Table) -> bool:
-        return None not in cells.locate(table, self.target_columns)
+        """Whether a table of inputs holds the targets too. One from a file of its own may share an input's name."""
+        return self._targets_are_distinct and None not in cells.locate(table, self.target_columns)
+
+    @cached_property
+    def _targets_are_distinct(self) -> bool:
+        return set(self.target_columns).isdisjoint(self.link_columns)
 
     def truth(self, table: Table) -> Array:
         """Rows x targets: numbers and class indexes, NaN where a row has none."""
         return np.column_stack([target.truth(table) for target in self.targets])
+
+    def of_unseen_class(self, truth: Array) -> Array:
+        """Whether each row is of a class that the model does not know."""
+        return np.asarray((truth[:, self._target_is_class] == cells.UNSEEN).any(axis=1))
 
     def goals(self, truth: Array) -> Array:
         """Rows x outputs: what the output neurons should give."""
@@ -99,13 +117,11 @@ class Encoder:
 
     def correct(self, outputs: Array, truth: Array, tolerance: float | None) -> Array | None:
         """Whether each row is correct; None if that is not defined."""
-        is_class = np.array([bool(target.classes) for target in self.targets])
+        is_class = self._target_is_class
         if tolerance is None and not is_class.any():
             return None
         errors = self.decide(outputs) - truth
-        correct: Array = np.ones(len(truth), bool)
-        if is_class.any():
-            correct &= ~errors[:, is_class].any(axis=1)
+        correct: Array = np.all(errors[:, is_class] == 0, axis=1)
         if tolerance is not None and not is_class.all():
             correct &= (errors * errors) @ np.where(is_class, 0, 0.5) <= tolerance
         return correct

@@ -15,6 +15,10 @@ from nnrun.errors import DataError, listing
 
 MOST_CATEGORIES = 200  # in a text column that the config does not ask for by name
 BLOCK_CELLS = 2**21
+FAR_OUTSIDE = "far outside the training range"
+UNSEEN_CATEGORY = "of a category unseen in training"
+
+Surprises = Counter[tuple[str, str]]  # by column, and FAR_OUTSIDE or UNSEEN_CATEGORY
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +83,10 @@ class Inputs:
                 raw[:, at] = cells.numbers(table, index)
         return raw
 
-    def surprises(self, raw: Array) -> Counter[tuple[str, str]]:
-        """By (column, what): how many cells hold an unseen category, or lie far outside the training range."""
+    def surprises(self, raw: Array) -> Surprises:
+        """How many cells hold an unseen category, or lie far outside the training range."""
         margin = (self.high - self.low) / 2
-        counts: Counter[tuple[str, str]] = Counter()
+        counts: Surprises = Counter()
         if not len(raw):
             return counts
         low, high = self.low - margin, self.high + margin
@@ -97,11 +101,7 @@ class Inputs:
         return +counts
 
 
-FAR_OUTSIDE = "far outside the training range"
-UNSEEN_CATEGORY = "of a category unseen in training"
-
-
-def describe_surprises(counts: Counter[tuple[str, str]]) -> Iterator[str]:
+def describe_surprises(counts: Surprises) -> Iterator[str]:
     for what in (UNSEEN_CATEGORY, FAR_OUTSIDE):
         columns = [(name, count) for (name, kind), count in counts.most_common() if kind == what]
         if total := sum(count for _, count in columns):
@@ -135,14 +135,7 @@ def fit_inputs(
             raise DataError(table.faults[column])
         if (column in table.levels or column in categorical) and (found := cells.categories_in(table, column)):
             categories[at] = found
-    whole = list(columns) == list(range(len(table.names)))
-    if is_image:
-        pixels = (table.cells if whole else table.cells[:, columns]).reshape(-1, 1)
-        fitted = np.repeat(_fit_numbers(pixels, scale, missing), len(columns), axis=1)
-    else:
-        step = max(BLOCK_CELLS // table.rows, 1)
-        blocks = (table.cells[:, columns[at : at + step]] for at in range(0, len(columns), step))
-        fitted = np.hstack([_fit_numbers(block, scale, missing) for block in blocks])
+    fitted = (_fit_pixels if is_image else _fit_columns)(table, columns, scale, missing)
     if not np.isfinite(fitted).all():
         name = table.names[columns[int(np.isfinite(fitted).all(axis=0).argmin())]]
         raise DataError(
@@ -150,7 +143,7 @@ def fit_inputs(
         )
     for at, found in categories.items():
         varies = len(found) > 1 or np.isnan(table.cells[:, columns[at]]).any()
-        fitted[:, at] = (0, 0, varies, 0, 0)
+        fitted[:, at] = (0, 0, varies, 0, 0)  # the codes stay 0 and 1
     dates = {
         at: table.date_formats.get(column, "") for at, column in enumerate(columns) if table.kinds[column] == "date"
     }
@@ -158,27 +151,46 @@ def fit_inputs(
     return Inputs([table.names[column] for column in columns], fill, offset, factor, low, high, categories, dates)
 
 
+def _fit_pixels(table: Table, columns: Sequence[int], scale: str, missing: str | float) -> Array:
+    """All pixels are fitted as one column, so that an image keeps its contrasts."""
+    is_all = list(columns) == list(range(len(table.names)))
+    pixels = (table.cells if is_all else table.cells[:, columns]).reshape(-1, 1)
+    return np.repeat(_fit_numbers(pixels, scale, missing), len(columns), axis=1)
+
+
+def _fit_columns(table: Table, columns: Sequence[int], scale: str, missing: str | float) -> Array:
+    step = max(BLOCK_CELLS // table.rows, 1)
+    blocks = (table.cells[:, columns[at : at + step]] for at in range(0, len(columns), step))
+    return np.hstack([_fit_numbers(block, scale, missing) for block in blocks])
+
+
 def _fit_numbers(values: Array, scale: str, missing: str | float) -> Array:
     """Fill, offset, scale, low and high, by column."""
-    low, high = (np.asarray(extreme.reduce(values), np.float64) for extreme in (np.fmin, np.fmax))
-    empty = np.isnan(low)
-    low, high = np.nan_to_num(low), np.nan_to_num(high)
-    gaps = np.isnan(values) if values.dtype.kind == "f" else np.zeros((1, 1), bool)
-    if gaps.any():
+    empty = np.isnan(np.fmin.reduce(values))
+    if empty.any():
         values = np.where(empty, 0.0, values)
     with np.errstate(all="ignore"):
-        if missing in ("mean", "median") and not gaps.any():
-            fill = values.mean(axis=0, dtype=np.float64) if missing == "mean" else np.median(values, axis=0)
-        elif missing in ("mean", "median"):
-            fill = (np.nanmean if missing == "mean" else np.nanmedian)(values.astype(np.float64), axis=0)
-        else:
-            fill = low if missing == "min" else np.full(len(low), missing)
-        if gaps.any():
-            values = np.where(gaps, fill, values)
-            low, high = values.min(axis=0), values.max(axis=0)
+        fill = _fill(values, missing)
+        if _has_gaps(values):
+            values = np.where(np.isnan(values), fill, values)
+        low, high = values.min(axis=0).astype(np.float64), values.max(axis=0).astype(np.float64)
         offset, spread = centre_and_spread(values, low, high, scale)
         useful = ~empty & ((low < high) | (scale == "none"))
         return np.array([fill, offset, np.where(useful, 1 / spread, 0), low, high], np.float64)
+
+
+def _has_gaps(values: Array) -> bool:
+    return values.dtype.kind == "f" and bool(np.isnan(values).any())
+
+
+def _fill(values: Array, missing: str | float) -> Array:
+    if missing == "mean":
+        fill = (np.nanmean if _has_gaps(values) else np.mean)(values, axis=0, dtype=np.float64)
+    elif missing == "median":
+        fill = (np.nanmedian if _has_gaps(values) else np.median)(values, axis=0)
+    else:
+        fill = np.fmin.reduce(values) if missing == "min" else np.full(values.shape[1], missing)
+    return np.asarray(fill, np.float64)
 
 
 def centre_and_spread(values: Array, low: Array, high: Array, scale: str) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import numpy as np
 
@@ -22,6 +21,21 @@ class _Claim:
     classes: Categories
     width: int
     transfers: list[str] = field(default_factory=list)  # of the neurons dealt so far
+
+    @property
+    def lacking(self) -> int:
+        return self.width - len(self.transfers)
+
+    def take(self, room: int | None, transfer: str | None) -> Part:
+        """As many neurons as it lacks, from a group that has `room` left."""
+        share = min(self.lacking, room or self.width)
+        if transfer == "softmax" and (share != self.width or room not in (None, share)):
+            raise _MisfitError
+        if transfer is None and self.classes:
+            transfer = "softmax" if 1 < share == self.width else "sigmoid"
+        transfer = transfer or "linear"
+        self.transfers += [transfer] * share
+        return share, transfer
 
 
 class _MisfitError(Exception):
@@ -47,8 +61,8 @@ class Placement:
 
     def __call__(self, wishes: list[Wish]) -> list[list[Part]]:
         """Raises ValueError, with advice, if the groups do not match the targets."""
-        alone = len(self.columns) == 1 and wishes[0][1] != "sigmoid"
-        for pair_width in (2, 1) if alone else (1, 2):
+        prefers_softmax = len(self.columns) == 1 and wishes[0][1] != "sigmoid"
+        for pair_width in (2, 1) if prefers_softmax else (1, 2):
             try:
                 claims, parts = self._deal(wishes, pair_width)
             except _MisfitError:
@@ -70,19 +84,15 @@ class Placement:
             parts: list[Part] = []
             room = neurons
             while room != 0:
-                if not claims or len(claims[-1].transfers) == claims[-1].width:
+                if not claims or not claims[-1].lacking:
                     claims.append(self._next_claim(waiting, room, transfer, pair_width))
-                claim = claims[-1]
-                share = min(claim.width - len(claim.transfers), room or claim.width)
-                default = "linear" if not claim.classes else "softmax" if 1 < share == claim.width else "sigmoid"
-                if transfer == "softmax" and (share != claim.width or (room or share) != share):
-                    raise _MisfitError
-                parts.append((share, transfer or default))
-                claim.transfers += [transfer or default] * share
-                # A group with no size takes one target; the last one takes all that are left.
-                room = room - share if room else None if waiting and index == len(wishes) - 1 else 0
+                parts.append(claims[-1].take(room, transfer))
+                if room is not None:
+                    room -= parts[-1][0]
+                elif not waiting or index < len(wishes) - 1:
+                    break  # a group with no size takes one target; the last one takes all that are left
             all_parts.append(_joined(parts))
-        if waiting or len(claims[-1].transfers) < claims[-1].width:
+        if waiting or claims[-1].lacking:
             raise _MisfitError
         return claims, all_parts
 
@@ -119,11 +129,15 @@ class Placement:
             classes = self._classes.get(column, [])
             if softmax and len(self.columns) == 1:
                 classes = cells.categories_in(self.table, column, declared=True)
-            needs.append(f"'{self.table.names[column]}' ({f'{len(classes):,} classes' if classes else 'a number'})")
+            kind = f"{len(classes):,} classes" if classes else "a number"
+            needs.append(f"'{self.table.names[column]}' ({kind})")
             total += len(classes) or 1
         given = sum(neurons or 0 for neurons, _ in wishes)
         if softmax and given in (0, total):
-            return f"a softmax group must hold the classes of one target, and the targets are {listing(needs)}. Write a group for each."
+            return (
+                f"a softmax group must hold the classes of one target, and the targets are {listing(needs)}. "
+                "Write a group for each."
+            )
         return (
             f"the output layer has {counted(given, 'neuron')}, but the targets need {total:,}: {listing(needs)}. "
             "Change `neurons`, or leave it out. To make a number column a class, list it in `data.categorical`."
@@ -133,6 +147,9 @@ class Placement:
 def _joined(parts: list[Part]) -> list[Part]:
     """Neighbours with one transfer function become one part, but each softmax stays alone."""
     joined: list[Part] = []
-    for transfer, run in groupby(parts, key=lambda part: part[1]):
-        joined += run if transfer == "softmax" else [(sum(neurons for neurons, _ in run), transfer)]
+    for neurons, transfer in parts:
+        if joined and joined[-1][1] == transfer != "softmax":
+            joined[-1] = (joined[-1][0] + neurons, transfer)
+        else:
+            joined.append((neurons, transfer))
     return joined

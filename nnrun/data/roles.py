@@ -1,12 +1,14 @@
 """Which of a table's columns are inputs, targets, weights and groups."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from nnrun.config.mistakes import Mistakes
 from nnrun.config.references import Choices
 from nnrun.config.schema import Data
+from nnrun.config.values import Reference
 from nnrun.data.table import Table
+
+_ROLE_KEYS = ("targets", "inputs", "ignore", "categorical", "weight", "split", "shape")
 
 
 @dataclass(frozen=True)
@@ -23,62 +25,79 @@ class Roles:
     group: int | None
 
 
+def _group_references(data: Data) -> list[Reference]:
+    return [data.split["group"]] if isinstance(data.split, dict) else []
+
+
+def _weight_references(data: Data) -> list[Reference]:
+    return [] if data.weight is None or data.weight == "balanced" else [data.weight]
+
+
 def named_columns(data: Data) -> tuple[str, ...]:
     """The names that the config expects in the header."""
-    group = data.split["group"] if isinstance(data.split, dict) else None
-    lists: list[Any] = [data.targets, data.inputs, data.ignore, data.categorical, [group]]
-    lists.append([data.weight] if data.weight != "balanced" else [])
-    return tuple(name for names in lists for name in names or () if isinstance(name, str))
+    lists = (data.targets, data.inputs, data.ignore, data.categorical)
+    references = [each for own in (*lists, _group_references(data), _weight_references(data)) for each in own or ()]
+    return tuple(name for name in references if isinstance(name, str))
+
+
+class _Picker:
+    """Finds a table's columns for the keys of `data`, and notes those that it cannot find."""
+
+    def __init__(self, table: Table, mistakes: Mistakes) -> None:
+        self.choices, self.mistakes = Choices.of_columns(table.names, table.source), mistakes
+
+    def __call__(self, key: str, references: list[Reference] | None) -> list[int]:
+        def complain(index: int, message: str) -> None:
+            self.mistakes.add(("data", key, index) if len(references or ()) > 1 else ("data", key), message)
+
+        return list(self.choices.pick(references or [], complain).tolist())
 
 
 def assign_roles(data: Data, features: Table, labels: Table, mistakes: Mistakes) -> Roles | None:
     """None if a mistake leaves them in doubt."""
-    separate = labels is not features
-    before = len(mistakes.found)
-    columns = Choices.of_columns(features.names, features.source)
-    target_columns = Choices.of_columns(labels.names, labels.source) if separate else columns
+    separate, mistakes_before = labels is not features, len(mistakes.found)
+    pick = _Picker(features, mistakes)
+    pick_label = _Picker(labels, mistakes) if separate else pick
+    targets = pick_label("targets", data.targets) if data.targets else _default_targets(labels, separate, mistakes)
+    weight, group = pick("weight", _weight_references(data)), pick("split", _group_references(data))
+    inputs = _inputs(data, features, pick, set() if separate else set(targets), {*weight, *group})
+    of_labels = [name for name in data.categorical or () if separate and pick_label.choices.named(str(name))]
+    categorical = pick("categorical", [name for name in data.categorical or () if name not in of_labels])
+    a_key_is_lost = any(path[:2] == ("data", key) for path in mistakes.removed for key in _ROLE_KEYS)
+    if len(mistakes.found) > mistakes_before or not targets or a_key_is_lost:
+        return None
+    return Roles(
+        inputs=inputs,
+        inputs_listed=bool(data.inputs),
+        targets=targets,
+        categorical_inputs=frozenset(categorical),
+        categorical_targets=frozenset(pick_label("categorical", of_labels) if separate else categorical),
+        weight=weight[0] if weight else None,
+        balanced=data.weight == "balanced",
+        group=group[0] if group else None,
+    )
 
-    def pick(key: str, references: Any, choices: Choices = columns) -> list[int]:
-        def complain(index: int, message: str) -> None:
-            mistakes.add(("data", key, index) if many else ("data", key), message)
 
-        many = isinstance(references, list) and len(references) > 1
-        references = references if isinstance(references, list) else [] if references is None else [references]
-        return list(choices.pick(references, complain).tolist())
+def _default_targets(labels: Table, separate: bool, mistakes: Mistakes) -> list[int]:
+    if separate:
+        return list(range(len(labels.names)))
+    if labels.format == "arff":
+        return [len(labels.names) - 1]
+    mistakes.add(("data", "targets"), f"say which column to predict, as in `targets: [{labels.names[-1]}]`.")
+    return []
 
-    targets = pick("targets", data.targets, target_columns)
-    if not data.targets and (separate or labels.format == "arff"):
-        targets = list(range(len(labels.names)))[0 if separate else -1 :]
-    elif not data.targets:
-        mistakes.add(("data", "targets"), f"say which column to predict, as in `targets: [{labels.names[-1]}]`.")
-    balanced = data.weight == "balanced"
-    weight = pick("weight", None if balanced else data.weight)
-    group = pick("split", data.split["group"] if isinstance(data.split, dict) else None)
-    ignored, listed = pick("ignore", data.ignore), pick("inputs", data.inputs)
-    own = [name for name in data.categorical or () if separate and target_columns.named(str(name))]
-    categorical = pick("categorical", [name for name in data.categorical or () if name not in own])
-    taken = set() if separate else set(targets)
+
+def _inputs(data: Data, table: Table, pick: _Picker, targets: set[int], reserved: set[int]) -> list[int]:
+    """`reserved` columns, those of weights and groups, are inputs only where the config lists them."""
+    ignored, listed = set(pick("ignore", data.ignore)), pick("inputs", data.inputs)
     for key, clash, words in (
-        ("inputs", taken.intersection(listed), "is a target too, which would give the answer away"),
-        ("ignore", set(ignored) & (taken | set(listed)), "is also listed as an input or a target"),
+        ("inputs", targets.intersection(listed), "is a target too, which would give the answer away"),
+        ("ignore", ignored & {*targets, *listed}, "is also listed as an input or a target"),
     ):
         if clash:
-            mistakes.add(("data", key), f"'{features.names[min(clash)]}' {words}. Remove it from one of the lists.")
-    taken |= {*ignored, *weight, *group}
-    inputs = listed or [column for column in range(len(features.names)) if column not in taken]
+            pick.mistakes.add(("data", key), f"'{table.names[min(clash)]}' {words}. Remove it from one of the lists.")
+    taken = targets | ignored | reserved
+    inputs = listed or [column for column in range(len(table.names)) if column not in taken]
     if not inputs:
-        mistakes.add(("data", "train"), f"{features.source} has no column left for an input. Check its separator.")
-    if (
-        len(mistakes.found) > before
-        or not targets
-        or any(path[0] == "data" for path in mistakes.removed if path[1:] and path[1] in _ROLE_KEYS)
-    ):
-        return None
-    categorical_targets = pick("categorical", own, target_columns) if separate else categorical
-    return Roles(
-        inputs, bool(listed), targets, frozenset(categorical), frozenset(categorical_targets),
-        next(iter(weight), None), balanced, next(iter(group), None),
-    )  # fmt: skip
-
-
-_ROLE_KEYS = ("targets", "inputs", "ignore", "categorical", "weight", "split", "shape")
+        pick.mistakes.add(("data", "train"), f"{table.source} has no column left for an input. Check its separator.")
+    return inputs

@@ -38,10 +38,12 @@ class Splitter:
         held = np.zeros(len(rows), bool)
         if self.groups is not None:
             groups, sizes = self._group_positions(rows, salt)
-            held = groups <= np.abs(np.cumsum(sizes)[:-1] - count).argmin() if len(sizes) > 1 else ~held
+            totals = np.cumsum(sizes)[: max(len(sizes) - 1, 1)]  # the last group stays, if there is another
+            held = groups <= np.abs(totals - count).argmin()
         elif self.ordered:
             held[-count:] = True
         else:
+            # Each row's place within its stratum, from 0 to 1. The lowest places take a like share of each.
             order, strata = self._shuffled(rows, salt)
             ranks = np.arange(len(rows)) - np.searchsorted(strata, strata)
             shares = (ranks + 0.5) / np.bincount(strata)[strata]

@@ -36,6 +36,10 @@ class Target:
     def span(self) -> slice:
         return slice(self.first, self.first + self.width)
 
+    @property
+    def class_names(self) -> list[str]:
+        return [cells.category_text(label) for label in self.classes]
+
     def truth(self, table: Table) -> Array:
         """Each row's number or class index; NaN where it has none."""
         found = cells.require(table, self.columns)
@@ -52,7 +56,7 @@ class Target:
         if not self.classes:
             return truth[:, None]
         indexes = [1] if self.width == 1 else np.arange(self.width)
-        return (truth[:, None] == indexes).astype(np.float64)
+        return np.asarray(truth[:, None] == indexes, np.float64)
 
     def decide(self, outputs: Array) -> Array:
         """Each row's number or class index, from all the outputs as numbers and scores."""
@@ -60,7 +64,7 @@ class Target:
             return outputs[:, self.first]
         if self.width == 1:
             return (outputs[:, self.first] > 0.5).astype(np.int64)
-        return outputs[:, self.span].argmax(axis=1)
+        return np.asarray(outputs[:, self.span].argmax(axis=1))
 
     def answers(self, outputs: Array) -> Array:
         """Each row's number, date or class, as a user would give it."""

@@ -14,10 +14,10 @@ from nnrun.data.edges import Edges, read_graphs
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import Inputs, describe_inputs, describe_spellings, fit_inputs, why_left_out
 from nnrun.data.placement import Part, Placement, Wish
-from nnrun.data.roles import Roles
-from nnrun.errors import ConfigError, DataError, ModelError
+from nnrun.data.table import name_key
+from nnrun.errors import ConfigError, DataError, ModelError, listing
 from nnrun.model import Model
-from nnrun.network.blocks import Array, Listed
+from nnrun.network.blocks import Array, Block, Listed
 from nnrun.network.builder import build_blueprint
 from nnrun.network.sources import Source
 from nnrun.network.starts import Blueprint
@@ -74,22 +74,29 @@ def gather(config: Config) -> Materials:
 
 def make_design(materials: Materials, train: Rows) -> Design:
     """Raises all of the config's mistakes."""
-    settings, mistakes, roles = materials.settings, materials.mistakes, materials.dataset.roles
-    if materials.start:
-        encoder, blueprint, notes = materials.start.encoder, _as_before(materials, materials.start), []
+    start = materials.start
+    notes: list[str] = []
+    if start:
+        _check_same_columns(materials, start.encoder)
+        encoder, blueprint = start.encoder, _as_before(materials, start)
     else:
-        table = train.features
-        shape = image_shape(settings.data, table, len(roles.inputs), mistakes)
-        scale = settings.data.scale or ("unit" if shape else "standard")
-        inputs, notes = _fit_inputs(materials, train, scale, shape is not None)
-        link_columns = [table.names[column] for column in roles.inputs]
-        placement = Placement(train.labels, roles.targets, roles.categorical_targets, scale)
-        source = _source(inputs, link_columns, shape)
-        blueprint = build_blueprint(settings.layers, source, materials.graphs, mistakes, placement)
-        encoder = Encoder(inputs, placement.targets, table.names, link_columns)
-        notes += [note for target in encoder.targets for note in describe_spellings(target.name, target.classes)]
-    losses = _check_training(settings, roles, encoder, blueprint.topology, mistakes)
-    return Design(encoder, blueprint, losses, materials.start.members if materials.start else None, notes)
+        encoder, blueprint, notes = _afresh(materials, train)
+    losses = _check_training(materials, encoder, blueprint.topology)
+    return Design(encoder, blueprint, losses, start.members if start else None, notes)
+
+
+def _afresh(materials: Materials, train: Rows) -> tuple[Encoder, Blueprint, list[str]]:
+    settings, mistakes, roles = materials.settings, materials.mistakes, materials.dataset.roles
+    table = train.features
+    shape = image_shape(settings.data, table, len(roles.inputs), mistakes)
+    scale = settings.data.scale or ("unit" if shape else "standard")
+    inputs, notes = _fit_inputs(materials, train, scale, shape is not None)
+    link_columns = [table.names[column] for column in roles.inputs]
+    placement = Placement(train.labels, roles.targets, roles.categorical_targets, scale)
+    source = _source(inputs, link_columns, shape)
+    blueprint = build_blueprint(settings.layers, source, materials.graphs, mistakes, placement)
+    notes += [note for target in placement.targets for note in describe_spellings(target.name, target.classes)]
+    return Encoder(inputs, placement.targets, table.names, link_columns), blueprint, notes
 
 
 def _fit_inputs(materials: Materials, train: Rows, scale: str, is_image: bool) -> tuple[Inputs, list[str]]:
@@ -113,6 +120,21 @@ def _source(inputs: Inputs, link_columns: list[str], shape: tuple[int, ...] | No
     return Source.of_input(shape or [int(widths.sum())], link_columns, widths)
 
 
+def _check_same_columns(materials: Materials, encoder: Encoder) -> None:
+    """The encoder of `start_from` is kept, so a config that asks for other columns would not get them."""
+    rows, roles = materials.dataset.rows, materials.dataset.roles
+    comparisons = [("targets", [rows.labels.names[at] for at in roles.targets], encoder.target_columns)]
+    inputs = [rows.features.names[at] for at in roles.inputs]
+    # Without `inputs`, columns that the model does not read are let be, as in `predict`.
+    is_short = not set(map(name_key, inputs)).issuperset(map(name_key, encoder.inputs.names))
+    if is_short or (roles.inputs_listed and len(inputs) > len(encoder.link_columns)):
+        comparisons.append(("inputs", inputs, encoder.inputs.names))
+    for role, given, stored in comparisons:
+        if set(map(name_key, given)) != set(map(name_key, stored)):
+            message = f"that model's {role} are {listing(stored)}, but `data` gives {listing(given)}. Make them agree."
+            materials.mistakes.add(("training", "start_from"), message)
+
+
 def _as_before(materials: Materials, start: Model) -> Blueprint:
     """The config's network, which must be wired as that of `start` is."""
     topology, mistakes = start.topology, materials.mistakes
@@ -130,7 +152,7 @@ def _as_before(materials: Materials, start: Model) -> Blueprint:
 
     source = _source(start.encoder.inputs, start.encoder.link_columns, topology.input_shape)
     blueprint = build_blueprint(materials.settings.layers, source, materials.graphs, mistakes, stored_outputs)
-    if _wiring_of(blueprint.topology) != _wiring_of(topology):
+    if list(map(_wiring_of, blueprint.topology.blocks)) != list(map(_wiring_of, topology.blocks)):
         message = (
             f"that model ({topology.parameter_count:,} parameters) is wired differently from these layers "
             f"({blueprint.topology.parameter_count:,} parameters). Use the layers that it was trained with."
@@ -140,27 +162,21 @@ def _as_before(materials: Materials, start: Model) -> Blueprint:
     return blueprint
 
 
-def _wiring_of(topology: Topology) -> list[tuple[Any, ...]]:
-    return [
-        (
-            block.offset, block.neurons, block.biased, block.transfer, block.aggregate, block.wiring.sources.tobytes(),
-            block.wiring.starts.tolist() if isinstance(block.wiring, Listed) else (block.wiring.size, block.wiring.stride),
-            [residual.tobytes() for residual in block.residuals],
-        )
-        for block in topology.blocks
-    ]  # fmt: skip
+def _wiring_of(block: Block) -> tuple[Any, ...]:
+    wiring = block.wiring
+    links = wiring.starts.tolist() if isinstance(wiring, Listed) else (wiring.size, wiring.stride)
+    sources = [each.tolist() for each in (wiring.sources, *block.residuals)]
+    return block.offset, block.neurons, block.biased, block.transfer, block.aggregate, sources, links
 
 
-def _check_training(
-    settings: Settings, roles: Roles, encoder: Encoder, topology: Topology, mistakes: Mistakes
-) -> list[str]:
+def _check_training(materials: Materials, encoder: Encoder, topology: Topology) -> list[str]:
     """Check the keys that depend on the targets, and return each output's loss."""
-    training, is_class = settings.training, encoder.output_is_class
+    training, mistakes, is_class = materials.settings.training, materials.mistakes, encoder.output_is_class
     if training.tolerance is not None and all(is_class):
         mistakes.add(("training", "tolerance"), "this has no effect on classes. Remove it.")
     if training.stop.correct_rate and training.tolerance is None and not all(is_class):
         mistakes.add(("training", "stop", "correct_rate"), "numbers are correct only within a `tolerance`. Add one.")
-    if roles.balanced and not any(is_class):
+    if materials.dataset.roles.balanced and not any(is_class):
         mistakes.add(
             ("data", "weight"),
             "`balanced` needs a class target. List the target in `categorical`, or remove this.",

@@ -58,10 +58,8 @@ class Problem:
     @cached_property
     def examples(self) -> dict[str, Examples]:
         encoder, dtype = self.design.encoder, self.program.dtype
-        size = sum(len(split.raw) for split in self.splits.values()) * (
-            self.topology.inputs + len(self.topology.outputs)
-        )
-        if size * dtype.itemsize > limits.WORKING_BYTES:
+        rows = sum(len(split.raw) for split in self.splits.values())
+        if rows * (self.topology.inputs + len(self.topology.outputs)) * dtype.itemsize > limits.WORKING_BYTES:
             raise DataError(
                 f"With {self.topology.inputs:,} inputs, the encoded rows are past the limit of "
                 f"{limits.WORKING_BYTES >> 30} GiB. Use fewer rows, or leave out columns with many categories."
@@ -103,7 +101,7 @@ def make_problem(materials: Materials, design: Design, rows: dict[str, Rows], tr
     splits: dict[str, Split] = {}
     for name, own in rows.items():
         truth = design.encoder.truth(own.labels)
-        if name == "train" and (truth == cells.UNSEEN)[:, [bool(t.classes) for t in design.encoder.targets]].any():
+        if name == "train" and design.encoder.of_unseen_class(truth).any():
             raise DataError(f"{own.labels.source}: it has a class that the `start_from` model lacks. Train afresh.")
         weights = _weights(materials, own, required=name == "train")
         if materials.dataset.roles.balanced:
@@ -130,9 +128,10 @@ def _weights(materials: Materials, rows: Rows, required: bool) -> Array:
 
 
 def _weight_column(roles: Roles, training_file: Rows, rows: Rows) -> int | None:
-    return (
-        None if roles.weight is None else cells.locate(rows.features, [training_file.features.names[roles.weight]])[0]
-    )
+    """A file of held-out rows need not have one."""
+    if roles.weight is None:
+        return None
+    return cells.locate(rows.features, [training_file.features.names[roles.weight]])[0]
 
 
 def _balancing(encoder: Encoder, truth: Array, training_truth: Array) -> Array:
@@ -143,4 +142,4 @@ def _balancing(encoder: Encoder, truth: Array, training_truth: Array) -> Array:
             counts = np.bincount(trained.astype(np.int64), minlength=len(target.classes))
             weights = len(trained) / np.count_nonzero(counts) / np.maximum(counts, 1)
             each.append(np.append(weights, 1)[own.astype(np.int64)])  # an unseen class, -1, weighs 1
-    return np.mean(each, axis=0)  # type: ignore[no-any-return]
+    return np.asarray(np.mean(each, axis=0))
