@@ -84,7 +84,8 @@ def _as_number(word: str) -> float:
 
 def _by_level(table: Table, column: int, values: Sequence[float]) -> Array:
     codes = np.nan_to_num(table.cells[:, column], nan=len(values)).astype(np.int64)
-    return np.array([*values, np.nan]).take(codes)
+    by_row: Array = np.array([*values, np.nan])[codes]
+    return by_row
 
 
 def numbers(table: Table, column: int) -> Array:
