@@ -20,6 +20,10 @@ class Bare(str):
     """A scalar without quotes: only such a one can be a position."""
 
 
+class WrittenList(list[Any]):
+    """A list from YAML: only one from Python can be rows of data."""
+
+
 @dataclass(slots=True)
 class _Node:
     value: Any  # a string, a list of nodes, or a dict of (line, node)
@@ -101,11 +105,20 @@ def _expand(node: _Node, path: KeyPath, lines: dict[KeyPath, int]) -> Any:
         for index, child in enumerate(node.value):
             if child.line != node.line:
                 lines[(*path, index)] = child.line
-        return [_expand(child, (*path, index), lines) for index, child in enumerate(node.value)]
+        return WrittenList(_expand(child, (*path, index), lines) for index, child in enumerate(node.value))
     if isinstance(node.value, dict):
         lines.update({(*path, key): line for key, (line, _) in node.value.items()})
         return {key: _expand(child, (*path, key), lines) for key, (_, child) in node.value.items()}
     return node.value
+
+
+def _syntax_advice(lines: list[str]) -> str:
+    """The parser often stumbles a line after the cause, so `lines` holds both."""
+    if any("\t" in line for line in lines):
+        return "Indent with spaces, not tabs"
+    if any("\u00a0" in line for line in lines):
+        return "Replace the no-break spaces, which come from pasting, with plain ones"
+    return "Check the indents, brackets and quotes up to here"
 
 
 def parse_document(text: str, mistakes: Mistakes) -> Any:
@@ -121,8 +134,7 @@ def parse_document(text: str, mistakes: Mistakes) -> Any:
                 root = node if node.value != "" else root
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tabbed = "\t" in "".join(text.splitlines()[line - 1 : line])
-        advice = "Indent with spaces, not tabs" if tabbed else "Check the indents, brackets and quotes up to here"
+        advice = _syntax_advice(text.splitlines()[max(line - 2, 0) : line])
         raise composer.refusal(line, f"this is not valid YAML ({error.problem}). {advice}.") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise ConfigError(f"{mistakes.source}: this is not YAML text. Give a config file.") from error

@@ -91,7 +91,7 @@ class Group(Section):
         "Required on hidden groups. The output defaults to `linear` for numbers, `softmax` for classes and "
         "`sigmoid` for a class on one neuron."
     )
-    slope: Annotated[float | None, *v.number()] = key(
+    slope: Annotated[float | None, *v.number("a number from -1000 to 1000", minimum=-1000, maximum=1000)] = key(
         "`leaky_relu`: fixed, default 0.01. `prelu`: where the learnt slope starts, default 0.25."
     )
     links: References = key(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
-from nnrun.config.document import Bare
+from nnrun.config.document import Bare, WrittenList
 from nnrun.errors import listing, suggest
 
 Reference = int | str  # a 1-based position, or a name or a range such as `7-14`
@@ -180,7 +180,7 @@ def _rows(value: Any) -> Any:
 def _holds_yaml(value: Any) -> bool:
     if isinstance(value, dict):
         return not value or any(isinstance(entry, str) or _holds_yaml(entry) for entry in value.values())
-    return isinstance(value, list) and (not value or isinstance(value[0], Bare))
+    return isinstance(value, WrittenList)
 
 
 TEXT = Reader(_text, "a name", {"type": ["string", "number"]})

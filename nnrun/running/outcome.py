@@ -15,7 +15,7 @@ from nnrun.data.cells import Array
 from nnrun.data.inputs import describe_surprises
 from nnrun.errors import counted
 from nnrun.model import Model
-from nnrun.results import Run
+from nnrun.results import Curves, Run
 from nnrun.training.design import Materials
 from nnrun.training.fitting import Ledger
 from nnrun.training.problem import Problem
@@ -105,7 +105,8 @@ def make_run(
         for name, metrics in summary["metrics"].items():
             own |= split_columns(name, metrics)
         restarts = [own | restarts[0]]
-    return Run(model, summary, ledger.kept(1)[0].curves(), restarts, scored, config)
+    curves = Curves([], []) if hurry else ledger.kept(1)[0].curves()  # only the pictures would read them
+    return Run(model, summary, curves, restarts, scored, config)
 
 
 def _held_out_notes(model: Model, split: str, raw: Array, repeats: int) -> Iterator[str]:

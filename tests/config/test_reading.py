@@ -77,12 +77,14 @@ def test_paths_and_name_come_from_the_file(tmp_path):
         ("training: {stop: {patience: x, improvement: 0.1}}", "'x' does not fit"),
         ("  - {pool: {size: 2}, neurons: 3}", "no effect beside `pool`"),
         ("  - {transfer: tanh, slope: 0.1}", "no effect without `leaky_relu`"),
+        ("  - {transfer: prelu, slope: 1e200}", "from -1000 to 1000"),
         ("  - {layers: [], repeat: 2}", "empty"),
         ("  - {conv: {size: 2}}", "conv.filters: this key is required"),
         ("  - {groups: [{dropout: 0.1}]}", "belongs to the layer"),
         ("name: !!python/object/apply:os.getcwd []", "is not allowed"),
         ("name: &a [*a]", "needs a finished &a"),
         ("\tname: x", "not tabs"),
+        ("name:\u00a0x: y: z", "no-break spaces"),
         ("--- x", "a second document"),
     ],
 )
@@ -119,6 +121,8 @@ def test_set_drops_what_it_makes_idle(read):
     [
         (["seed"], "write KEY=VALUE"),
         (["layers.0.neurons=1"], "Count from 1 to 2"),
+        (["data.test=[[a]]"], "a list of 1 does not fit"),
+        (["data.test=['a.csv']"], "a list of 1 does not fit"),
         (["data.train.x=1"], "is a single value"),
         (["training.epocs=1"], "as changed by --set: training.epocs: unknown key. Did you mean"),
         (["training={epochs: 1, epochs: 2}"], "duplicate key"),

@@ -111,7 +111,7 @@ def test_any_change_gives_a_model_or_an_error(tmp_path, data):
     stored = STORED
     for _ in range(data.draw(st.integers(1, 2))):
         stored = changed(stored, data.draw(st.sampled_from(list(places(stored)))), data.draw(changes))
-    assert loads_and_predicts(tmp_path / "model.json", stored) or stored != STORED
+    assert loads_and_predicts(tmp_path / "model.json", stored) or json.dumps(stored) != json.dumps(STORED)
 
 
 @pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="the checks are already on")
