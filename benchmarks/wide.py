@@ -13,6 +13,7 @@ from nnrun.engine.transfers import TRANSFERS
 from nnrun.storage.model_file import save_model
 
 RANDOM = np.random.default_rng(0)
+ROWS = (300, 3000, 30_000)
 ADAM = {"optimizer": "adam", "epochs": 10}
 
 
@@ -86,17 +87,17 @@ JOBS = {
     "tiny groups": ((50, 500, 5000), tiny_groups),
     "layers": ((10, 100, 1000), lambda n, _: training(dense(*[9] * n), **ADAM)),
     "epochs of 4 rows": ((1000, 10_000, 100_000), lambda n, _: training(dense(3), 4, optimizer="sgd", epochs=n)),
-    "a sparse ARFF of 2,000 columns: rows": ((300, 3000, 30_000), sparse_arff),
+    "a sparse ARFF of 2,000 columns: rows": (ROWS, sparse_arff),
     "save and load: thousands of parameters": ((30, 300, 3000), stored),
     **{
-        f"{name}: rows": ((300, 3000, 30_000), lambda n, _, name=name: training(dense(33), n, optimizer=name, epochs=10))
+        f"{name}: rows": (ROWS, lambda n, _, name=name: training(dense(33), n, optimizer=name, epochs=10))
         for name in ("sgd", "adam", "rmsprop", "lbfgs", "lm")
     },
     **{
         f"{name}: width": ((9, 90, 900), lambda n, _, name=name: training(dense(n, transfer=name), **ADAM))
         for name in TRANSFERS
     },
-    **{f"{name}: rows": ((300, 3000, 30_000), python_call(name)) for name in ("forward", "loss_and_gradient", "jacobian")},
+    **{f"{name}: rows": (ROWS, python_call(name)) for name in ("forward", "loss_and_gradient", "jacobian")},
     **{
         f"nnrun {words.split()[0]}: {unit}": (sizes, on_table(words, **fixed))
         for words in (

@@ -80,6 +80,7 @@ class Frame(Struct):
     # The tile at hand:
     rows: int
     stride: int
+    summed_ahead: int  # whether the step before has left the first block's sums
     loss: float  # of its part of the step
     noise: int  # the key of its dropout; 0 for none
 
@@ -122,6 +123,7 @@ class Job(Struct):
     stretch_loss: float
     results: Reals  # MEASURE: rows x outputs; JACOBIAN: rows x outputs x parameters
     update: int
+    looks_ahead: int  # see kernels/lookahead.py
     rates: Doubles  # per step
     momentum: float
     l2: float

@@ -111,7 +111,7 @@ class Program:
         """Give a frame its buffers, and return them. Without `losses` it can only predict."""
         topology, rows, outputs = self.topology, self.tile_rows, len(self.topology.outputs)
         neurons = (topology.size + 1) * rows
-        sizes = {"values": neurons, "staged": topology.inputs * rows}
+        sizes = {"values": neurons, "staged": (topology.inputs + 1) * max(rows, 2)}
         sizes["scratch"] = (self._widest + 2 * self.lanes) * rows
         if losses is not None:
             sizes |= {"sums": neurons, "deltas": neurons, "gradient": topology.parameter_count}

@@ -11,6 +11,9 @@ from nnrun.training.problem import Problem
 from nnrun.training.state import HISTORY_COLUMNS, Point, State, log_epoch
 from nnrun.training.watcher import Watcher
 
+PLOTTED_POINTS = 100
+CHEAP_WORK = 30_000_000  # multiply-adds
+
 
 class DivergedError(Exception):
     """One restart has failed. The message is the diagnosis."""
@@ -42,6 +45,12 @@ class Course:
         loss, outputs = self.outputs(split)
         correct = self.problem.design.encoder.correct(outputs, self.problem.splits[split].truth, self.recipe.tolerance)
         return loss, None if correct is None else int(correct.sum()) / len(correct)
+
+    def correct_rate_if_due(self, epoch: int) -> float | None:
+        """The training rows' correct rate, for the plot: now and then, and only where it is cheap."""
+        due = epoch % math.ceil(max(self.recipe.epochs, 1) / PLOTTED_POINTS) == 0
+        cheap = len(self.train) * self.problem.topology.work <= CHEAP_WORK
+        return self.measure("train")[1] if due and cheap and self._counts_correct else None
 
     def end_epoch(self, epoch: int, rate: float | None, loss: float, correct: float | None = None) -> str:
         """Record an epoch, and return why training stops there, if it does."""
@@ -89,8 +98,9 @@ class Course:
     def end_iteration(self, loss: float) -> str:
         """For an optimizer whose epoch is one step, and which knows the training loss."""
         point = self.state.point
-        correct = self.measure("train")[1] if self.judges_training_rows and self.recipe.stop.correct_rate else None
         epoch, step = point.epoch + bool(point.history_rows), point.step
+        judged = self.judges_training_rows and self.recipe.stop.correct_rate
+        correct = self.measure("train")[1] if judged else self.correct_rate_if_due(epoch)
         point.step = epoch
         try:
             stopped = self.end_epoch(epoch, None, loss, correct)

@@ -110,9 +110,11 @@ class Descent:
         course, recipe = self.course, self.recipe
         recent = self.job.get("stretch_loss") / max(point.step - self.looked_at, 1)
         last = out_of_time or (ends_epoch and point.epoch + 1 >= recipe.epochs)
-        loss, correct = self.job.get("epoch_loss") / recipe.steps_per_epoch, None
         if last or (ends_epoch and course.judges_training_rows):
             loss, correct = course.measure("train")
+        else:
+            loss = self.job.get("epoch_loss") / recipe.steps_per_epoch
+            correct = course.correct_rate_if_due(point.epoch + 1) if ends_epoch else None
         recent = recent if math.isfinite(loss) else math.nan
         trouble, watch = self.health.examine(point.step, recent, self.start_loss, last, self.watch)
         if trouble:

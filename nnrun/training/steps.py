@@ -11,12 +11,21 @@ from nnrun.training.batches import schedule, window_at
 from nnrun.training.problem import Problem
 
 ADAM_MOMENTUM = 0.9
+CACHED_PARAMETERS = 8192
 
 
 def _uses_each_weight_once(topology: Topology) -> bool:
     weighted = [block for block in topology.blocks if block.parameter_count]
     plain = all(isinstance(block.wiring, Listed) and block.aggregate in ("sum", "mean") for block in weighted)
     return plain and len(weighted) == len(topology.owners)
+
+
+def _starts_wide(topology: Topology) -> bool:
+    """Whether the first layer is one plain dense group, too large for the first-level cache."""
+    first = topology.blocks[0]
+    dense = len(topology.layers[0].blocks) == 1 and first.wiring.patches == 1 and isinstance(first.wiring, Listed)
+    plain = first.aggregate == "sum" and not first.frozen and first.parameter_count > CACHED_PARAMETERS
+    return dense and plain and np.array_equal(first.wiring.sources, np.arange(topology.inputs))
 
 
 class Stepper:
@@ -36,6 +45,7 @@ class Stepper:
         one_tile = self.task.shards == 1 and recipe.batch <= problem.program.tile_rows
         direct = plain and one_tile and _uses_each_weight_once(topology)
         self.task.job.set(update=layouts.DIRECT if direct else layouts.UPDATES.index(recipe.optimizer))
+        self.task.job.set(looks_ahead=direct and recipe.batch == 1 and not recipe.shift and _starts_wide(topology))
         noisy = recipe.shift or any(block.dropout for block in topology.blocks)
         self._key = int(np.random.default_rng([recipe.seed, restart, 2**40]).integers(1, 2**62)) if noisy else 0
 

@@ -65,6 +65,22 @@ def test_plain_sgd_is_exact_on_every_form(form, batch, tmp_path):
     np.testing.assert_allclose(run.model.members[0], net.parameters, atol=1e-12)
 
 
+@pytest.mark.parametrize(("width", "extra"), [(33, {}), (117, {"bias": "none", "transfer": "prelu"})])
+def test_looking_ahead_on_single_rows_changes_no_bit(width, extra):
+    def every_step(event):
+        pass
+
+    every_step.every = 1  # a step that ends its call cannot look ahead
+    x, y = np.random.default_rng(0).normal(size=(40, 301)), smooth_rows(40)[1]
+    layers = [{"neurons": width, "transfer": "tanh"} | extra, {"neurons": 1}]
+    settings = {"optimizer": "sgd", "learning_rate": 1e-3, "batch": 1, "sampling": "ordered", "precision": "double"}
+    ahead, apart = (train((x, y), layers, UNSCALED, callbacks=own, epochs=2, **settings) for own in ([], [every_step]))
+    np.testing.assert_array_equal(ahead.model.members, apart.model.members)
+    net = nnrun.build(layers, 301)
+    reference_steps(net, x, y, "sgd", 1, 80, 1e-3)
+    np.testing.assert_allclose(ahead.model.members[0], net.parameters, atol=1e-12)
+
+
 def test_the_online_sine_follows_a_numpy_loop_step_by_step(configs):
     class EveryStep(list):
         every = 1

@@ -113,10 +113,11 @@ def _reverse_transfer(frame: Frame, stage: Stage, gradient: Reals, scale: float)
 
 
 @kernel
-def backward(frame: Frame, gradient: Reals, scale: float) -> None:
+def backward(frame: Frame, gradient: Reals, scale: float, leave_first: bool) -> None:
     """Add `scale` times the gradient of the scored tile to `gradient`.
 
     A patch's weights are read before its gradient is written, so `gradient` may be the parameters themselves.
+    With `leave_first`, the first block gets its deltas, but its weights are left to the caller.
     """
     stride, values, counting = frame.stride, frame.values, frame.counting
     lanes = lane_count(values)
@@ -128,7 +129,7 @@ def backward(frame: Frame, gradient: Reals, scale: float) -> None:
         _reverse_transfer(frame, stage, gradient, scale)
         width = stage.width
         padded = (width + lanes - 1) // lanes * lanes
-        for index in range(stage.patches):
+        for index in range(0 if number == 0 and leave_first else stage.patches):
             patch = find_patch(frame, stage, index)
             deltas = frame.deltas + patch.first * stride
             part = 1 / patch.links if stage.aggregate == MEAN else 1.0

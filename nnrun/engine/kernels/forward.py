@@ -91,7 +91,7 @@ def forward(frame: Frame) -> None:
     stride, values, counting = frame.stride, frame.values, frame.counting
     for number in range(frame.stage_count):
         stage = frame.stages[number]
-        for index in range(stage.patches):
+        for index in range(0 if number == 0 and frame.summed_ahead else stage.patches):
             patch = find_patch(frame, stage, index)
             sums = frame.sums + patch.first * stride
             # A plain sum takes its bias as one more link; other aggregates add it afterwards.

@@ -4,6 +4,7 @@ from nnrun.engine.kernels.backward import backward, score
 from nnrun.engine.kernels.board import claim, count_up, pause, read
 from nnrun.engine.kernels.forward import forward, gather, start_tile
 from nnrun.engine.kernels.lanewise import fill, prefetch
+from nnrun.engine.kernels.lookahead import update_and_sum
 from nnrun.engine.kernels.noise import mix, stage_shifted
 from nnrun.engine.kernels.pointers import kernel
 from nnrun.engine.kernels.updates import update
@@ -36,11 +37,21 @@ def _copy_outputs(job: Job, frame: Frame, first: int) -> None:
 
 
 @kernel
+def _write_jacobian(job: Job, frame: Frame, row: int) -> None:
+    for output in range(frame.output_count):
+        gradient = job.results + (row * frame.output_count + output) * job.parameter_count
+        fill(job.parameter_count, gradient, 0.0)
+        fill(frame.output_count, frame.goals, 0.0)
+        frame.goals[output] = 1.0
+        backward(frame, gradient, 1.0, False)
+
+
+@kernel
 def _work_shard(job: Job, step: int, shard: int) -> None:
     frame, start = job.frames[shard], job.bounds[step]
     batch = job.bounds[step + 1] - start
     first, end = batch * shard // job.shards, batch * (shard + 1) // job.shards
-    loss = 0.0
+    frame.loss, frame.summed_ahead = 0.0, job.looks_ahead and step > job.first_step
     while first < end:
         if read(job.halt):
             job.board[GIVEN_UP] = 1
@@ -48,25 +59,23 @@ def _work_shard(job: Job, step: int, shard: int) -> None:
         start_tile(frame, 1 if job.task == JACOBIAN else min(frame.tile_rows, end - first))
         frame.noise = mix(job.key + step, first) | 1 if job.key else 0
         _load_tile(job, frame, job.order + (start + first), batch)
+        next_row = job.inputs + job.order[start + batch * (step + 1 < job.last_step)] * frame.inputs
+        if batch == 1:  # or the next step would begin by waiting for its row
+            prefetch(frame.inputs, next_row)
         forward(frame)
-        if batch == 1 and step + 1 < job.last_step:  # or the next step would begin by waiting for its row
-            prefetch(frame.inputs, job.inputs + job.order[start + 1] * frame.inputs)
-        if job.task != JACOBIAN:
-            loss += score(frame)
+        if job.task == JACOBIAN:
+            _write_jacobian(job, frame, first)
+        else:
+            frame.loss += score(frame)
         if job.task == MEASURE:
             _copy_outputs(job, frame, first)
-        gradient, scale = frame.gradient, 1.0
-        if job.task == STEPS and job.update == DIRECT:
-            gradient, scale = frame.parameters, -job.rates[step]
-        for output in range(frame.output_count if job.task == JACOBIAN else int(job.task == STEPS)):
-            if job.task == JACOBIAN:
-                gradient = job.results + (first * frame.output_count + output) * job.parameter_count
-                fill(job.parameter_count, gradient, 0.0)
-                fill(frame.output_count, frame.goals, 0.0)
-                frame.goals[output] = 1.0
-            backward(frame, gradient, scale)
+        elif job.task == STEPS:
+            direct, ahead = job.update == DIRECT, job.looks_ahead != 0
+            scale = -job.rates[step] if direct else 1.0
+            backward(frame, frame.parameters if direct else frame.gradient, scale, ahead)
+            if ahead:
+                update_and_sum(frame, frame.stages[0], next_row, scale)
         first += frame.rows
-    frame.loss = loss
 
 
 @kernel
