@@ -1,0 +1,63 @@
+"""Runs each page's examples as a reader would: in order, in a folder that has the configs and the data."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import nnrun
+from tests.docs.pages import PAGES, ROOT, examples, page_id
+
+BENCHMARKS = ROOT / "docs" / "performance.md"  # its commands take minutes, and need the `bench` extra
+
+
+def train_cars():
+    weights = list(range(800, 2000, 40))
+    cars = {
+        "weight": weights,
+        "colour": ["blue", "green", "red"] * 10,
+        "size": ["small" if weight < 1400 else "large" for weight in weights],
+    }
+    config = {"name": "cars", "data": {"train": cars, "targets": ["size"]}, "layers": [{"neurons": 2}]}
+    nnrun.train(config, "runs/cars-1", plots=False)
+
+
+def train_mixed():
+    nnrun.train("configs/mixed.yaml", "runs/mixed-1", overrides=["training.epochs=1"], plots=False)
+    Path("config.yaml").write_text(Path("configs/mixed.yaml").read_text().replace("../", ""))
+
+
+# What a page takes the reader to have already.
+PREPARATIONS = {"export.md": train_cars, "pictures.md": train_mixed}
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    for folder in ("configs", "datasets"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("mnist"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="the examples need bash")
+@pytest.mark.usefixtures("clone")
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page) and page != BENCHMARKS], ids=page_id)
+def test_the_examples_run(page):
+    if page.name == "export.md" and not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
+    if page.name in PREPARATIONS:
+        PREPARATIONS[page.name]()
+    names = {"__name__": "example"}
+    for example in examples(page):
+        if example.file:
+            Path(example.file).write_text(example.text, "utf-8")
+        elif example.language == "python":
+            exec(compile(example.text, f"an example in {page.name}", "exec"), names)
+        else:
+            command = ["bash", "-euo", "pipefail", "-c", example.text]
+            result = subprocess.run(command, input="", capture_output=True, encoding="utf-8", timeout=300)
+            assert result.returncode == 0, example.text + result.stderr
+            assert "Traceback" not in result.stderr, example.text + result.stderr
