@@ -36,18 +36,21 @@ def parity(bits, drawn=None, seed=None):
 
 
 def pathways():
-    """120 genes. The six of `signalling` decide the outcome; the 60 of `hub` have nothing to do with it."""
+    """120 genes. The outcome is 1 where the six of `signalling` are, in sum, too active or too quiet.
+
+    The 60 of `hub` have nothing to do with it. As in real files, one edge is repeated and one name has a version.
+    """
     random = np.random.default_rng(8)
     genes = [f"G{number:03}" for number in range(1, 121)]
-    members = {"signalling": genes[:6], "hub": genes[60:]}
+    members = {"signalling": genes[:6], "hub": [*genes[60:119], genes[60], f"{genes[119]}.2"]}
     members |= {f"side_{index + 1}": genes[6 + 6 * index : 12 + 6 * index] for index in range(9)}
     edges = [(gene, pathway) for pathway, own in members.items() for gene in own]
     edges += [(pathway, f"process_{index % 3 + 1}") for index, pathway in enumerate(members)]
-    x = random.normal(size=(400, len(genes)))
-    activity = np.tanh(x[:, :3].sum(1)) * np.tanh(x[:, 3:6].sum(1)) + 0.4 * np.tanh(x[:, :6].sum(1))
-    outcome = activity + random.normal(0, 0.1, len(x)) > 0
+    x = random.normal(size=(600, len(genes))).round(1)
+    activity = x[:, :6].sum(1) / np.sqrt(6) + random.normal(0, 0.1, len(x))
+    outcome = (activity > 0.4) | (activity < -1)
     return {
-        "pathway-samples.csv": table([*genes, "outcome"], np.column_stack([x.round(2), outcome])),
+        "pathway-samples.csv": table([*genes, "outcome"], np.column_stack([x + 0.0, outcome])),  # no -0
         "pathway-edges.csv": "source,target\n" + "".join(f"{source},{target}\n" for source, target in edges),
     }
 

@@ -26,8 +26,8 @@ def make_controls(own: Candidate, design: Design, notes: list[str]) -> list[Cand
     hidden, output, links = _dense_layers(topology), _output_groups(topology), as_ranges(columns)
     widths = " + ".join(str(group["neurons"]) for group in hidden)
     notes.append(
-        f"{own.name} and its controls read the same {counted(len(columns), 'input column')}. `rewired` is drawn anew "
-        f"for each fold; `dense` has {widths} {hidden[0]['transfer']} neurons."
+        f"The controls share the {counted(len(columns), 'reached input column')} and the `training` section of "
+        f"{own.name}. `rewired` is drawn anew for each fold; `dense` has {widths} {hidden[0]['transfer']} neurons."
     )
     if not _has_choice_of_links(topology):
         notes.append(f"{own.name} has no links that could be swapped, so `rewired` is the same network.")

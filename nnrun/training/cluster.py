@@ -1,5 +1,7 @@
 """Sends tasks to a Dask cluster. They carry their data, so the workers need none of the user's files."""
 
+import contextlib
+import logging
 import math
 import pickle
 import time
@@ -34,10 +36,27 @@ def run_on_cluster(
     receive: Callable[[int, Any, bool], None],
 ) -> None:
     """Calls `run(work, shared, task, seconds left)` on the workers, and hands each result to `receive`."""
-    with _connect(address) as client, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
+    client = _connect(address)
+    with _hushed(), client:
         for index, result in _results(address, _Dispatch(client, run, work, shared, tasks, watcher)):
             receive(index, result, True)
+
+
+@contextlib.contextmanager
+def _hushed() -> Iterator[None]:
+    """Dask logs a traceback when it loses its scheduler, which the error that follows says in a line."""
+    logger = logging.getLogger("distributed.client")
+
+    def refuse(record: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(refuse)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            yield
+    finally:
+        logger.removeFilter(refuse)
 
 
 def _connect(address: str) -> Any:

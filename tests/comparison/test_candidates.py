@@ -58,7 +58,7 @@ def test_the_controls_read_only_the_columns_that_the_wiring_reaches(write_config
     topologies = [fold_problem(contest, at, 0).topology for at in range(4)]
     assert [own.reaching()[:3].tolist() for own in topologies] == [[True, False, True]] * 4
     assert [own.parameter_count for own in topologies] == [13, 13, 8 * 3 + 9, 3]
-    assert "the same 2 input columns" in notes
+    assert "the 2 reached input columns" in notes
     assert "same network" not in notes
 
 

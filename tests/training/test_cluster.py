@@ -23,6 +23,14 @@ data: {train: rows.csv, targets: [y]}
 layers: [{neurons: 4, transfer: tanh}, {}]
 training: {optimizer: adam, epochs: 20, restarts: 3, keep: 2}
 """
+KILLER = """
+import os, signal
+from nnrun.events import RestartEnd
+
+def monitor(event):
+    if isinstance(event, RestartEnd):
+        os.kill({pid}, signal.SIGKILL)
+"""
 
 
 def wait_for(condition):
@@ -140,6 +148,15 @@ def test_a_cluster_with_no_workers_is_given_up(config, tmp_path, monkeypatch):
         empty.start_scheduler()
         with pytest.raises(TrainingError, match="no worker"):
             nnrun.train(config, cluster=empty.address)
+
+
+def test_a_scheduler_that_dies_is_one_error_with_no_traceback(cli, config, tmp_path):
+    with Cluster(tmp_path) as doomed:
+        doomed.start_scheduler()
+        doomed.staff(1)
+        (tmp_path / "killer.py").write_text(KILLER.format(pid=doomed.scheduler.pid))
+        options = ["--cluster", doomed.address, "--monitor", "killer.py:monitor", "--set", "training.restarts=40"]
+        assert "Check that the scheduler is up" in cli("train", config.name, *options, status=1).stderr
 
 
 def test_an_address_where_nothing_listens_is_a_mistake(config, monkeypatch):

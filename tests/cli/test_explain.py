@@ -1,0 +1,46 @@
+import json
+import shutil
+
+import pytest
+
+import nnrun
+
+PNG = b"\x89PNG"
+
+
+@pytest.fixture
+def samples(configs):
+    return configs.parent / "datasets/pathway-samples.csv"
+
+
+@pytest.fixture
+def run(configs, tmp_path):
+    return nnrun.train(configs / "pathways.yaml", tmp_path / "run", plots=False).directory
+
+
+def test_json_ranks_the_examples_signal_first_and_a_chart_is_drawn(cli, run, samples):
+    ranking = json.loads(cli("explain", run, samples, "--json").stdout)
+    assert {entry["name"] for entry in ranking["inputs"][:6]} == {f"G00{number}" for number in range(1, 7)}
+    first = next(entry for entry in ranking["nodes"] if entry["level"] == 1)
+    assert first.keys() == {"name", "label", "level", "importance", "std"}
+    assert first["name"] == "signalling"
+    assert 0 < first["std"] < first["importance"]
+    assert (run / "importance.png").read_bytes().startswith(PNG)
+
+
+def test_the_tables_are_cut_to_the_top_and_the_chart_goes_where_asked(cli, run, samples, tmp_path):
+    result = cli("explain", run, samples, "--top", 2, "--out", "chart.png")
+    assert "... and 118 more" in result.stdout
+    assert "... and 12 more" in result.stdout
+    assert (tmp_path / "chart.png").read_bytes().startswith(PNG)
+    assert not (run / "importance.png").exists()
+
+
+def test_a_model_on_its_own_gets_no_chart_unasked(cli, run, samples, tmp_path):
+    shutil.copy(run / "model.json", tmp_path / "alone.json")
+    assert "--out" in cli("explain", "alone.json", samples).stderr
+    assert not list(tmp_path.rglob("*.png"))
+
+
+def test_rows_that_lack_the_inputs_are_refused(cli, run, configs):
+    assert "G001" in cli("explain", run, configs.parent / "datasets/parabola.csv", status=2).stderr
