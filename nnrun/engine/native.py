@@ -32,6 +32,17 @@ _lock = threading.Lock()
 _loaded: dict[tuple[str, str], tuple[Entry, Any]] = {}
 
 
+def _source_digest() -> str:
+    numba = importlib.util.find_spec("numba")
+    assert numba and numba.origin
+    sources = [Path(numba.origin).with_name("_version.py"), *sorted(Path(__file__).parent.rglob("*.py"))]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+# Taken now, with the struct layouts that this process will use, in case nnrun is upgraded while it runs.
+_SOURCE = _source_digest()
+
+
 def cache_directory() -> Path:
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     return Path(chosen) / "nnrun" if chosen else platformdirs.user_cache_path("nnrun", appauthor=False)
@@ -54,8 +65,8 @@ def _load(name: str, precision: str) -> tuple[Entry, Any]:
     processor, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     target = binding.Target.from_triple(binding.get_process_triple())
     machine = target.create_target_machine(processor, features, opt=3, codemodel="jitdefault", jit=True)
-    facts = f"{target.triple} {processor} {features} {binding.llvm_version_info} {BOUNDS_CHECKED}"
-    path = cache_directory() / f"{name}-{precision}-{_fingerprint(facts)}.o"
+    facts = f"{_SOURCE} {target.triple} {processor} {features} {binding.llvm_version_info} {BOUNDS_CHECKED}"
+    path = cache_directory() / f"{name}-{precision}-{hashlib.sha256(facts.encode()).hexdigest()[:20]}.o"
     code = _read_cached(path)
     if code is None:
         word = "single" if precision == "float32" else "double"
@@ -63,6 +74,8 @@ def _load(name: str, precision: str) -> tuple[Entry, Any]:
         from nnrun.engine.kernels.build import compile_entry
 
         code = compile_entry(name, precision, SYMBOL, machine)
+        if _source_digest() != _SOURCE:
+            raise RuntimeError("nnrun was changed on disk while this program ran. Start it again.")
         _write_cached(path, code)
     linker = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
     linker.add_object_file(binding.ObjectFileRef.from_data(code))
@@ -74,15 +87,6 @@ def _load(name: str, precision: str) -> tuple[Entry, Any]:
             raise IndexError("a kernel reached outside its buffers")
 
     return entry, (linker, code)
-
-
-def _fingerprint(facts: str) -> str:
-    numba = importlib.util.find_spec("numba")
-    assert numba and numba.origin
-    digest = hashlib.sha256(facts.encode())
-    for source in [Path(numba.origin).with_name("_version.py"), *sorted(Path(__file__).parent.rglob("*.py"))]:
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:20]
 
 
 def _read_cached(path: Path) -> bytes | None:

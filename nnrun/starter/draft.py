@@ -4,16 +4,18 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import yaml
 
 from nnrun.config.references import as_ranges
 from nnrun.data.table import Table
 from nnrun.errors import counted, listing
 from nnrun.files import relative_path
+from nnrun.starter.layers import WAVE_GROUP, hidden_layers, wave_columns
 from nnrun.starter.plan import Plan
 from nnrun.text import printable
-from nnrun.training.defaults import suggested_layers
 
 TEST_SHARE = 0.2
 LEAST_ROWS_TO_TEST = 10
@@ -94,7 +96,20 @@ def _split_lines(plan: Plan) -> Iterator[str]:
         yield "  # split: ordered  # to test on the last rows, if you will predict later dates"
 
 
+def _flow(mapping: dict[str, Any]) -> str:
+    return yaml.safe_dump(mapping, default_flow_style=True, sort_keys=False, width=200).strip()
+
+
 def _layer_lines(plan: Plan) -> Iterator[str]:
-    hidden = suggested_layers(plan.table.rows, plan.input_neurons, plan.output_neurons, bool(plan.classes))
-    yield from (f"  - {{neurons: {neurons}, transfer: {transfer}}}" for neurons, transfer in hidden)
+    table = plan.table
+    numbers = [column for column in plan.inputs if table.kinds[column] == "number"]
+    links = [_scalar(table.names[column]) for column in wave_columns(table.cells, numbers)]
+    for layer in hidden_layers(links):
+        if "groups" in layer:
+            yield f"  - name: {layer['name']}  # a few sines of each number column, to follow its sharp turns"
+            yield "    groups:"
+            yield f"      - {{<<: &wave {_flow(WAVE_GROUP)}, links: [{links[0]}]}}"
+            yield from (f"      - {{<<: *wave, links: [{link}]}}" for link in links[1:])
+        else:
+            yield f"  - {_flow(layer)}"
     yield f"  - {{neurons: {plan.output_neurons}}}  # the output layer"

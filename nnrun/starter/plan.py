@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrun.data import cells
 from nnrun.data.table import Table
 from nnrun.data.targets import classes_of, is_class_column
 from nnrun.errors import ConfigError, DataError, listing
@@ -21,11 +20,6 @@ class Plan:
     coded: list[int]  # the targets whose numbers stand for classes
     left_out: dict[int, str]  # each with its reason
     warnings: list[str]
-
-    @property
-    def input_neurons(self) -> int:
-        table = self.table
-        return sum(len(cells.categories_in(table, at)) if at in table.levels else 1 for at in self.inputs)
 
     @property
     def output_neurons(self) -> int:

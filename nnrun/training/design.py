@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun import limits
 from nnrun.config.loading import Config
 from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.schema import Settings
@@ -181,6 +182,9 @@ def _check_training(materials: Materials, encoder: Encoder, topology: Topology) 
             ("data", "weight"),
             "`balanced` needs a class target. List the target in `categorical`, or remove this.",
         )
+    if training.optimizer == "lm" and (free := int(topology.free.sum())) > limits.LM_PARAMETERS:
+        message = f"`lm` takes up to {limits.LM_PARAMETERS:,} parameters, not {free:,}. Use `lbfgs` or `adam`."
+        mistakes.add(("training", "optimizer"), message)
     if training.keep and training.restarts and training.keep > training.restarts:
         mistakes.add(("training", "keep"), f"there are only {training.restarts} restarts to keep. Lower this.")
     losses = []

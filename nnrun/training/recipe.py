@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from nnrun import limits
 from nnrun.config.idle import STEP_KEYS
 from nnrun.config.schema import SECOND_ORDER, Settings, Stop, Training
-from nnrun.errors import ConfigError
 from nnrun.training.defaults import batch_rows, choose_defaults
 from nnrun.training.design import Design
 
@@ -41,12 +39,6 @@ def choose_recipe(settings: Settings, design: Design, rows: dict[str, int]) -> R
     given = settings.training
     choices: dict[str, Any] = choose_defaults(settings, design, rows)
     training = given.model_copy(update=choices)
-    free = int(design.blueprint.topology.free.sum())
-    if training.optimizer == "lm" and free > limits.LM_PARAMETERS:
-        raise ConfigError(
-            f"training.optimizer: `lm` takes up to {limits.LM_PARAMETERS:,} parameters, and this network has "
-            f"{free:,}. Use `lbfgs` or `adam`."
-        )
     steps: dict[str, Any] = {}
     if training.optimizer not in SECOND_ORDER:
         steps = {key: getattr(training, key) for key in STEP_KEYS if key != "batches_per_epoch"}
