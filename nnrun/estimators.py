@@ -12,7 +12,7 @@ from nnrun.data.cells import Array
 from nnrun.errors import DataError
 from nnrun.network.threads import usable_cores
 from nnrun.run import train
-from nnrun.training.defaults import suggested_layers
+from nnrun.starter.layers import hidden_layers, wave_columns
 
 _TRAINING_KEYS = ("optimizer", "learning_rate", "epochs", "batch", "l2", "restarts", "keep")
 _WEIGHT_COLUMN = "(sample_weight)"
@@ -110,10 +110,10 @@ def _checked_weights(sample_weight: Any, rows: int) -> Array:
 
 def _default_layers(x: Array, targets: Array, classes: int) -> list[dict[str, Any]]:
     outputs = 1 if classes == 2 else classes or targets.shape[1]
-    hidden = suggested_layers(len(x), x.shape[1], outputs, bool(classes))
+    hidden = hidden_layers([column + 1 for column in wave_columns(x, range(x.shape[1]))])
     # To a regressor, a target of 0s and 1s is still a number.
     last = {"neurons": outputs} if classes else {"neurons": outputs, "transfer": "linear"}
-    return [*({"neurons": size, "transfer": transfer} for size, transfer in hidden), last]
+    return [*hidden, last]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -61,6 +61,22 @@ class Topology:
             block.matrix(penalised)[~block.bias_rows] = not block.frozen
         return penalised
 
+    def hub_weighted(self) -> Array:
+        """As `penalised`, but a graph node with k times the median node's links weighs k squared times as much.
+
+        Under an even penalty, a hub's many small weights would be the cheapest way to fit noise.
+        """
+        shares = self.penalised.astype(np.float64)
+        for layer in self.layers:
+            blocks = [block for block in self.blocks_of(layer) if block.level and block.aggregate == "sum"]
+            typical = np.median(np.concatenate([block.wiring.fan_ins for block in blocks])) if blocks else 1
+            for block in blocks:
+                fan_ins = block.wiring.fan_ins
+                block.matrix(shares)[:] *= np.repeat(np.maximum(fan_ins / typical, 1) ** 2, fan_ins + block.biased)[
+                    :, None
+                ]
+        return shares
+
     def layer(self, which: int | str) -> Layer:
         """By its 1-based number or its name."""
         for layer in self.layers:

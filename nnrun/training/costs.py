@@ -13,12 +13,9 @@ EPOCH = 2e-5
 def step_cost(topology: Topology, batch: int) -> float:
     """Of one step of SGD, Adam or RMSProp."""
     patches = sum(block.wiring.patches for block in topology.blocks)
-    tiles = 1 + batch // 64
-    return (
-        max(batch, LEAST_TILE) * topology.work * MULTIPLY_ADD
-        + tiles * patches * 8e-8
-        + topology.parameter_count * 3e-10
-    )
+    fetches = sum(len(block.wiring.sources) for block in topology.blocks)  # what a sparse network spends its time on
+    row = topology.work * MULTIPLY_ADD + fetches * 2e-10
+    return max(batch, LEAST_TILE) * row + (1 + batch // 64) * patches * 8e-8 + topology.parameter_count * 3e-10
 
 
 def iteration_cost(topology: Topology, rows: int, optimizer: str) -> float:

@@ -117,8 +117,3 @@ def choose_defaults(settings: Settings, design: Design, splits: dict[str, int]) 
     chooser.restarts(cost, optimizer)
     chooser.choose("precision", "double" if optimizer in SECOND_ORDER else "single")
     return chooser.choices
-
-
-def suggested_layers(rows: int, inputs: int, outputs: int, classes: bool) -> list[tuple[int, str]]:
-    """Hidden layers for a table of this size."""
-    return [(64, "relu"), (64, "relu")]

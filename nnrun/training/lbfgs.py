@@ -21,7 +21,7 @@ class Lbfgs:
         self.course, self.parameters = course, course.workspace.parameters
         topology = course.problem.topology
         self.free = slice(None) if topology.free.all() else topology.free
-        self.decay = (course.recipe.l2 or 0.0) * topology.penalised[self.free]
+        self.decay = (course.recipe.l2 or 0.0) * course.problem.decays()[self.free]
         self.accepted = self.slope = self.parameters[self.free].astype(np.float64)
         self.unit = self.wall = self.loss = 1.0
         self.stopped = ""

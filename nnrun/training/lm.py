@@ -37,7 +37,7 @@ class LevenbergMarquardt:
         self.course, self.parameters, self.train = course, course.workspace.parameters, course.train
         problem, topology = course.problem, course.problem.topology
         self.free = np.flatnonzero(topology.free)
-        self.penalised = topology.penalised[self.free].astype(np.float64)
+        self.decays = problem.decays()[self.free]
         self.probe = Workspace(
             problem.program, ["probe"] * len(topology.outputs), 1, course.watcher.halt, self.parameters
         )
@@ -70,23 +70,24 @@ class LevenbergMarquardt:
         return matrix
 
     def _penalty(self, l2: float) -> float:
-        return float(l2 * (self.penalised @ self.parameters[self.free] ** 2) / 2)
+        return float(l2 * (self.decays @ self.parameters[self.free] ** 2) / 2)
 
     def _factor(self, matrix: Array, l2: float, damping: float) -> Array | None:
         damped = matrix.copy()
-        damped.flat[:: len(matrix) + 1] += l2 * self.penalised + damping
+        damped.flat[:: len(matrix) + 1] += l2 * self.decays + damping
         factor, failed = lapack.dpotrf(damped.T, lower=True, overwrite_a=True)
         return None if failed else factor
 
     def _tuned_l2(self, matrix: Array, loss: float, l2: float) -> float:
         """The penalty at which the evidence is highest, as far as this point can tell."""
-        factor = self._factor(matrix, l2, 1e-12 * matrix.trace())
+        floor = 1e-12 * matrix.trace()
+        factor = self._factor(matrix, l2, floor)
         size = 2 * self._penalty(1.0)
         if factor is None or not size:
             return l2
         variances = (lapack.dtrtri(factor, lower=True, overwrite_c=True)[0] ** 2).sum(axis=0)
         # How many weights the data determines, and how far its targets scatter.
-        determined = self.penalised @ (1 - (l2 + 1e-12 * matrix.trace()) * variances)
+        determined = (self.decays > 0) @ (1 - (l2 * self.decays + floor) * variances)
         losses, rows = self.course.problem.design.losses, len(self.train)
         values = rows * len(losses)
         noise = 1.0 if any("entropy" in name for name in losses) else 2 * loss * rows / max(values - determined - 1, 1)
@@ -112,7 +113,7 @@ class LevenbergMarquardt:
             return None
         l2, settled = self._next_l2(matrix, loss)
         values, objective, scale = self.accepted[self.free], loss + self._penalty(l2), matrix.diagonal().max()
-        slope = gradient[self.free] + l2 * self.penalised * values
+        slope = gradient[self.free] + l2 * self.decays * values
         damping, growth = figures["damping"] or 0.1 * scale, 2.0
         while 0 < damping < MOST_DAMPING * scale:
             if (factor := self._factor(matrix, l2, damping)) is not None:

@@ -83,6 +83,11 @@ class Problem:
         vars(changed).update(program=self.program, examples=self.examples)  # what is cached still holds
         return changed
 
+    def decays(self) -> Array:
+        """What each parameter's square counts for in the penalty."""
+        tuned = self.recipe.training.l2 == "auto"
+        return self.topology.hub_weighted() if tuned else self.topology.penalised.astype(np.float64)
+
     def start_values(self, restart: int) -> Array:
         return self.design.start_values(self.recipe.seed, restart)
 

@@ -37,7 +37,7 @@ class Stepper:
         self.task = Task(
             workspace, problem.examples["train"], recipe.batch, **self.moments, task=layouts.STEPS,
             momentum=ADAM_MOMENTUM if recipe.optimizer == "adam" else recipe.momentum,
-            l2=recipe.l2, decays=topology.penalised.astype(dtype) if recipe.l2 else np.zeros(0, dtype),
+            l2=recipe.l2, decays=problem.decays().astype(dtype) if recipe.l2 else np.zeros(0, dtype),
             shift=recipe.shift, image_width=width, channels=channels,
         )  # fmt: skip
         # Plain SGD can add its gradient straight to the weights, if none of them is read again in the step.

@@ -1,6 +1,7 @@
 """Spreads independent tasks over threads, processes or a Dask cluster. Where a task runs never changes its result."""
 
 import contextlib
+import functools
 import math
 import threading
 import time
@@ -10,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from nnrun.network.threads import WAKE_SECONDS, usable_cores
 from nnrun.training.process import WorkerProcess
@@ -36,13 +37,18 @@ class Workers:
         return cls(max(min(jobs or usable_cores(), usable_cores()), 1), cluster, processes)
 
 
+@functools.cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
+
+    return ThreadpoolController()
+
+
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """BLAS's bits change with its thread count. The limit is lifted when its last user leaves."""
-    import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
-
     with _blas_lock:
-        _blas_users.append(_blas_users[0] if _blas_users else threadpool_limits(1, "blas"))
+        _blas_users.append(_blas_users[0] if _blas_users else _blas().limit(limits=1, user_api="blas"))
     try:
         yield
     finally:

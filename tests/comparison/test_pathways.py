@@ -51,3 +51,10 @@ def test_the_pathway_ranks_first_and_its_wiring_beats_a_random_one(tmp_path, see
 @pytest.mark.parametrize("seed", range(3))
 def test_with_shuffled_labels_no_difference_is_claimed(tmp_path, seed):
     assert ["beats" in sentence for sentence in sentences_on(write_study(tmp_path, seed, shuffled=True))] == [False] * 3
+
+
+def test_with_no_training_section_a_hub_that_sums_its_links_does_not_win(tmp_path):
+    config = write_study(tmp_path, 3)
+    model = nnrun.train(config, overrides=["training=null", "layers.1.aggregate=sum"]).model
+    ranking = explain(model, model.encoder.raw(model.table(tmp_path / "samples.csv")))
+    assert ranking["nodes"][0]["name"] == "signal"
