@@ -14,9 +14,9 @@ from nnrun.training.workers import Workers
 def train(
     config: ConfigSource,
     out: str | os.PathLike[str] | None = None,
-    callbacks: Sequence[Callback] = (),
+    callbacks: Sequence[Callback] | Callback | None = None,
     *,
-    overrides: Sequence[str] = (),
+    overrides: Sequence[str] | str = (),
     jobs: int | None = None,
     cluster: str | None = None,
     plots: bool = True,
@@ -27,5 +27,7 @@ def train(
     `overrides` are as for `--set`. With `resume`, `config` is the directory of a run that was interrupted.
     Ctrl-C saves the run, and then raises `KeyboardInterrupt`.
     """
+    callbacks = [callbacks] if callable(callbacks) else callbacks or []
+    overrides = [overrides] if isinstance(overrides, str) else overrides
     with open_session(config, None if out is None else Path(out), overrides, resume) as session:
         return session.run(Workers.of(jobs, cluster, processes=not callbacks), callbacks, plots)

@@ -12,7 +12,7 @@ from nnrun.data.dataset import Rows, read_rows, with_target_names
 from nnrun.data.inputs import describe_surprises
 from nnrun.errors import DataError, counted, listing
 from nnrun.model import Model
-from nnrun.storage.directory import SEEN_FILES
+from nnrun.storage.directory import SEEN_FILES, seen_hashes
 
 _MET = {
     "train": "repeat rows that trained this model",
@@ -47,15 +47,8 @@ def _read(model: Model, data: Path, targets: Path | None) -> Rows:
 
 def _overlaps(hashes: Array, run: Path) -> Iterator[str]:
     for split, file in SEEN_FILES.items():
-        seen = _stored_hashes(run / file)
+        seen = seen_hashes(run, split)
         if seen is None and split == "train":
             yield f"There is no {file} beside the model, so nnrun cannot tell whether these rows trained it."
         elif seen is not None and (met := int(np.isin(hashes, seen).sum())):
             yield f"{met:,} of {counted(len(hashes), 'row')} {_MET[split]}, which flatters the score."
-
-
-def _stored_hashes(path: Path) -> Array | None:
-    try:
-        return np.frombuffer(path.read_bytes(), "<u8")
-    except (OSError, ValueError):
-        return None

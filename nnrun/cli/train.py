@@ -112,4 +112,6 @@ def _reading(run: "Run") -> str:
     """How far each score can be trusted."""
     steered = " and validation rows steered it" if "validation" in run.metrics else ""
     honest = "test rows give the honest score" if "test" in run.metrics else "for an honest score, add `data.test`"
+    if run.metrics.get("test", {}).get("repeats_training_rows"):
+        honest = "test rows were held out, but not all are new"
     return f"Train rows fitted the model{steered}; {honest}."

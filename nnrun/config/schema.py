@@ -213,7 +213,8 @@ class Training(Section):
     recoveries: Annotated[int, *v.whole(0)] = key("How often a blown-up run may cut its rate and retry.", 15)
     record: Annotated[str, *v.choice("epoch", "step")] = key("`step` also writes steps.csv.", "epoch")
     l2: Annotated[float | str | None, *(v.word("auto") | v.NOT_NEGATIVE)] = key(
-        "Adds `l2 / 2 * sum(weights ** 2)`, biases left out. Default: 0 where `optimizer` is given."
+        "Adds `l2 / 2 * sum(weights ** 2)`, biases left out. Default: 0 where `optimizer` is given. "
+        "`auto` tunes it, and makes it stronger on a graph's hubs."
     )
     tolerance: Annotated[float | None, *v.NOT_NEGATIVE] = key(
         "A row of numbers is correct when half its summed squared error, in the file's units, is at most this."

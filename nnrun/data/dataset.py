@@ -153,6 +153,7 @@ def _hints_from(rows: Rows, roles: Roles) -> Hints:
         text=frozenset(table.names[column] for table, column in used if column in table.levels),
         numbers=frozenset(features.names[at] for at in numbers if not is_empty[at]),
         dates={table.names[at]: table.date_formats[at] for table, at in used if at in table.date_formats},
+        decimal_comma=features.decimal_comma,
     )
 
 

@@ -20,6 +20,7 @@ class Encoder:
     file_columns: list[str]  # all of the training file's, which name the columns of a file with no header
     # The input columns as `links` counts them: those of `inputs`, and those left out as ids or free text.
     link_columns: list[str]
+    decimal_comma: bool = False  # in the training file
 
     @cached_property
     def output_scale(self) -> Array:
@@ -76,6 +77,7 @@ class Encoder:
             text=frozenset(text),
             numbers=frozenset(numbers),
             dates=dates,
+            decimal_comma=self.decimal_comma,
         )
 
     def raw(self, table: Table) -> Array:

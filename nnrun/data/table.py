@@ -29,6 +29,8 @@ class Hints:
     numbers: frozenset[str] = frozenset()
     # Columns that must hold dates, each with the format seen in training, which settles 01/02/2024.
     dates: Mapping[str, str] = field(default_factory=dict)
+    # The training file had decimal commas, so 1.234 may well be 1234.
+    decimal_comma: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Table:
     faults: dict[int, str] = field(default_factory=dict)
     lines: NDArray[np.int64] | None = None  # each row's 1-based line in a text file
     has_header: bool = True
+    decimal_comma: bool = False
     format: Literal["text", "arff", "idx", "array"] = "text"
     shape: tuple[int, ...] | None = None  # height, width and maybe channels, where the rows are images
     row_weights: NDArray[np.float64] | None = None  # from an ARFF file

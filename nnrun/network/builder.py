@@ -186,7 +186,10 @@ class _Builder:
                 self.mistakes.add(path, "its targets need different transfer functions. Add a layer of groups.")
             return parts[0][1] if parts else layer.transfer or "linear"
 
-        if layer.graph or (layer.conv and not is_output):
+        if layer.graph and is_output and layer.transfer is None:
+            message = "all of a graph's nodes share one. Add `transfer: linear`, or put an output layer after it."
+            self.mistakes.add((*path, "transfer"), message)
+        elif not (layer.pool or is_output):
             self._require_transfer(layer, path)
         if not layer.graph:
             return lower_window(self.assembly, layer, path, stacked(sources), transfer_for)

@@ -45,7 +45,10 @@ class Network:
 
     @parameters.setter
     def parameters(self, values: ArrayLike) -> None:
-        self._parameters[:] = values
+        given = np.asarray(values)
+        if given.dtype.kind not in "fiu" or given.shape not in ((), self._parameters.shape):
+            raise DataError(f"`parameters` takes a flat vector of {len(self._parameters):,} numbers.")
+        self._parameters[:] = given
 
     def weights(self, layer: int | str) -> Array:
         """Neurons x sources, with 0 where there is no link. Layers count from 1."""

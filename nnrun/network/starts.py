@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnrun.engine.transfers import TRANSFERS
+from nnrun.errors import counted
 from nnrun.network.blocks import Array, Block
 from nnrun.network.topology import Topology
 
@@ -71,4 +72,5 @@ def explicit_mistake(start: Any, neurons: int, columns: int) -> str | None:
     if flat or lengths == [columns] * neurons:
         return None
     given = "/".join(sorted({str(1 if length is None else length) for length in lengths}))
-    return f"this is {len(start)} rows of {given or 0} values. Write {neurons} rows (one per neuron) of {columns}."
+    has, needs = counted(len(start), "row"), counted(neurons, "row")
+    return f"this is {has} of {given or 0} values. Write {needs} (one per neuron) of {columns}."

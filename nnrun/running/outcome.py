@@ -99,7 +99,9 @@ def make_run(
         if name != "train":
             metrics["repeats_training_rows"] = repeats = int(np.isin(rows[name], rows["train"]).sum())
             summary["notes"] += _held_out_notes(model, name, split.raw, repeats)
-    restarts = _restart_rows(ledger, problem.recipe.keep)
+    weighted = any(np.ptp(split.weights) for split in problem.splits.values())
+    summary["notes"] += _loss_notes(problem, summary, weighted)
+    restarts = _restart_rows(ledger, problem.recipe.keep, weighted)
     if problem.recipe.restarts == 1:  # a lone restart is not measured by itself: its metrics are the model's
         own: dict[str, Any] = {"restart": 1}
         for name, metrics in summary["metrics"].items():
@@ -117,12 +119,25 @@ def _held_out_notes(model: Model, split: str, raw: Array, repeats: int) -> Itera
         yield f"In the {split} rows, {sentence}"
 
 
-def _restart_rows(ledger: Ledger, keep: int) -> list[dict[str, Any]]:
+def _loss_notes(problem: Problem, summary: dict[str, Any], weighted: bool) -> Iterator[str]:
+    """Where the metrics seem to disagree with what training went by."""
+    if weighted:
+        yield "Stopping, ranking and history.csv go by the weighted loss; in the metrics every row counts the same."
+    judged, stop = summary["metrics"].get("validation") or summary["metrics"].get("train"), problem.recipe.stop
+    if judged and problem.recipe.keep > 1:
+        short_of_loss = summary["stopped"] == "loss" and not weighted and judged["loss"] > (stop.loss or 0)
+        rate = judged.get("correct_rate", judged.get("accuracy", 1))
+        if short_of_loss or (summary["stopped"] == "correct_rate" and rate < (stop.correct_rate or 0)):
+            yield f"The best restart met `stop.{summary['stopped']}`, but the average does not. Lower `keep`."
+
+
+def _restart_rows(ledger: Ledger, keep: int, weighted: bool) -> list[dict[str, Any]]:
     kept = {state.restart for state in ledger.kept(keep)}
     return [
         {
             "restart": state.restart,
             **state.metrics,
+            **({"weighted_loss": state.loss} if weighted and state.stopped != "diverged" else {}),
             "rank": rank,
             "kept": int(state.restart in kept),
             "stopped": state.stopped,

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from nnrun.config.loading import Config, ConfigSource, named_files, read_config
 from nnrun.errors import ConfigError, TrainingError
 from nnrun.events import Build, Callback, End
@@ -21,7 +23,7 @@ from nnrun.storage import directory as places
 from nnrun.storage.checkpoint import load_checkpoint, save_checkpoint
 from nnrun.storage.directory import CHECKPOINT_FILE, CONFIG_FILE
 from nnrun.storage.lock import locked
-from nnrun.storage.model_file import MODEL_FILE, save_model
+from nnrun.storage.model_file import MODEL_FILE, model_path, save_model
 from nnrun.training.design import gather, make_design
 from nnrun.training.fitting import Ledger, fit, make_model
 from nnrun.training.problem import make_problem
@@ -75,7 +77,16 @@ class Session:
         self.directory: Path | None = None
         self.rows = outcome.hash_rows(self.problem)
         self.hashes = outcome.data_hashes(materials, self.problem, self.rows)
+        if start := self.settings.training.start_from:
+            self._inherit_rows(model_path(start).parent)
         self.config_text, _ = resolved_config(self.settings, self.problem.recipe.training, None)
+
+    def _inherit_rows(self, run: Path) -> None:
+        """The rows that the starting model met count as training rows, so that no score on them passes as honest."""
+        seen = [hashes for split in places.SEEN_FILES if (hashes := places.seen_hashes(run, split)) is not None]
+        self.rows["train"] = np.concatenate([self.rows["train"], *seen])
+        if not seen:
+            self.notes.append("The `start_from` model is not in its run directory, so it may have met held-out rows.")
 
     @property
     def _fingerprint(self) -> dict[str, str]:

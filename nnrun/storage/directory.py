@@ -10,6 +10,9 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import numpy as np
+
+from nnrun.data.cells import Array
 from nnrun.errors import OutputError
 from nnrun.files import PARTIAL_SUFFIX
 from nnrun.storage.lock import LOCK_FILE, locked
@@ -119,3 +122,11 @@ def is_finished(directory: Path) -> bool:
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return False
     return bool(stopped != "interrupted") and not (directory / CHECKPOINT_FILE).exists()
+
+
+def seen_hashes(run: Path, split: str) -> Array | None:
+    """The hashes of the rows that trained or steered a run's model, if they are there."""
+    try:
+        return np.frombuffer((run / SEEN_FILES[split]).read_bytes(), "<u8")
+    except (OSError, ValueError):
+        return None

@@ -27,6 +27,7 @@ def encoder_to_json(encoder: Encoder) -> dict[str, Any]:
         ],
         "file_columns": encoder.file_columns,
         "link_columns": encoder.link_columns,
+        "decimal_comma": encoder.decimal_comma,
     }
 
 
@@ -73,4 +74,6 @@ def encoder_from_json(fields: Fields) -> Encoder:
         targets.append(_target(target, targets[-1].span.stop if targets else 0))
     inputs, link_columns = _inputs(fields.child("inputs")), fields.texts("link_columns")
     check(set(inputs.names) <= set(link_columns), "'link_columns' lacks an input")
-    return Encoder(inputs, targets, fields.texts("file_columns"), link_columns)
+    return Encoder(
+        inputs, targets, fields.texts("file_columns"), link_columns, fields.stored.get("decimal_comma") is True
+    )

@@ -140,8 +140,8 @@ class Course:
     def require_finite_start(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise DivergedError(
-                "the loss is not finite before the first step, so no learning rate can help. Scale the data "
-                "(remove `scale: none`), start from smaller `weights`, or use `precision: double`."
+                "the loss is not finite before the first step, so no learning rate can help. See that the "
+                "data is scaled (no `scale: none`), and that the start `weights` are not too large."
             )
 
     def point(self, moments: dict[str, Array], figures: dict[str, float]) -> Point:

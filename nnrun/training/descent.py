@@ -10,6 +10,7 @@ from nnrun.errors import counted
 from nnrun.events import Recovery
 from nnrun.network.threads import HaltedError
 from nnrun.network.workspace import Workspace
+from nnrun.training import costs
 from nnrun.training.course import Course, DivergedError
 from nnrun.training.health import Figures, Health, constant_loss
 from nnrun.training.state import Point, State
@@ -20,7 +21,8 @@ STRETCH_WORK = 400_000_000  # multiply-adds between looks at the loss
 SETTLED_STEPS = 1000  # what goes wrong sooner is done again from the start
 GOOD_FALL = 0.8  # the loss falls by this factor from one point worth going back to, to the next
 MOST_UNASKED_STEP_LOSSES = 2_000_000
-CAREFUL_RUN = {"optimizer": "adam", "learning_rate": 0.003, "schedule": "linear", "epochs": 1, "steps_per_epoch": 1000}
+CAREFUL_RATE, CAREFUL_BATCH, CAREFUL_STEPS = 0.003, 32, 1000
+CAREFUL_BUDGET = 1.0  # in the seconds of `costs`
 CAREFUL_ROWS = 4096
 _SUMS = ("epoch_loss", "stretch_loss")
 
@@ -30,7 +32,11 @@ def _learnable_share(course: Course) -> float:
     problem, train = course.problem, course.problem.splits["train"]
     rows = np.random.default_rng(0).permutation(len(train.raw))[:CAREFUL_ROWS]
     held, own = np.split(rows, [len(rows) // 3]) if len(rows) >= 30 else (rows, rows)
-    recipe = replace(problem.recipe, **CAREFUL_RUN, batch=min(32, len(own)), sampling="shuffle")  # type: ignore[arg-type]
+    steps = min(math.ceil(CAREFUL_BUDGET / costs.step_cost(problem.topology, CAREFUL_BATCH)), CAREFUL_STEPS)
+    recipe = replace(
+        problem.recipe, optimizer="adam", learning_rate=CAREFUL_RATE, schedule="linear", epochs=1,
+        steps_per_epoch=steps, batch=min(CAREFUL_BATCH, len(own)), sampling="shuffle",
+    )  # fmt: skip
     trial = replace(problem, recipe=recipe, splits={"train": train.take(own), "judge": train.take(held)})
     workspace = Workspace(problem.program, problem.design.losses, 1, course.watcher.halt)
     workspace.parameters[:] = problem.start_values(course.state.restart - 1)
@@ -138,7 +144,7 @@ class Descent:
             cuts = f", after {counted(tries, 'cut')} from {self.recipe.learning_rate:.3g}" if tries else ""
             raise DivergedError(
                 f"{reason} by step {point.step:,}, at a learning rate of {rate:.3g}{cuts}. Use a far lower "
-                "`learning_rate`, or leave it out; scale the data (remove `scale: none`); and look for huge values."
+                "`learning_rate`, or leave it out; and see that the data is scaled and holds no huge values."
             )
         event = Recovery(state.restart, point.epoch, point.step, tries + 1, reason, rate, rate * RATE_CUT)
         state.recoveries.append(event)

@@ -97,7 +97,7 @@ def _afresh(materials: Materials, train: Rows) -> tuple[Encoder, Blueprint, list
     source = _source(inputs, link_columns, shape)
     blueprint = build_blueprint(settings.layers, source, materials.graphs, mistakes, placement)
     notes += [note for target in placement.targets for note in describe_spellings(target.name, target.classes)]
-    return Encoder(inputs, placement.targets, table.names, link_columns), blueprint, notes
+    return Encoder(inputs, placement.targets, table.names, link_columns, table.decimal_comma), blueprint, notes
 
 
 def _fit_inputs(materials: Materials, train: Rows, scale: str, is_image: bool) -> tuple[Inputs, list[str]]:
@@ -156,7 +156,8 @@ def _as_before(materials: Materials, start: Model) -> Blueprint:
     if list(map(_wiring_of, blueprint.topology.blocks)) != list(map(_wiring_of, topology.blocks)):
         message = (
             f"that model ({topology.parameter_count:,} parameters) is wired differently from these layers "
-            f"({blueprint.topology.parameter_count:,} parameters). Use the layers that it was trained with."
+            f"({blueprint.topology.parameter_count:,} parameters): in sizes, links or transfer functions. "
+            "Use the layers that it was trained with."
         )
         mistakes.add(("training", "start_from"), message)
         mistakes.raise_any()
@@ -173,8 +174,6 @@ def _wiring_of(block: Block) -> tuple[Any, ...]:
 def _check_training(materials: Materials, encoder: Encoder, topology: Topology) -> list[str]:
     """Check the keys that depend on the targets, and return each output's loss."""
     training, mistakes, is_class = materials.settings.training, materials.mistakes, encoder.output_is_class
-    if training.tolerance is not None and all(is_class):
-        mistakes.add(("training", "tolerance"), "this has no effect on classes. Remove it.")
     if training.stop.correct_rate and training.tolerance is None and not all(is_class):
         mistakes.add(("training", "stop", "correct_rate"), "numbers are correct only within a `tolerance`. Add one.")
     if materials.dataset.roles.balanced and not any(is_class):

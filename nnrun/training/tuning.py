@@ -66,7 +66,7 @@ def tune_l2(problem: Problem, workers: Workers, watcher: Watcher) -> float:
     trials = [
         replace(problem, recipe=recipe, splits={"train": own, "judge": held}) for own, held in _cuts(problem, recipe)
     ]
-    if not trials:
+    if not (trials and problem.recipe.epochs):
         return STRENGTHS[0] / rows
     tasks = [(fold, strength) for strength in STRENGTHS for fold in range(len(trials))]
     losses, start = np.full(len(tasks), math.inf), problem.start_values(0)

@@ -42,7 +42,7 @@ OUT = {"neurons": 1}
             "3 neurons x 3 links, but layers.1, which also shares 's', has 3 neurons x 16",
         ),
         ([group(16, share="s"), group(16, share="s", frozen=True), OUT], "16 links, frozen, but"),
-        ([group(2, links=[1, 2], weights=[[1, 2, 3]]), OUT], "1 rows of 3 values. Write 2 rows (one per neuron) of 2"),
+        ([group(2, links=[1, 2], weights=[[1, 2, 3]]), OUT], "1 row of 3 values. Write 2 rows (one per neuron) of 2"),
         ([conv(5, padding="valid"), {"pool": {"size": 2}}, OUT], "5 x 5 does not fit the input, which is 4 x 4"),
         ([group(), {"pool": {"size": 4}}, OUT], "a window of 4 does not fit layer 1, which is 3"),
         ([{"pool": {"size": 2}, "share": "s"}, group(share="s"), OUT], "no effect beside `pool`"),

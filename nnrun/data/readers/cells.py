@@ -1,6 +1,6 @@
 """Cells of text to a table: deciding which columns are numbers, dates or text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ _NOT_NUMBER = "is not a finite number. Correct it, or leave the cell empty."
 _NOT_DATE = "is not a date. Write it like 2024-01-31, or leave the cell empty."
 _NOT_PLAIN = "is not a plain number. Write the numbers with no unit, like -1234.5."
 _WHICH_MARK = "may have a decimal comma or a thousands comma. Write the numbers like 1234 or 1.234."
+_WHICH_POINT = "may have a decimal point or a thousands point. Write the numbers like 1234 or 1.2340."
 _WHICH_ORDER = "may have the day or the month first. Write the dates like 2024-01-31."
 
 
@@ -49,7 +50,11 @@ class _Fault:
 class CellReader:
     """Makes the tables of one file, and keeps what its earlier rows have shown."""
 
-    def __init__(self, source: str, names: list[str], hints: Hints, has_header: bool = True) -> None:
+    def __init__(
+        self, source: str, names: list[str], hints: Hints, has_header: bool = True, separator: str = ","
+    ) -> None:
+        self._follows_commas = hints.decimal_comma and separator != ","
+        self._has_semicolons = separator == ";"
         self._source, self._names, self._has_header = source, names, has_header
         self._wanted = wanted_kinds(names, hints)
         self._hinted_formats = {name_key(name): date_format for name, date_format in hints.dates.items()}
@@ -69,11 +74,14 @@ class CellReader:
             is_odd &= ~cells.is_in(MISSING).to_numpy().reshape(-1, width)
         is_wordy = np.asarray(is_odd.any(axis=0))
         is_wordy[[column for column, kind in self._wanted.items() if kind != "number"]] = True
+        if (self._follows_commas or self._has_semicolons) and self._file_mark() is None:
+            has_point = cells.str.contains(".", literal=True).to_numpy()  # which may mark thousands
+            is_wordy |= has_point.reshape(-1, width).any(axis=0)
         if len(columns := np.flatnonzero(is_wordy)):
             by_column = (columns[:, None] + width * np.arange(table.rows)).ravel()
             self.fill_columns(table, columns.tolist(), cells.gather(by_column))
         self._unsearched = None
-        return table
+        return replace(table, decimal_comma=self._mark == ",")
 
     def fill_columns(self, table: Table, columns: list[int], cells: pl.Series) -> None:
         """Set some columns of `table` from their cells, which run column by column."""
@@ -122,6 +130,8 @@ class CellReader:
                 values = comma
             elif self._mark is None and (differ & self._has_comma(column)).any():
                 return _Fault(differ, _WHICH_MARK)
+            elif self._mark is None and self._doubts_points(point[~differ]):
+                return _Fault(differ, _WHICH_POINT)
         is_number = ~np.isnan(values)
         is_stray = column.is_present & ~is_number
         is_wanted = column.index in self._wanted
@@ -135,6 +145,10 @@ class CellReader:
             units = column.words.texts.gather(column.used[is_stray]).str.replace_all(r"[-\d.,\s]", "")
             return _Fault(is_stray, _NOT_PLAIN) if units.n_unique() == 1 else None
         return None
+
+    def _doubts_points(self, plain: Floats) -> bool:
+        """Whether 1.234 may be 1234: as it would be, beside 950, where commas are the decimal mark."""
+        return self._follows_commas or (self._has_semicolons and bool((np.abs(plain) >= 1).any()))
 
     @staticmethod
     def _has_comma(column: _Column) -> Flags:

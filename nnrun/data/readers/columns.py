@@ -14,7 +14,7 @@ MISSING = frozenset(
 )
 # These may be real categories, so they are missing only in a column of numbers or dates.
 MISSING_AMONG_NUMBERS = frozenset(
-    {"None", "Null", "Nan", "na", "N/a", "n.a.", "N.A.", "missing", "-", "--", ".", "\u2013", "\u2014"}
+    {"None", "Null", "Nan", "na", "N/a", "n.a.", "N.A.", "k.A.", "missing", "-", "--", ".", "\u2013", "\u2014"}
 )
 
 

@@ -36,7 +36,7 @@ def tables(head: bytes, blocks: Iterator[bytes], source: str, hints: Hints, whol
         names = headerless_names(layout.width, hints)
     else:
         names = distinct_names(restore_formulas(pl.Series(layout.header, dtype=pl.String)))
-    reader = CellReader(source, names, hints, has_header=layout.header is not None)
+    reader = CellReader(source, names, hints, layout.header is not None, layout.separator)
     batches = _without_empty_end(_batches(chain([head], blocks), layout, source), layout)
     first = next(batches, _Rows(pl.Series(dtype=pl.String), np.zeros(0, np.intp)))
     batches = chain([first], batches)
