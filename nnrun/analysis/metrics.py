@@ -11,7 +11,6 @@ from nnrun.data.targets import Target
 from nnrun.model import Model
 
 Metrics = dict[str, Any]
-LOWER_IS_BETTER = ("loss", "mse", "rmse", "mae", "misclassified")
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from nnrun.data.writer import csv_bytes
 from nnrun.events import Epoch, Event, Recovery
 from nnrun.files import write_file
 from nnrun.results import Curves
-from nnrun.storage.checkpoint import save_checkpoint
+from nnrun.running.checkpoint import save_checkpoint
 from nnrun.storage.directory import CHECKPOINT_FILE, HISTORY_FILE
 from nnrun.training.fitting import Ledger
 from nnrun.training.state import HISTORY_COLUMNS, State, history_columns, history_rows, log_epoch, numbers

@@ -16,11 +16,11 @@ from nnrun.files import write_file
 from nnrun.network.graph import describe_graph
 from nnrun.results import Run
 from nnrun.running import files, outcome
+from nnrun.running.checkpoint import load_checkpoint, save_checkpoint
 from nnrun.running.recorders import Checkpointer, HistoryRecorder
 from nnrun.running.resolved import resolved_config, write_given_data
 from nnrun.running.signals import Signals
 from nnrun.storage import directory as places
-from nnrun.storage.checkpoint import load_checkpoint, save_checkpoint
 from nnrun.storage.directory import CHECKPOINT_FILE, CONFIG_FILE
 from nnrun.storage.lock import locked
 from nnrun.storage.model_file import MODEL_FILE, model_path, save_model

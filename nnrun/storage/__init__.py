@@ -1,1 +1,1 @@
-"""Models, checkpoints and run directories on disk."""
+"""Models and run directories on disk."""
