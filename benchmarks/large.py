@@ -226,7 +226,7 @@ def two_cores():
     plain = ["--set", "training.stop=null"]
     jobs = {
         "Adam restarts": ["train", mixed, "--no-plots", *plain, "--set", "training.restarts=20"],
-        "L-BFGS restarts": ["train", parity, "--no-plots", "--set", "training.restarts=800"],
+        "L-BFGS restarts": ["train", parity, "--no-plots", "--set", "training.restarts=500"],
         "folds": [
             "compare",
             mixed,

@@ -32,7 +32,7 @@ def cross_validate(contest: Contest, workers: Workers, progress: Callable[[float
     optimizers = {_rehearse(contest, candidate) for candidate in candidates}
     outcomes: dict[Task, Outcome] = {}
 
-    def receive(index: int, outcome: Outcome, apart: bool) -> None:
+    def receive(index: int, outcome: Outcome) -> None:
         outcomes[tasks[index]] = outcome
         progress(len(outcomes) / len(tasks))
 

@@ -96,7 +96,7 @@ class Encoder:
 
     def truth(self, table: Table) -> Array:
         """Rows x targets: numbers and class indexes, NaN where a row has none."""
-        return np.column_stack([target.truth(table) for target in self.targets])
+        return np.array([target.truth(table) for target in self.targets]).T
 
     def of_unseen_class(self, truth: Array) -> Array:
         """Whether each row is of a class that the model does not know."""

@@ -33,13 +33,13 @@ def run_on_cluster(
     shared: Any,
     tasks: Sequence[Any],
     watcher: Watcher,
-    receive: Callable[[int, Any, bool], None],
+    receive: Callable[[int, Any], None],
 ) -> None:
     """Calls `run(work, shared, task, seconds left)` on the workers, and hands each result to `receive`."""
     client = _connect(address)
     with _hushed(), client:
         for index, result in _results(address, _Dispatch(client, run, work, shared, tasks, watcher)):
-            receive(index, result, True)
+            receive(index, result)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,8 @@ import math
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from nnrun.events import Epoch, Progress
 from nnrun.network.blocks import Array
 from nnrun.network.workspace import Workspace
@@ -36,7 +38,10 @@ class Course:
         """The loss, and the outputs as numbers and scores."""
         loss, values = self.workspace.measure(self.problem.examples[split])
         encoder = self.problem.design.encoder
-        return loss, values * encoder.output_scale + encoder.output_offset
+        outputs = values.astype(np.float64, order="F")  # by column, since NumPy is slow along short rows
+        outputs *= encoder.output_scale
+        outputs += encoder.output_offset
+        return loss, outputs
 
     def measure(self, split: str) -> tuple[float, float | None]:
         """The loss and the correct rate."""

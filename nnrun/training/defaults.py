@@ -74,7 +74,7 @@ class _Chooser:
         epoch_cost = steps * costs.step_cost(self.topology, batch) + costs.EPOCH
         schedule = self.choose("schedule", "linear" if given.learning_rate is None else "constant")
         epochs = self.choose("epochs", self._epochs(steps, epoch_cost, schedule))
-        self.choose("learning_rate", _learning_rate(self.topology, optimizer, given.momentum))
+        self.choose("learning_rate", learning_rate(self.topology, optimizer, given.momentum))
         return float(epochs * epoch_cost)
 
     def _epochs(self, steps: int, epoch_cost: float, schedule: str) -> int:
@@ -101,7 +101,7 @@ class _Chooser:
         self.choose("l2", "auto" if self.automatic and (optimizer == "lm" or affordable >= 1) else 0.0)
 
 
-def _learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
+def learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
     """Lower where neurons have many links, since all of them move at once."""
     fan_ins = [(block.wiring.fan_ins.astype(float), block.wiring.width) for block in topology.owners]
     weights = sum(own.sum() * width for own, width in fan_ins)

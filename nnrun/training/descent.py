@@ -12,6 +12,7 @@ from nnrun.network.threads import HaltedError
 from nnrun.network.workspace import Workspace
 from nnrun.training import costs
 from nnrun.training.course import Course, DivergedError
+from nnrun.training.defaults import learning_rate
 from nnrun.training.health import Figures, Health, constant_loss
 from nnrun.training.state import Point, State
 from nnrun.training.steps import Stepper
@@ -55,11 +56,20 @@ class Descent:
         problem, recipe, restart = course.problem, course.recipe, course.state.restart
         self.stepper = Stepper(problem, course.workspace, restart)
         self.job = self.stepper.task.job
-        self.health = Health(problem, course.workspace, restart, functools.cache(lambda: _learnable_share(course)))
+        self.health = Health(problem, course.workspace, restart, self._gain_from_care)
         self.stretch = min(max(STRETCH_WORK // self.stepper.task.step_work, 16), 4096)
         one_pass = recipe.epochs == 1 and recipe.steps_per_epoch <= MOST_UNASKED_STEP_LOSSES
         self.keeps_steps = recipe.record == "step" or one_pass
         self._restore(self.state.point)
+
+    @functools.cached_property
+    def _learnable(self) -> float:
+        return _learnable_share(self.course)
+
+    def _gain_from_care(self) -> float:
+        """None, once the rate is as low as nnrun would choose: then it is not to blame, and more cuts only harm."""
+        usual = learning_rate(self.course.problem.topology, self.recipe.optimizer, self.recipe.momentum)
+        return self._learnable if self.stepper.rate > usual else 0.0
 
     def _restore(self, point: Point) -> None:
         figures, recoveries = point.figures, self.state.recoveries

@@ -65,8 +65,8 @@ def fit(
     watcher.deadline = began + seconds
     leaders = [state for state in ledger.kept(recipe.restarts) if state.finished]
 
-    def receive(index: int, state: State, apart: bool) -> None:
-        if apart and watcher.callbacks:
+    def receive(index: int, state: State) -> None:
+        if workers.cluster and watcher.callbacks:  # local processes serve only runs that nobody monitors
             _replay(state, watcher)
         ledger.states[state.restart] = state
         if state.finished and state.stopped != "diverged":

@@ -39,7 +39,7 @@ class _LayerState(NamedTuple):
 class Health:
     """Judges on a fixed sample of the training rows, since one batch's loss can be anything.
 
-    `learnable` says what share of a constant answer's loss a careful run can remove, on rows that it has not seen.
+    `learnable` says what share of a constant answer's loss a more careful run can remove, on rows new to it.
     """
 
     def __init__(self, problem: Problem, workspace: Workspace, restart: int, learnable: Callable[[], float]) -> None:
@@ -92,13 +92,20 @@ class Health:
         topology, workspace = self._problem.topology, self._workspace
         workspace.measure(self._tile)
         sums, values = workspace.last_tile("sums"), workspace.last_tile("values")
-        pulled_back = any("entropy" in loss for loss in self._problem.design.losses)  # however far it saturates
         for layer in topology.layers:
             blocks = topology.blocks_of(layer)
-            own = sums[blocks[0].first : blocks[-1].span.stop]
-            stuck = sum(_count_flat(block.transfer, sums[block.span], values[block.span]) for block in blocks)
-            exempt = pulled_back and layer is topology.layers[-1]
-            yield _LayerState(0 if exempt else stuck / own.size, float(np.median(np.abs(own))))
+            flat = np.vstack([_is_flat(block.transfer, sums[block.span], values[block.span]) for block in blocks])
+            stuck = flat.mean()
+            if layer is topology.layers[-1]:
+                stuck = self._stuck_error(flat[layer.neurons - blocks[0].first], values[layer.neurons])
+            yield _LayerState(float(stuck), float(np.median(np.abs(sums[blocks[0].first : blocks[-1].span.stop]))))
+
+    def _stuck_error(self, flat: Array, outputs: Array) -> float:
+        """The share of the error that lies in flat outputs. One that is flat at its target is as it should be."""
+        if any("entropy" in loss for loss in self._problem.design.losses):  # which pulls any output back
+            return 0.0
+        errors = (outputs - self._tile.targets[: outputs.shape[1]].T) ** 2
+        return float(errors[flat].sum() / (errors.sum() or 1))
 
 
 def constant_loss(problem: Problem, split: str, rows: Array | slice) -> float:
@@ -112,9 +119,9 @@ def constant_loss(problem: Problem, split: str, rows: Array | slice) -> float:
     )
 
 
-def _count_flat(name: str, sums: Array, values: Array) -> int:
+def _is_flat(name: str, sums: Array, values: Array) -> Array:
     transfer = TRANSFERS[name]
-    flat = (values <= transfer.low + FLAT) | (values >= transfer.high - FLAT)
+    flat: Array = (values <= transfer.low + FLAT) | (values >= transfer.high - FLAT)
     if math.isinf(transfer.high):  # the rectifiers' kin are nearly flat far below 0
         flat |= (sums < 0) & (np.abs(values) < 0.02 * np.abs(sums))
-    return int(flat.sum())
+    return flat

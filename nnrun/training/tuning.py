@@ -71,7 +71,7 @@ def tune_l2(problem: Problem, workers: Workers, watcher: Watcher) -> float:
     tasks = [(fold, strength) for strength in STRENGTHS for fold in range(len(trials))]
     losses, start = np.full(len(tasks), math.inf), problem.start_values(0)
 
-    def receive(index: int, loss: float, apart: bool) -> None:
+    def receive(index: int, loss: float) -> None:
         losses[index] = loss
         watcher.emit(Progress(0, 0, 0, loss, None, (index + 1) / len(tasks), start, problem.topology), watcher.timed)
 

@@ -18,7 +18,7 @@ from nnrun.training.process import WorkerProcess
 from nnrun.training.watcher import Watcher
 
 Work = Callable[[Any, Any, Watcher, int], Any]  # (what all tasks share, one task, a watcher, threads) to a result
-Receiver = Callable[[int, Any, bool], None]  # (the task's index, its result, whether it ran out of sight)
+Receiver = Callable[[int, Any], None]  # (the task's index, its result)
 PROCESS_DELAY = 0.3  # a job that ends sooner is not worth starting a process for
 
 _blas_lock = threading.Lock()
@@ -95,13 +95,13 @@ class _Round:
         next_index, _ = self.waiting[0]
         return next_index > 0 and time.monotonic() > self.watcher.deadline
 
-    def deliver(self, index: int, result: Any, apart: bool) -> None:
+    def deliver(self, index: int, result: Any) -> None:
         with self.lock:
-            self.receive(index, result, apart)
+            self.receive(index, result)
 
     def work_here(self, threads: int) -> None:
         for index, task in self.tasks():
-            self.deliver(index, self.work(self.shared, task, self.watcher, threads), False)
+            self.deliver(index, self.work(self.shared, task, self.watcher, threads))
 
     def work_in_process(self, threads: int) -> None:
         if self.drained.wait(PROCESS_DELAY) or not self.waiting:
@@ -116,10 +116,10 @@ class _Round:
         for index, task in self.tasks():
             future = process.submit(_run_in_process, self.work, task, self.watcher.deadline - time.monotonic())
             if self._succeeds(future):
-                self.deliver(index, future.result(), True)
+                self.deliver(index, future.result())
             elif not self.watcher.halt:
                 # Done again here, the task either works or raises its own error.
-                self.deliver(index, self.work(self.shared, task, self.watcher, threads), False)
+                self.deliver(index, self.work(self.shared, task, self.watcher, threads))
                 return
 
     def _succeeds(self, future: Future[Any], needless: Callable[[], bool] = lambda: False) -> bool:

@@ -20,16 +20,15 @@ def work(shared, task, watcher, threads):
         time.sleep(0.01)
     if fate == "fails" and task == 1:
         raise ZeroDivisionError
-    return task * task
+    return task * task, os.getpid() != parent
 
 
 def spread(tmp_path, fate):
     results = {}
 
-    def receive(index, result, apart):
-        results[index] = (result, apart)
-
-    spread_tasks(work, (os.getpid(), tmp_path / "mark", fate), range(3), Workers(2), Watcher(), receive, True)
+    spread_tasks(
+        work, (os.getpid(), tmp_path / "mark", fate), range(3), Workers(2), Watcher(), results.__setitem__, True
+    )
     assert (tmp_path / "mark").exists()
     return results
 

@@ -38,6 +38,16 @@ def test_noise_and_little_to_learn_never_trigger_it(transfer, targets, optimizer
     assert run.summary["recoveries"] == 0
 
 
+@pytest.mark.parametrize("transfer", ["leaky_relu", "relu", "sigmoid"])
+def test_outputs_that_are_flat_where_their_targets_are_do_not_trigger_it(transfer):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1500, 30))
+    labels = np.array([f"class {index}" for index in (x + random.normal(size=x.shape)).argmax(axis=1)])
+    layers = [{"neurons": 40, "transfer": "tanh"}, {"transfer": transfer}]
+    run = train((x, labels), layers, optimizer="adam", loss="squared", learning_rate=0.01, epochs=30)
+    assert run.summary["recoveries"] == 0
+
+
 @pytest.mark.parametrize(("allowed", "words"), [(15, "after 15 cuts"), (0, r"rate of 1e\+20\. Use")])
 def test_it_gives_up_with_a_diagnosis(allowed, words):
     with pytest.raises(nnrun.TrainingError, match=words):
