@@ -1,6 +1,5 @@
 """Runs SGD, Adam and RMSProp, and recovers from too high a rate."""
 
-import functools
 import math
 from dataclasses import replace
 
@@ -19,6 +18,7 @@ from nnrun.training.steps import Stepper
 
 RATE_CUT = 0.3
 STRETCH_WORK = 400_000_000  # multiply-adds between looks at the loss
+LEAST_STRETCH, MOST_STRETCH = 16, 4096  # steps; the first stretches double from the least
 SETTLED_STEPS = 1000  # what goes wrong sooner is done again from the start
 GOOD_FALL = 0.8  # the loss falls by this factor from one point worth going back to, to the next
 MOST_UNASKED_STEP_LOSSES = 2_000_000
@@ -56,20 +56,17 @@ class Descent:
         problem, recipe, restart = course.problem, course.recipe, course.state.restart
         self.stepper = Stepper(problem, course.workspace, restart)
         self.job = self.stepper.task.job
-        self.health = Health(problem, course.workspace, restart, self._gain_from_care)
-        self.stretch = min(max(STRETCH_WORK // self.stepper.task.step_work, 16), 4096)
+        self.health = Health(problem, course.workspace, restart, lambda: _learnable_share(course), self._rate_is_high)
+        self.stretch = min(max(STRETCH_WORK // self.stepper.task.step_work, LEAST_STRETCH), MOST_STRETCH)
         one_pass = recipe.epochs == 1 and recipe.steps_per_epoch <= MOST_UNASKED_STEP_LOSSES
         self.keeps_steps = recipe.record == "step" or one_pass
         self._restore(self.state.point)
 
-    @functools.cached_property
-    def _learnable(self) -> float:
-        return _learnable_share(self.course)
-
-    def _gain_from_care(self) -> float:
-        """None, once the rate is as low as nnrun would choose: then it is not to blame, and more cuts only harm."""
-        usual = learning_rate(self.course.problem.topology, self.recipe.optimizer, self.recipe.momentum)
-        return self._learnable if self.stepper.rate > usual else 0.0
+    def _rate_is_high(self) -> bool:
+        """A rate as low as nnrun would choose is not to blame, and more cuts would only harm."""
+        return self.stepper.rate > learning_rate(
+            self.course.problem.topology, self.recipe.optimizer, self.recipe.momentum
+        )
 
     def _restore(self, point: Point) -> None:
         figures, recoveries = point.figures, self.state.recoveries
@@ -101,7 +98,7 @@ class Descent:
                 stopped = course.end_epoch(0, self.stepper.rate, self.start_loss, correct)
                 continue
             epoch_end = (point.epoch + 1) * self.recipe.steps_per_epoch
-            look_at = min(epoch_end, self.looked_at + self.stretch)
+            look_at = min(epoch_end, self.looked_at + min(self.stretch, max(self.looked_at, LEAST_STRETCH)))
             if point.step < look_at:
                 self._take_steps(point, look_at)
             stopped = course.told_to_stop()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,9 @@ PROBE_ROWS = 1024
 # As multiples of the worse of two losses, that of the start values and that of a constant answer:
 BLOWN_UP = 50
 FAR_WORSE = 4  # if it lasts
-NOT_LEARNING = 0.5  # of the loss of a constant answer
+# As multiples of the loss of a constant answer:
+NOT_LEARNING = 0.5
+HARMFUL = 1.3
 STUCK_SHARE = 0.85
 THROWN = 30  # a layer whose sums grow so many times in LASTING_STEPS steps did not drift there
 LASTING_STEPS = 100
@@ -42,8 +44,16 @@ class Health:
     `learnable` says what share of a constant answer's loss a more careful run can remove, on rows new to it.
     """
 
-    def __init__(self, problem: Problem, workspace: Workspace, restart: int, learnable: Callable[[], float]) -> None:
-        self._problem, self._workspace, self._restart, self._learnable = problem, workspace, restart, learnable
+    def __init__(
+        self,
+        problem: Problem,
+        workspace: Workspace,
+        restart: int,
+        learnable: Callable[[], float],
+        rate_is_high: Callable[[], bool],
+    ) -> None:
+        self._problem, self._workspace, self._restart = problem, workspace, restart
+        self._learnable, self._rate_is_high = cache(learnable), rate_is_high
         train = problem.examples["train"]
         self._rows = np.random.default_rng(0).choice(len(train), min(len(train), PROBE_ROWS), replace=False)
         self._probe = train.take(self._rows)
@@ -65,11 +75,17 @@ class Health:
             return "the loss blew up", before
         stuck = list(self._stuck_layers(step)) if loss > NOT_LEARNING * self.constant_loss else []
         lasting = before.stuck_streak and (step >= LASTING_STEPS or last)
+        harmful = min(loss, recent) > HARMFUL * self.constant_loss
         for title, thrown in stuck:
             # With nothing to learn, a network falls silent at any rate. So a milder case needs a second opinion.
-            if thrown or (lasting and self._learnable() > max(0.1, 2 * (1 - loss / (self.constant_loss or 1)))):
+            if thrown or (lasting and self._is_avoidable(loss, harmful)):
                 return f"{title} died or saturated", before
         return "", Figures(step, worse_streak, before.stuck_streak + 1 if stuck else 0)
+
+    def _is_avoidable(self, loss: float, harmful: bool) -> bool:
+        if not self._rate_is_high():
+            return False
+        return harmful or self._learnable() > max(0.1, 2 * (1 - loss / (self.constant_loss or 1)))
 
     @cached_property
     def _start(self) -> tuple[float, list[_LayerState]]:
