@@ -103,10 +103,8 @@ def verdict(own: Standing, other: Standing) -> str:
     better, worse = ranked([own, other])
     both = f"{own.name} and {other.name}"
     if not _has_learnt(better):
-        folds = len(better.folds)
-        if folds < 4:
-            return f"{both}: no clear difference. {folds} folds are too few to tell; raise --folds."
-        return f"{both}: no difference. Neither does clearly better than the trivial baseline."
+        advice = " So few folds can tell little; raise --folds." if len(better.folds) < 4 else ""
+        return f"{both}: no difference. Neither does clearly better than the trivial baseline.{advice}"
     gap, chance = f"gap of {(better.merits - worse.merits).mean():.3g} in {own.metric}", chance_of_gap(own, other)
     if chance < LEVEL:
         return f"{better.name} beats {worse.name}: the {gap} is larger than the noise (p = {chance:.2g})."

@@ -19,7 +19,7 @@ from nnrun.training.watcher import Watcher
 
 Work = Callable[[Any, Any, Watcher, int], Any]  # (what all tasks share, one task, a watcher, threads) to a result
 Receiver = Callable[[int, Any], None]  # (the task's index, its result)
-PROCESS_DELAY = 0.3  # a job that ends sooner is not worth starting a process for
+PROCESS_DELAY = 0.1  # a job that ends sooner is not worth starting a process for
 
 _blas_lock = threading.Lock()
 _blas_users: list[Any] = []
