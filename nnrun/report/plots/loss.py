@@ -95,8 +95,10 @@ def _draw_line(axes: Axes, times: Array, values: Array, colour: str, layer: floa
 
 def _draw_series(axes: Axes, name: str, times: Array, series: Series) -> None:
     for split, values in series.items():
+        # The training rows' correct rate is measured only now and then.
+        known = np.isfinite(values) if name == "correct rate" else slice(None)
         # The training curve is the smoothest, so it hides the least when it lies on top.
-        _draw_line(axes, times, values, SPLITS[split], 2 + (split == "train"))
+        _draw_line(axes, times[known], values[known], SPLITS[split], 2 + (split == "train"))
     if name == "correct rate":
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.5g}%")
         low, high = axes.get_ylim()
