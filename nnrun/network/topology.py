@@ -31,6 +31,10 @@ class Topology:
         """About how many multiply-adds a row takes."""
         return sum(block.wiring.links + 8 * block.neurons for block in self.blocks) + 2 * self.inputs
 
+    @property
+    def has_dropout(self) -> bool:
+        return any(block.dropout for block in self.blocks)
+
     def blocks_of(self, layer: Layer) -> tuple[Block, ...]:
         return self.blocks[layer.blocks.start : layer.blocks.stop]
 

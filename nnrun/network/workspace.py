@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -131,7 +132,8 @@ class Workspace:
         self.frames = Frame.several(MOST_SHARDS)
         self.buffers: list[dict[str, Array]] = []
         self._codes = [LOSS_CODES[name] for name in losses]
-        self._tasks: dict[tuple[int, Examples], tuple[Task, Array]] = {}
+        # By kind. A task goes when its rows do, so that a hand-written loop's batches are not kept.
+        self._tasks: WeakKeyDictionary[Examples, dict[int, tuple[Task, Array]]] = WeakKeyDictionary()
 
     def gradients(self, shards: int) -> list[Array]:
         """Each shard's gradient. Frames are furnished when they are first needed."""
@@ -141,15 +143,11 @@ class Workspace:
         return [buffers["gradient"] for buffers in self.buffers[:shards]]
 
     def _task(self, kind: int, examples: Examples) -> tuple[Task, Array]:
-        if (kind, examples) not in self._tasks:
-            if len(self._tasks) > 8:
-                self._tasks.clear()
+        tasks = self._tasks.setdefault(examples, {})
+        if kind not in tasks:
             outputs = np.empty_like(examples.targets[: len(examples) * (kind == layouts.MEASURE)])
-            self._tasks[kind, examples] = (
-                Task(self, examples, len(examples), task=kind, results=outputs),
-                outputs,
-            )
-        return self._tasks[kind, examples]
+            tasks[kind] = Task(self, examples, len(examples), task=kind, results=outputs), outputs
+        return tasks[kind]
 
     def measure(self, examples: Examples) -> tuple[float, Array]:
         """The mean loss, and the outputs, which the next call overwrites."""

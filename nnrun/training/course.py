@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -154,6 +155,15 @@ class Course:
         self.state.seconds = time.monotonic() - self._began
         moments = {name: values.copy() for name, values in moments.items()}
         return replace(self.state.point, parameters=self.workspace.parameters.copy(), moments=moments, figures=figures)
+
+    def offer_state(self, point_now: Callable[[], Point]) -> None:
+        """Let the checkpoint take this restart's state, if it is time."""
+
+        def state_now() -> State:
+            point = point_now()  # first, since it brings the state's seconds up to date
+            return replace(self.state.copy(), point=point)
+
+        self.watcher.offer_state(self.state.restart, state_now)
 
     def go_back(self, point: Point) -> None:
         self.state.point = replace(point)

@@ -49,7 +49,7 @@ class _Chooser:
         topology, keys = self.topology, self.given.given()
         if "momentum" in keys:
             return "sgd"
-        noisy = self.settings.data.shift or any(block.dropout for block in topology.blocks)
+        noisy = self.settings.data.shift or topology.has_dropout
         if noisy or keys.intersection(STEP_KEYS) or self.given.loss == "absolute":
             return "adam"
         count = topology.parameter_count

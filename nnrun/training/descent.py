@@ -13,7 +13,7 @@ from nnrun.training import costs
 from nnrun.training.course import Course, DivergedError
 from nnrun.training.defaults import learning_rate
 from nnrun.training.health import Figures, Health, constant_loss
-from nnrun.training.state import Point, State
+from nnrun.training.state import Point
 from nnrun.training.steps import Stepper
 
 RATE_CUT = 0.3
@@ -84,10 +84,6 @@ class Descent:
         figures |= self.watch._asdict() | {name: self.job.get(name) for name in _SUMS}
         return self.course.point(self.stepper.moments, figures)
 
-    def _state_now(self) -> State:
-        point = self.point()
-        return replace(self.state.copy(), point=point)
-
     def run(self) -> str:
         course, stopped = self.course, ""
         while not stopped:
@@ -104,7 +100,7 @@ class Descent:
             stopped = course.told_to_stop()
             if stopped == "seconds" or (point.step == look_at and not stopped):
                 stopped = self._look(point, point.step == epoch_end, out_of_time=bool(stopped))
-            course.watcher.offer_state(self.state.restart, self._state_now)
+            course.offer_state(self.point)
         return stopped
 
     def _take_steps(self, point: Point, until: int) -> None:

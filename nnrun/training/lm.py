@@ -1,7 +1,6 @@
 """Levenberg-Marquardt, with Bayesian regularisation (MacKay's evidence rule) for `l2: auto`."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -10,7 +9,7 @@ from nnrun.engine.structs import allocate
 from nnrun.network.blocks import Array
 from nnrun.network.workspace import Workspace
 from nnrun.training.course import Course
-from nnrun.training.state import Point, State
+from nnrun.training.state import Point
 
 CHUNK_VALUES = 2**18  # of the Jacobian at a time
 MOST_DAMPING = 1e12
@@ -51,10 +50,6 @@ class LevenbergMarquardt:
     def point(self) -> Point:
         self.parameters[:] = self.accepted
         return self.course.point({}, dict(self.figures))
-
-    def _state_now(self) -> State:
-        point = self.point()
-        return replace(self.course.state.copy(), point=point)
 
     def _curvature(self, outputs: Array) -> Array:
         """The Gauss-Newton matrix of the mean loss, summed chunk by chunk."""
@@ -141,5 +136,5 @@ class LevenbergMarquardt:
                 return "converged"
             stopped = course.end_iteration(result[0])
             self.accepted, self.figures = self.parameters.copy(), result[1]
-            course.watcher.offer_state(course.state.restart, self._state_now)
+            course.offer_state(self.point)
         return stopped

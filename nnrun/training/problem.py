@@ -76,7 +76,7 @@ class Problem:
     def warm_up(self) -> None:
         """Compile and encode now, so that neither is timed as training, nor done by several threads."""
         load_entry("train", self.program.dtype)
-        assert self.examples
+        _ = self.examples
 
     def with_l2(self, l2: float) -> "Problem":
         changed = replace(self, recipe=replace(self.recipe, l2=l2))

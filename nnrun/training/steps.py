@@ -46,7 +46,7 @@ class Stepper:
         direct = plain and one_tile and _uses_each_weight_once(topology)
         self.task.job.set(update=layouts.DIRECT if direct else layouts.UPDATES.index(recipe.optimizer))
         self.task.job.set(looks_ahead=direct and recipe.batch == 1 and not recipe.shift and _starts_wide(topology))
-        noisy = recipe.shift or any(block.dropout for block in topology.blocks)
+        noisy = recipe.shift or topology.has_dropout
         self._key = int(np.random.default_rng([recipe.seed, restart, 2**40]).integers(1, 2**62)) if noisy else 0
 
     def seek(self, step: int, rate: float) -> None:
