@@ -57,7 +57,7 @@ class Health:
         train = problem.examples["train"]
         self._rows = np.random.default_rng(0).choice(len(train), min(len(train), PROBE_ROWS), replace=False)
         self._probe = train.take(self._rows)
-        self._tile = self._probe.take(slice(32))
+        self._tile = self._probe.take(slice(min(32, problem.program.tile_rows)))
         self.constant_loss = constant_loss(problem, "train", self._rows)
 
     def examine(self, step: int, recent: float, start_loss: float, last: bool, before: Figures) -> tuple[str, Figures]:
