@@ -52,12 +52,15 @@ def open_session(
 
 @contextlib.contextmanager
 def _resumed(directory: Path) -> Iterator["Session"]:
+    refusal = ConfigError(f"{directory}: this is not a run directory. To resume, give one such as runs/NAME-1.")
     if not places.is_run_directory(directory):
-        raise ConfigError(f"{directory}: this is not a run directory. To resume, give one such as runs/NAME-1.")
+        raise refusal
     with locked(directory):
         if places.is_finished(directory):
             raise ConfigError(f"{directory}: this run has finished. To train on, use `start_from` in a new run.")
         session = Session(read_config(directory / CONFIG_FILE))
+        if session.problem.recipe.chosen and not (directory / CHECKPOINT_FILE).exists():
+            raise refusal  # a run's own config.yaml leaves nothing to choose
         session.take_up(directory)
         yield session
 

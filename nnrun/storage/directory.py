@@ -7,8 +7,10 @@ import json
 import re
 import secrets
 import shutil
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,8 @@ HISTORY_FILE = "history.csv"
 SUMMARY_FILE = "summary.json"
 CHECKPOINT_FILE = "checkpoint.npz"
 SEEN_FILES = {"train": "train.hashes", "validation": "validation.hashes"}
+_HISTORY_HEADER = b"epoch,step,seconds,learning_rate,loss"
+_DATA_COPY = re.compile(r"(train|validation|test)(-inputs|-targets)?\.(npy|csv)")
 _RUN_FILES = re.compile(
     r"(model|summary)\.json|(history|steps|restarts|predictions)\.csv|(loss|fit)\.png|network\.svg|report\.html"
     r"|config\.yaml|checkpoint\.npz|(train|validation|test)(-inputs|-targets)?\.(hashes|npy|csv)"
@@ -102,11 +106,45 @@ def newest_run() -> Path | None:
 
 
 def is_run_directory(directory: Path) -> bool:
-    """A project's folder may hold a config.yaml too, but then it holds other things, and none of a run's."""
+    """Whether `train` made it. Names prove nothing: a user's folder may hold a config.yaml and a history.csv too.
+
+    A checkpoint or a summary proves it by its content. A run that was killed, and whose checkpoint was then deleted,
+    has neither, and is known by holding no file that a resumed run would replace, but for its own history.
+    """
     if not (directory / CONFIG_FILE).is_file():
         return False
+    if _is_checkpoint(directory / CHECKPOINT_FILE) or _read_summary(directory):
+        return True
     names = {file.name for file in directory.iterdir() if not file.name.startswith(".")}
-    return bool(names & {SUMMARY_FILE, CHECKPOINT_FILE}) or all(map(_RUN_FILES.fullmatch, names))
+    if _starts_with(directory / HISTORY_FILE, _HISTORY_HEADER):
+        names -= {HISTORY_FILE, "loss.png"}
+    # A damaged checkpoint is never replaced: loading it fails first, with advice.
+    return all(map(_DATA_COPY.fullmatch, names - {CONFIG_FILE, CHECKPOINT_FILE}))
+
+
+def _is_checkpoint(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {"ledger.npy", "digest.npy"} <= set(archive.namelist())
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return False
+
+
+def _read_summary(directory: Path) -> dict[str, Any] | None:
+    """The directory's summary.json, if nnrun wrote it."""
+    try:
+        summary: dict[str, Any] = json.loads((directory / SUMMARY_FILE).read_bytes())
+        return summary if "stopped" in summary and "nnrun" in summary["versions"] else None
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+def _starts_with(path: Path, start: bytes) -> bool:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(len(start)) == start
+    except OSError:
+        return False
 
 
 def is_run_file(path: Path) -> bool:
@@ -117,11 +155,8 @@ def is_run_file(path: Path) -> bool:
 
 def is_finished(directory: Path) -> bool:
     """The checkpoint goes when all else is written."""
-    try:
-        stopped = json.loads((directory / SUMMARY_FILE).read_bytes())["stopped"]
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        return False
-    return bool(stopped != "interrupted") and not (directory / CHECKPOINT_FILE).exists()
+    summary = _read_summary(directory)
+    return summary is not None and summary["stopped"] != "interrupted" and not (directory / CHECKPOINT_FILE).exists()
 
 
 def seen_hashes(run: Path, split: str) -> Array | None:

@@ -181,3 +181,27 @@ def test_a_run_whose_checkpoint_is_deleted_starts_again(tmp_path):
     (tmp_path / "cut" / "checkpoint.npz").unlink()
     train(tmp_path / "cut", resume=True)
     assert_same_run(tmp_path, "whole", "cut")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["predictions.csv", "history.csv"], ["model.json"], ["summary.json", "report.html"], ["loss.png"],
+        ["checkpoint.npz", "steps.csv"], [],
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("config_from_a_run", [False, True])
+def test_a_folder_of_the_users_own_is_not_resumed(tmp_path, names, config_from_a_run):
+    config, folder = write_project(tmp_path), tmp_path / "mine"
+    folder.mkdir()
+    if config_from_a_run:
+        names = names or ["fit.png"]
+        (folder / "config.yaml").write_text(train(config, tmp_path / "run").config)
+    else:
+        (folder / "config.yaml").write_text(config.read_text().replace("rows.csv", "../rows.csv"))
+    for name in names:
+        (folder / name).write_text('{"stopped": "interrupted", "mine": true}')
+    before = contents(folder)
+    with pytest.raises(nnrun.ConfigError, match="not a run directory"):
+        train(folder, resume=True)
+    assert contents(folder) == before
