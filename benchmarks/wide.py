@@ -9,7 +9,7 @@ import numpy as np
 import nnrun
 from benchmarks.common import NNRUN, command, seconds, train
 from nnrun.data.writer import csv_bytes
-from nnrun.engine.transfers import TRANSFERS
+from nnrun.formulas.transfers import TRANSFERS
 from nnrun.storage.model_file import save_model
 
 RANDOM = np.random.default_rng(0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nnrun import limits
 from nnrun.config.schema import json_schema
-from nnrun.engine.transfers import TRANSFERS
+from nnrun.formulas.transfers import TRANSFERS
 
 FOLDER = Path(__file__).parent
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -78,9 +78,9 @@ def pages():
     """The text that each file should have."""
     schema = json_schema()
     sections = schema["$defs"]
-    tables = {name: keys_table(section) for name, section in sections.items()} | {
+    tables = {name.removesuffix("Config"): keys_table(section) for name, section in sections.items()} | {
         "Settings": keys_table(schema),
-        "Layer": keys_table(sections["Layer"], without=sections["Group"]["properties"]),
+        "Layer": keys_table(sections["LayerConfig"], without=sections["GroupConfig"]["properties"]),
         "transfers": transfers_table(),
         "limits": limits_table(),
     }

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 from nnrun.version import __version__
 
 if TYPE_CHECKING:
+    from nnrun.api import build, train
+    from nnrun.engine.runtime.network import Network
     from nnrun.errors import ConfigError, DataError, ModelError, NnrunError, OutputError, TrainingError
     from nnrun.model import Model
-    from nnrun.network.building import build
-    from nnrun.network.network import Network
     from nnrun.results import Run
-    from nnrun.run import train
     from nnrun.storage.model_file import load
 
 __all__ = [
@@ -21,8 +20,8 @@ __all__ = [
 
 # Loaded on first use, so that a command imports only what it needs.
 _HOMES = {
-    "build": "network.building", "Network": "network.network", "Model": "model", "load": "storage.model_file",
-    "Run": "results", "train": "run",
+    "build": "api", "Network": "engine.runtime.network", "Model": "model", "load": "storage.model_file",
+    "Run": "results", "train": "api",
 }  # fmt: skip
 
 

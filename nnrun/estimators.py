@@ -8,11 +8,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from nnrun.api import train
 from nnrun.data.cells import Array
+from nnrun.engine.runtime.threads import usable_cores
 from nnrun.errors import DataError
-from nnrun.network.threads import usable_cores
-from nnrun.run import train
-from nnrun.starter.layers import hidden_layers, wave_columns
+from nnrun.scaffold.layers import hidden_layers, wave_columns
 
 _TRAINING_KEYS = ("optimizer", "learning_rate", "epochs", "batch", "l2", "restarts", "keep")
 _WEIGHT_COLUMN = "(sample_weight)"

@@ -9,13 +9,13 @@ import numpy as np
 
 from nnrun.data.cells import Array
 from nnrun.data.encoder import Encoder
-from nnrun.data.readers import as_table, read_table
-from nnrun.data.table import Hints, Table
-from nnrun.engine.losses import LOSSES
+from nnrun.data.formats import as_table, read_table
+from nnrun.data.table import ReadHints, Table
+from nnrun.engine.runtime.network import Network
+from nnrun.engine.runtime.predictor import Predictor, member_matrix
+from nnrun.engine.runtime.program import Program
 from nnrun.errors import DataError
-from nnrun.network.network import Network
-from nnrun.network.predictor import Predictor, member_matrix
-from nnrun.network.stages import Program
+from nnrun.formulas.losses import LOSSES
 from nnrun.network.topology import Topology
 
 
@@ -125,7 +125,7 @@ class Model:
         return sums - np.log1p(-chances) if loss == "sigmoid_entropy" else sums
 
     @cached_property
-    def hints(self) -> Hints:
+    def hints(self) -> ReadHints:
         return self.encoder.hints()
 
     @cached_property

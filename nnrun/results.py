@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nnrun.analysis.metrics import Metrics, Scored
 from nnrun.data.cells import Array
 from nnrun.events import Recovery
 from nnrun.model import Model
+from nnrun.scoring.metrics import Metrics, ScoredRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Run:
     # Best first, as in restarts.csv: restart, rank, kept, stopped, epochs, then loss and the other metrics, and
     # the same as validation_* and test_*. A restart that diverged has no metrics.
     restarts: list[dict[str, Any]]
-    scored: dict[str, Scored]  # by split: train, and validation and test where there are any
+    scored: dict[str, ScoredRows]  # by split: train, and validation and test where there are any
     config: str  # the text of config.yaml
     directory: Path | None = None
 

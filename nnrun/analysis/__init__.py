@@ -1,1 +1,1 @@
-"""Metrics, cross-validation and importance."""
+"""Questions about a trained model or a config: inspect, evaluate, explain and compare."""

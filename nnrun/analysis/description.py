@@ -8,9 +8,9 @@ import numpy as np
 
 from nnrun.config.references import as_ranges
 from nnrun.data.encoder import Encoder
-from nnrun.data.inputs import Inputs
-from nnrun.engine.transfers import TRANSFERS
-from nnrun.network.blocks import Array, Block, Layer, Listed
+from nnrun.data.inputs import InputEncoder
+from nnrun.formulas.transfers import TRANSFERS
+from nnrun.network.blocks import Array, Block, Layer, LinkList
 from nnrun.network.topology import Topology
 
 Described = dict[str, Any]
@@ -64,7 +64,7 @@ def _nested(number: str, layers: list[Described]) -> Described:
     return {"number": number, "form": "layers", "shape": layers[-1]["shape"], **totals, "layers": layers}
 
 
-def _unreached_inputs(inputs: Inputs, topology: Topology) -> list[str]:
+def _unreached_inputs(inputs: InputEncoder, topology: Topology) -> list[str]:
     reached = np.add.reduceat(topology.reaching()[: topology.inputs], np.cumsum(inputs.widths) - inputs.widths)
     return [name for name, used in zip(inputs.names, reached, strict=True) if not used]
 
@@ -96,7 +96,7 @@ def _group(block: Block, owns_parameters: bool) -> Described:
     }
     if TRANSFERS[block.transfer].slope is not None:
         described["slope"] = block.slope
-    if not isinstance(wiring, Listed):
+    if not isinstance(wiring, LinkList):
         described["window"] = {
             "size": list(wiring.size),
             "stride": wiring.stride,
@@ -144,7 +144,7 @@ def _link_lists(encoder: Encoder, topology: Topology, layer: Layer, parameters: 
     names = _neuron_names(encoder, topology)
     for block in topology.blocks_of(layer):
         wiring = block.wiring
-        assert isinstance(wiring, Listed)
+        assert isinstance(wiring, LinkList)
         values = None if parameters is None else (block.weights(parameters), block.biases(parameters))
         for patch in range(wiring.patches):
             links, first = slice(*wiring.starts[patch : patch + 2]), block.first + patch * wiring.width

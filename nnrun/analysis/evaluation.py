@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nnrun.analysis.metrics import Metrics, measure_with_baseline
-from nnrun.analysis.overlap import row_hashes
 from nnrun.data.cells import Array, locate
 from nnrun.data.dataset import Rows, read_rows, with_target_names
 from nnrun.data.inputs import describe_surprises
 from nnrun.errors import DataError, counted, listing
 from nnrun.model import Model
-from nnrun.storage.directory import SEEN_FILES, seen_hashes
+from nnrun.runs.directory import SEEN_FILES, seen_hashes
+from nnrun.scoring.metrics import Metrics, measure_with_baseline
+from nnrun.scoring.row_hashes import row_hashes
 
 _MET = {
     "train": "repeat rows that trained this model",

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from nnrun.data.targets import Target
+from nnrun.engine.runtime.predictor import encode
+from nnrun.engine.runtime.program import Program
+from nnrun.engine.runtime.workspace import EncodedRows, Workspace
 from nnrun.errors import DataError
 from nnrun.model import Model
 from nnrun.network.blocks import Array, Block
-from nnrun.network.predictor import encode
-from nnrun.network.stages import Program
 from nnrun.network.topology import Topology
-from nnrun.network.workspace import Examples, Workspace
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
 PATH = np.linspace(0, 1, 25) ** 2
@@ -112,7 +112,7 @@ def _attributions(workspace: Workspace, start: Array, inputs: Array, probes: Arr
 
     def trace(share: float) -> tuple[Array, Array]:
         points = start + share * distances
-        values, slopes = workspace.trace(Examples(points, probes, weights))
+        values, slopes = workspace.trace(EncodedRows(points, probes, weights))
         values[: workspace.topology.inputs] = points.T
         return values, slopes
 

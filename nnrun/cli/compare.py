@@ -28,16 +28,16 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Cross-validate configs side by side on the same folds."""
+    from nnrun.analysis.compare.candidates import read_candidates
+    from nnrun.analysis.compare.cross_validation import make_cross_validation
+    from nnrun.analysis.compare.folds import cross_validate
+    from nnrun.analysis.compare.verdicts import ranked, standings, verdicts
     from nnrun.cli.progress import Meter
-    from nnrun.comparison.candidates import read_candidates
-    from nnrun.comparison.contest import make_contest
-    from nnrun.comparison.folds import cross_validate
-    from nnrun.comparison.verdicts import ranked, standings, verdicts
-    from nnrun.training.workers import Workers
+    from nnrun.training.parallel.workers import Workers
 
     notes: list[str] = []
     candidates = read_candidates(configs, vary or (), overrides or (), controls, notes)
-    contest = make_contest(candidates, folds, notes)
+    plan = make_cross_validation(candidates, folds, notes)
     say(*dict.fromkeys(notes))
 
     def report(done: float) -> None:
@@ -45,7 +45,7 @@ def compare(
             meter.update(done, "cross-validating")
 
     with closing(Meter(quiet)) as meter:
-        outcomes = cross_validate(contest, Workers.of(jobs, cluster), report)
+        outcomes = cross_validate(plan, Workers.of(jobs, cluster), report)
     found = standings([candidate.name for candidate in candidates], outcomes)
     order, sentences = ranked(found), verdicts(found, controls)
     summaries = [standing.summary() for standing in order]

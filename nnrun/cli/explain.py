@@ -63,8 +63,8 @@ def _bar(value: float, largest: float) -> str:
 def _write_chart(ranking: dict[str, Any], title: str, out: Path | None, model: Path, data: Path) -> None:
     from nnrun.errors import OutputError
     from nnrun.files import write_file
-    from nnrun.storage.directory import is_run_file
-    from nnrun.storage.outputs import output_file
+    from nnrun.runs.directory import is_run_file
+    from nnrun.runs.output_guard import output_file
 
     if not (out or is_run_file(model)):
         say("The model is in no run directory, so no chart was written. Name a file for it with --out.")

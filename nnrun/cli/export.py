@@ -24,8 +24,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a standalone copy of a model, with its scaling and class names built in."""
+    from nnrun.runs.output_guard import output_file
     from nnrun.storage import model_file
-    from nnrun.storage.outputs import output_file
 
     model = model_file.load(model_path)
     with output_file(out, [model_file.model_path(model_path)]) as stream:

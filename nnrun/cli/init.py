@@ -25,15 +25,15 @@ def init(
 ) -> None:
     """Write a good first config for a data file."""
     from nnrun.data.cells import names_among, pick_columns
-    from nnrun.data.readers import read_table
-    from nnrun.data.table import Hints
+    from nnrun.data.formats import read_table
+    from nnrun.data.table import ReadHints
     from nnrun.files import write_file
-    from nnrun.starter.draft import draft_config
-    from nnrun.starter.plan import make_plan
+    from nnrun.scaffold.draft import draft_config
+    from nnrun.scaffold.plan import make_plan
 
     if out.exists():
         raise OutputError(f"{out}: already exists, and would be lost. Remove it, or choose another file with --out.")
-    table = read_table(data, Hints(names=names_among([*(target or ()), *(ignore or ())])))
+    table = read_table(data, ReadHints(names=names_among([*(target or ()), *(ignore or ())])))
     if not table.rows:
         raise DataError(f"{data}: has no rows. Give a file with data.")
     ignored = pick_columns(table, ignore or (), "--ignore")
@@ -46,7 +46,7 @@ def init(
 
 def _choose_targets(table: "Table", ignored: list[int]) -> list[int]:
     from nnrun.data.cells import pick_columns
-    from nnrun.starter.survey import guess_target
+    from nnrun.scaffold.survey import guess_target
 
     guess = guess_target(table, ignored)
     name = printable(table.names[guess])

@@ -39,7 +39,7 @@ def inspect(
 ) -> None:
     """Show a network's layers, groups, links and parameter counts."""
     from nnrun.analysis.description import describe
-    from nnrun.cli.layout import show_description
+    from nnrun.cli.network_table import show_description
 
     if draw and draw.suffix.lower() not in PICTURE_FORMATS:
         raise ConfigError(f"--draw {draw}: end the name with .svg, .png or .pdf.")
@@ -65,19 +65,19 @@ def _of_model(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
 
 def _of_config(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
     from nnrun.config.loading import read_config
-    from nnrun.training.design import gather, make_design
+    from nnrun.training.model_spec import load_inputs, make_model_spec
 
     config = read_config(file, overrides)
-    materials = gather(config)
-    design = make_design(materials, materials.dataset.splits()["train"])
-    say(*config.notes, *materials.dataset.notes, *design.notes)
-    start_values = design.start_values(config.settings.seed, 0) if weights else None
-    return _Subject(config.name, design.encoder, design.blueprint.topology, start_values, None)
+    loaded = load_inputs(config)
+    spec = make_model_spec(loaded, loaded.dataset.splits()["train"])
+    say(*config.notes, *loaded.dataset.notes, *spec.notes)
+    start_values = spec.start_values(config.settings.seed, 0) if weights else None
+    return _Subject(config.name, spec.encoder, spec.network.topology, start_values, None)
 
 
 def _draw(subject: _Subject, file: Path, out: Path) -> None:
     from nnrun.report.diagram import draw_network
-    from nnrun.storage.outputs import output_file
+    from nnrun.runs.output_guard import output_file
 
     inputs, outputs = subject.encoder.inputs.input_names(), subject.encoder.output_names()
     picture_format = PICTURE_FORMATS[out.suffix.lower()]
@@ -87,7 +87,7 @@ def _draw(subject: _Subject, file: Path, out: Path) -> None:
 
 
 def _find(path: Path | None) -> Path:
-    from nnrun.storage.directory import CONFIG_FILE, newest_run
+    from nnrun.runs.directory import CONFIG_FILE, newest_run
     from nnrun.storage.model_file import MODEL_FILE
 
     path = path or (Path(CONFIG_FILE) if Path(CONFIG_FILE).is_file() else newest_run())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nnrun.errors import ConfigError, TrainingError, suggest
 from nnrun.events import STOP, Callback, Event
-from nnrun.training.watcher import steps_between
+from nnrun.training.event_bus import steps_between
 
 
 def _blame(error: Exception, file: str) -> str:

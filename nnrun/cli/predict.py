@@ -34,8 +34,8 @@ def predict(
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
+    from nnrun.runs.output_guard import output_file
     from nnrun.storage import model_file
-    from nnrun.storage.outputs import output_file
 
     if data and rows:
         raise ConfigError("Give a DATA file or --input, not both.")
@@ -54,7 +54,7 @@ def predict(
 
 def _tables(model: "Model", file: Path | None, rows: list[str] | None, keep: list[str]) -> "Iterable[Table]":
     from nnrun.data.cells import names_among
-    from nnrun.data.readers import stream_tables
+    from nnrun.data.formats import stream_tables
 
     if rows:
         return [_typed_row(model, _split(model, row), "--input") for row in rows]
@@ -62,9 +62,9 @@ def _tables(model: "Model", file: Path | None, rows: list[str] | None, keep: lis
 
 
 def _write(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
-    from nnrun.analysis.predictions import predict_table
     from nnrun.data.cells import pick_columns
     from nnrun.data.writer import csv_bytes
+    from nnrun.scoring.predictions import predict_table
 
     total: Surprises = Counter()
     names: list[str] = []
@@ -104,7 +104,7 @@ def _split(model: "Model", row: str) -> dict[str, str]:
 
 def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
     """Typed values are read as a file's would be."""
-    from nnrun.data.readers import as_table
+    from nnrun.data.formats import as_table
 
     return as_table({name: [value.strip()] for name, value in values.items()}, source, model.hints)
 

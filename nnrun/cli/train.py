@@ -14,8 +14,8 @@ from nnrun.errors import ConfigError, OutputError, TrainingError, counted
 if TYPE_CHECKING:
     from nnrun.cli.monitors import Monitor
     from nnrun.results import Run
-    from nnrun.running.session import Session
-    from nnrun.training.workers import Workers
+    from nnrun.runs.session import Session
+    from nnrun.training.parallel.workers import Workers
 
 _STOPS = {
     "epochs": "Finished", "converged": "Converged", "correct_rate": "Reached the correct rate",
@@ -38,9 +38,9 @@ def train(
 ) -> None:
     """Train a network, and write its model, curves and pictures to a run directory."""
     from nnrun.cli.monitors import Monitor
-    from nnrun.running.session import open_session
-    from nnrun.storage.directory import is_finished
-    from nnrun.training.workers import Workers
+    from nnrun.runs.directory import is_finished
+    from nnrun.runs.session import open_session
+    from nnrun.training.parallel.workers import Workers
 
     if resume and is_finished(config):
         say(f"{config} has already finished. To train on from its model, use `start_from` in a new run.")
@@ -62,7 +62,7 @@ def train(
 
 def _run(session: "Session", workers: "Workers", monitors: list["Monitor"], quiet: bool, plots: bool) -> "Run":
     from nnrun.cli.progress import Reporter
-    from nnrun.running.signals import Interrupted
+    from nnrun.runs.signals import Interrupted
 
     reporter = Reporter(quiet)
     try:

@@ -9,12 +9,12 @@ from typing import Any
 import yaml
 
 from nnrun import limits
-from nnrun.config.document import parse_document
-from nnrun.config.idle import idle_in_layers, idle_keys, walk_layers
 from nnrun.config.mistakes import KeyPath, Mistakes, dotted
 from nnrun.config.overrides import apply_override
-from nnrun.config.schema import LAYER_FORMS, Layer, LayersOnly, Section, Settings
+from nnrun.config.schema import LAYER_FORMS, LayerConfig, LayersOnly, Section, Settings
+from nnrun.config.unused_keys import idle_in_layers, idle_keys, walk_layers
 from nnrun.config.validation import validate
+from nnrun.config.yaml_parser import parse_document
 from nnrun.errors import ConfigError
 from nnrun.text import decode
 
@@ -55,7 +55,7 @@ def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
     return Config(settings, mistakes, notes)
 
 
-def read_layers(layers: Any) -> tuple[list[Layer], Mistakes]:
+def read_layers(layers: Any) -> tuple[list[LayerConfig], Mistakes]:
     """Layers given from Python, as a config writes them."""
     mistakes = Mistakes("nnrun.build")
     checked = validate({"layers": layers}, LayersOnly, mistakes).layers

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from nnrun.config.document import Bare, parse_document
 from nnrun.config.mistakes import OVERRIDE, KeyPath, Mistakes, dotted
+from nnrun.config.yaml_parser import Bare, parse_document
 from nnrun.errors import ConfigError
 
 

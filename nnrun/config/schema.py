@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from nnrun import limits
 from nnrun.config import values as v
 from nnrun.config.values import Reference
-from nnrun.engine.layouts import AGGREGATES
-from nnrun.engine.transfers import TRANSFERS
+from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.transfers import TRANSFERS
 
 FIRST_ORDER = ("sgd", "adam", "rmsprop")
 SECOND_ORDER = ("lbfgs", "lm")
@@ -49,7 +49,7 @@ class Section(BaseModel):
         return {type(self).model_fields[name].alias or name for name in self.model_fields_set}
 
 
-class Data(Section):
+class DataConfig(Section):
     """Paths are relative to the config file."""
 
     train: Annotated[Any, *(_FILES | v.ROWS)] = required("The training rows.")
@@ -82,7 +82,7 @@ class Data(Section):
     shift: Annotated[int, *v.whole(0, 10_000)] = key("Move training images at random by up to this many pixels.", 0)
 
 
-class Group(Section):
+class GroupConfig(Section):
     """Neurons that read the same links."""
 
     name: Name = key("For `links`, `from`, `add`, pictures and messages.")
@@ -113,7 +113,7 @@ class Group(Section):
     frozen: Annotated[bool, *v.FLAG] = key("Training leaves these parameters as they are.", False)
 
 
-class Conv(Section):
+class ConvConfig(Section):
     """A convolution: two-dimensional on an image, else one-dimensional."""
 
     filters: Annotated[int, *_SIDE] = required("The channels that it makes.")
@@ -124,7 +124,7 @@ class Conv(Section):
     )
 
 
-class Pool(Section):
+class PoolConfig(Section):
     """Pooling, channel by channel, with no parameters."""
 
     size: Annotated[int, *_SIDE] = required("The window.")
@@ -148,7 +148,7 @@ class LabelFile(Section):
     name: Column = key("The column of readable names.", 2)
 
 
-class Graph(Section):
+class GraphConfig(Section):
     """Wiring by name. The nodes that feed no other are the layer's outputs."""
 
     edges: list[EdgeFile] = required("Edges from input columns to nodes, and from nodes to nodes.", min_length=1)
@@ -156,15 +156,17 @@ class Graph(Section):
     labels: LabelFile | None = key("Readable names for the nodes.")
 
 
-class Layer(Group):
+class LayerConfig(GroupConfig):
     """One group, or one of `groups`, `conv`, `pool`, `layers` and `graph`."""
 
-    groups: list[Group] | None = key("Groups side by side.", min_length=1)
-    conv: Conv | None = key("A convolution; `transfer` stands beside it.")
-    pool: Pool | None = key("Pooling.")
-    layers: list["Layer"] | None = key("A network nested as one layer; inside, `input` is what it reads.", min_length=1)
+    groups: list[GroupConfig] | None = key("Groups side by side.", min_length=1)
+    conv: ConvConfig | None = key("A convolution; `transfer` stands beside it.")
+    pool: PoolConfig | None = key("Pooling.")
+    layers: list["LayerConfig"] | None = key(
+        "A network nested as one layer; inside, `input` is what it reads.", min_length=1
+    )
     repeat: Annotated[int, *v.whole(1, limits.GROUPS)] = key("How often `layers` is stacked.", 1)
-    graph: Graph | None = key("A named graph; `transfer` stands beside it.")
+    graph: GraphConfig | None = key("A named graph; `transfer` stands beside it.")
     dropout: Annotated[float, *v.RATE] = key("The share of its neurons that each training row silences.", 0.0)
     add: Name = key("An earlier layer of the same size, or `input`, added before the transfer function.")
 
@@ -176,7 +178,7 @@ class Layer(Group):
 LAYER_FORMS = ("groups", "conv", "pool", "layers", "graph")
 
 
-class Stop(Section):
+class StopConfig(Section):
     """The first rule that is met ends training. They read the validation rows, else the training rows."""
 
     correct_rate: Annotated[float | None, *v.number("a fraction above 0, up to 1", exclusiveMinimum=0, maximum=1)] = (
@@ -188,7 +190,7 @@ class Stop(Section):
     improvement: Annotated[float, *v.RATE] = key("The fall, as a fraction, that `patience` counts.", 0.002)
 
 
-class Training(Section):
+class TrainingConfig(Section):
     """What is left out is chosen from the data and the network, and printed."""
 
     optimizer: Annotated[str, *v.choice("auto", *FIRST_ORDER, *SECOND_ORDER)] = key(
@@ -219,7 +221,7 @@ class Training(Section):
     tolerance: Annotated[float | None, *v.NOT_NEGATIVE] = key(
         "A row of numbers is correct when half its summed squared error, in the file's units, is at most this."
     )
-    stop: Stop = Field(default_factory=lambda: Stop(), description="When to end before `epochs`.")
+    stop: StopConfig = Field(default_factory=lambda: StopConfig(), description="When to end before `epochs`.")
     restarts: Annotated[int | None, *v.whole(1, limits.RESTARTS)] = key("Train from this many random starts.")
     keep: Count = key("The model averages this many of the best restarts. Default: 1 where `restarts` is given.")
     start_from: Annotated[str | None, *v.FILE] = key(
@@ -235,13 +237,13 @@ class Settings(Section):
 
     name: Name = key("Names the run directory. Default: the file's stem.")
     seed: Annotated[int, *v.whole(0)] = key("On one machine, the same config gives the same model.", 0)
-    data: Data = required("The rows and columns.")
-    layers: list[Layer] = required("From the first hidden layer to the output layer.", min_length=1)
-    training: Training = Field(default_factory=lambda: Training(), description="How to train.")
+    data: DataConfig = required("The rows and columns.")
+    layers: list[LayerConfig] = required("From the first hidden layer to the output layer.", min_length=1)
+    training: TrainingConfig = Field(default_factory=lambda: TrainingConfig(), description="How to train.")
 
 
 class LayersOnly(Section):
-    layers: list[Layer] = required("As in a config.", min_length=1)
+    layers: list[LayerConfig] = required("As in a config.", min_length=1)
 
 
 def json_schema() -> dict[str, Any]:

@@ -7,18 +7,18 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from nnrun import limits
-from nnrun.config.document import Bare
 from nnrun.config.mistakes import KeyPath, Mistakes
-from nnrun.config.schema import Data, Group, Layer, Section, Settings, Stop, Training
+from nnrun.config.schema import DataConfig, GroupConfig, LayerConfig, Section, Settings, StopConfig, TrainingConfig
+from nnrun.config.yaml_parser import Bare
 from nnrun.errors import nearest, suggest
 
 Checked = TypeVar("Checked", bound=Section)
 
 _HOMES: dict[str, type[Section]] = {
-    "data": Data,
-    "training": Training,
-    "training.stop": Stop,
-    "a layer": Layer,
+    "data": DataConfig,
+    "training": TrainingConfig,
+    "training.stop": StopConfig,
+    "a layer": LayerConfig,
     "the top level": Settings,
 }
 _OTHER_NAMES = {
@@ -37,8 +37,8 @@ def _keys(section: type[Section]) -> dict[str, Any]:
 
 
 def _section_in(annotation: Any) -> type[Section] | None:
-    if annotation == "Layer" or isinstance(annotation, typing.ForwardRef):
-        return Layer
+    if annotation == "LayerConfig" or isinstance(annotation, typing.ForwardRef):
+        return LayerConfig
     if isinstance(annotation, type) and issubclass(annotation, Section):
         return annotation
     return next(filter(None, map(_section_in, typing.get_args(annotation))), None)
@@ -76,7 +76,9 @@ def _report_unknown(name: str, section: type[Section], path: KeyPath, mistakes: 
     known = _keys(section)
     homes = [home for home, other in _HOMES.items() if name in _keys(other)]
     if homes:
-        home = "the layer, not to one of its groups" if section is Group and name in _keys(Layer) else homes[0]
+        home = (
+            "the layer, not to one of its groups" if section is GroupConfig and name in _keys(LayerConfig) else homes[0]
+        )
         mistakes.add(path, f"unknown key here. It belongs to {home}.")
         return None
     meant = _OTHER_NAMES[name] if _OTHER_NAMES.get(name) in known else nearest(name[:60], known)

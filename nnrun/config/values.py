@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
-from nnrun.config.document import Bare, WrittenList
+from nnrun.config.yaml_parser import Bare, WrittenList
 from nnrun.errors import listing, suggest
 
 Reference = int | str  # a 1-based position, or a name or a range such as `7-14`

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from nnrun.config.mistakes import Mistakes
-from nnrun.config.schema import Data, Layer, Settings
+from nnrun.config.schema import DataConfig, LayerConfig, Settings
 from nnrun.data import cells
 from nnrun.data.cells import Array
-from nnrun.data.readers import as_table, read_table
+from nnrun.data.formats import as_table, read_table
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.splits import Splitter
-from nnrun.data.table import Hints, Table, name_key
+from nnrun.data.table import ReadHints, Table, name_key
 from nnrun.data.targets import is_class_column
 from nnrun.errors import DataError, counted, listing
 
@@ -66,11 +66,11 @@ class Dataset:
         return {name: found[name] for name in SPLITS if name in found}
 
 
-def _table(source: Any, label: str, hints: Hints) -> Table:
+def _table(source: Any, label: str, hints: ReadHints) -> Table:
     return read_table(Path(source), hints) if isinstance(source, str | Path) else as_table(source, label, hints)
 
 
-def read_rows(source: Any, label: str, hints: Hints, label_names: Sequence[str] = ()) -> Rows:
+def read_rows(source: Any, label: str, hints: ReadHints, label_names: Sequence[str] = ()) -> Rows:
     """From a file, data from Python, or `{inputs, targets}` of either.
 
     `label_names` are the columns of a table of targets that has no header.
@@ -88,10 +88,10 @@ def read_rows(source: Any, label: str, hints: Hints, label_names: Sequence[str] 
     return Rows(features, labels, np.arange(1, features.rows + 1))
 
 
-def _label_hints(hints: Hints, features: Table, label_names: Sequence[str]) -> Hints:
+def _label_hints(hints: ReadHints, features: Table, label_names: Sequence[str]) -> ReadHints:
     """Both tables may call their columns c1, c2, ..., so what is known of the inputs must not reach the targets."""
     theirs = set(map(name_key, features.names))
-    return Hints(
+    return ReadHints(
         names=tuple(name for name in hints.names if name_key(name) not in theirs),
         headerless=(tuple(label_names),),
         text=frozenset(name for name in hints.text if name_key(name) not in theirs),
@@ -109,10 +109,10 @@ def with_target_names(rows: Rows, wanted: Sequence[object]) -> Rows:
     return replace(rows, labels=replace(labels, names=names))
 
 
-def load_dataset(settings: Settings, mistakes: Mistakes, hints: Hints | None = None) -> Dataset | None:
+def load_dataset(settings: Settings, mistakes: Mistakes, hints: ReadHints | None = None) -> Dataset | None:
     """None if a mistake in the config stands in the way."""
     data, notes = settings.data, list[str]()
-    hints = replace(hints or Hints(), names=(*(hints.names if hints else ()), *named_columns(data)))
+    hints = replace(hints or ReadHints(), names=(*(hints.names if hints else ()), *named_columns(data)))
     whole = with_target_names(read_rows(data.train, "data.train", hints), data.targets or ())
     roles = assign_roles(data, whole.features, whole.labels, mistakes)
     if roles is None:
@@ -141,13 +141,13 @@ def cut(splitter: Splitter, rows: Array, fraction: float, name: str, source: str
     return staying, held
 
 
-def _hints_from(rows: Rows, roles: Roles) -> Hints:
+def _hints_from(rows: Rows, roles: Roles) -> ReadHints:
     """Another file's columns are read as the training file's were."""
     features = rows.features
     used = [(features, column) for column in roles.inputs] + [(rows.labels, column) for column in roles.targets]
     numbers = (at for at in roles.inputs if features.kinds[at] == "number" and at not in roles.categorical_inputs)
     is_empty = np.isnan(np.fmin.reduce(features.cells))
-    return Hints(
+    return ReadHints(
         names=tuple(table.names[column] for table, column in used),
         headerless=(tuple(rows.features.names),),
         text=frozenset(table.names[column] for table, column in used if column in table.levels),
@@ -157,14 +157,14 @@ def _hints_from(rows: Rows, roles: Roles) -> Hints:
     )
 
 
-def _ends_in_softmax(layers: Sequence[Layer]) -> bool:
+def _ends_in_softmax(layers: Sequence[LayerConfig]) -> bool:
     last = layers[-1]
     if last.layers:
         return _ends_in_softmax(last.layers)
     return all(group.transfer == "softmax" for group in last.groups or [last])
 
 
-def _strata(rows: Rows, roles: Roles, layers: Sequence[Layer]) -> Array:
+def _strata(rows: Rows, roles: Roles, layers: Sequence[LayerConfig]) -> Array:
     softmax = _ends_in_softmax(layers)
     columns = [
         column
@@ -193,7 +193,7 @@ def _groups(rows: Rows, roles: Roles) -> Array | None:
     return groups.astype(np.int64)
 
 
-def image_shape(data: Data, table: Table, columns: int, mistakes: Mistakes) -> tuple[int, ...] | None:
+def image_shape(data: DataConfig, table: Table, columns: int, mistakes: Mistakes) -> tuple[int, ...] | None:
     shape = tuple(data.shape) if data.shape else table.shape if columns == len(table.names) else None
     if shape and (pixels := int(np.prod(shape, dtype=object))) != columns:
         mistakes.add(

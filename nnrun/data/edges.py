@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nnrun.config.idle import walk_layers
 from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.references import Choices
-from nnrun.config.schema import Graph, LabelFile, Layer
+from nnrun.config.schema import GraphConfig, LabelFile, LayerConfig
+from nnrun.config.unused_keys import walk_layers
 from nnrun.data.cells import Array
-from nnrun.data.readers import read_table
-from nnrun.data.table import Hints, Table
+from nnrun.data.formats import read_table
+from nnrun.data.table import ReadHints, Table
 from nnrun.errors import DataError
 
 
@@ -35,7 +35,7 @@ class _Pairs:
     first_may_be_header: bool
 
 
-def read_graphs(layers: Sequence[Layer], mistakes: Mistakes) -> dict[KeyPath, Edges]:
+def read_graphs(layers: Sequence[LayerConfig], mistakes: Mistakes) -> dict[KeyPath, Edges]:
     """The edges of each graph layer, by its place in the config."""
     graphs = {}
     for path, layer in walk_layers(layers):
@@ -47,7 +47,7 @@ def read_graphs(layers: Sequence[Layer], mistakes: Mistakes) -> dict[KeyPath, Ed
     return graphs
 
 
-def _read_graph(graph: Graph) -> Edges:
+def _read_graph(graph: GraphConfig) -> Edges:
     files = [_read_pairs(edges.file, [edges.source, edges.to]) for edges in graph.edges]
     names = sorted({name for pairs in files for name in pairs.names})
     index = {name: at for at, name in enumerate(names)}
@@ -82,10 +82,10 @@ def _read_pairs(file: str, columns: list[int | str]) -> _Pairs:
 def _read_as_text(path: Path, columns: list[int | str]) -> tuple[Table, list[int]]:
     """The table, and where the columns are in it. Names such as 007 and 1e5 stay as they are typed."""
     named = tuple(column for column in columns if isinstance(column, str))
-    table = read_table(path, Hints(names=named, text=frozenset(named)))
+    table = read_table(path, ReadHints(names=named, text=frozenset(named)))
     picks = _locate(table, columns)
     if _holds_values(table, picks):  # picked by position, so their names were not known before
-        table = read_table(path, Hints(names=named, text=frozenset(table.names)))
+        table = read_table(path, ReadHints(names=named, text=frozenset(table.names)))
     if _holds_values(table, picks) and table.format != "text":
         raise DataError(f"{table.source}: these columns hold numbers, not names. Save the table as CSV.")
     return table, picks

@@ -8,14 +8,14 @@ import numpy as np
 
 from nnrun.data import cells
 from nnrun.data.cells import Array
-from nnrun.data.inputs import Inputs
-from nnrun.data.table import Hints, Table, name_key
+from nnrun.data.inputs import InputEncoder
+from nnrun.data.table import ReadHints, Table, name_key
 from nnrun.data.targets import Target
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    inputs: Inputs
+    inputs: InputEncoder
     targets: list[Target]
     file_columns: list[str]  # all of the training file's, which name the columns of a file with no header
     # The input columns as `links` counts them: those of `inputs`, and those left out as ids or free text.
@@ -58,7 +58,7 @@ class Encoder:
         """By width, the columns of rows that come with no header. Where widths tie, the training file's order wins."""
         return {len(names): tuple(names) for names in (self.inputs.names, self.link_columns, self.file_columns)}
 
-    def hints(self, keep: Sequence[str] = ()) -> Hints:
+    def hints(self, keep: Sequence[str] = ()) -> ReadHints:
         """How to read a file of new rows. `keep` are other columns that are wanted as typed."""
         inputs, names = self.inputs, self.inputs.names
         text = {names[at] for at in inputs.text_columns}
@@ -71,7 +71,7 @@ class Encoder:
                 text.add(target.name)
         own = set(map(name_key, (*names, *self.target_columns)))
         text |= {name for name in keep if name_key(name) not in own}
-        return Hints(
+        return ReadHints(
             names=(*names, *self.target_columns, *keep),
             headerless=tuple(self.layouts.values()),
             text=frozenset(text),

@@ -10,8 +10,8 @@ import numpy as np
 from nnrun.data import cells
 from nnrun.data.cells import Array, Categories
 from nnrun.data.table import Table, name_key
-from nnrun.engine.coding import Coding
 from nnrun.errors import DataError, listing
+from nnrun.formulas.codings import Coding
 
 MOST_CATEGORIES = 200  # in a text column that the config does not ask for by name
 BLOCK_CELLS = 2**21
@@ -22,7 +22,7 @@ Surprises = Counter[tuple[str, str]]  # by column, and FAR_OUTSIDE or UNSEEN_CAT
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class InputEncoder:
     """Each array has an entry per column. A column with scale 0 was constant or empty, and has no effect."""
 
     names: list[str]
@@ -128,7 +128,7 @@ def fit_inputs(
     scale: str,
     missing: str | float,
     is_image: bool,
-) -> Inputs:
+) -> InputEncoder:
     categories: dict[int, Categories] = {}
     for at, column in enumerate(columns):
         if column in table.faults and column not in categorical:
@@ -148,7 +148,7 @@ def fit_inputs(
         at: table.date_formats.get(column, "") for at, column in enumerate(columns) if table.kinds[column] == "date"
     }
     fill, offset, factor, low, high = fitted
-    return Inputs([table.names[column] for column in columns], fill, offset, factor, low, high, categories, dates)
+    return InputEncoder([table.names[column] for column in columns], fill, offset, factor, low, high, categories, dates)
 
 
 def _fit_pixels(table: Table, columns: Sequence[int], scale: str, missing: str | float) -> Array:
@@ -202,7 +202,7 @@ def centre_and_spread(values: Array, low: Array, high: Array, scale: str) -> tup
     return (low, high - low) if scale == "unit" else (np.zeros_like(low), np.ones_like(low))
 
 
-def describe_inputs(inputs: Inputs) -> Iterator[str]:
+def describe_inputs(inputs: InputEncoder) -> Iterator[str]:
     """What a user would want to know of the fitted columns."""
     if idle := [name for name, scale in zip(inputs.names, inputs.scale, strict=True) if not scale]:
         yield f"Constant or empty in the training rows, and so without effect: {listing(idle)}."

@@ -11,7 +11,7 @@ from nnrun.data.table import Table
 from nnrun.data.targets import Target, classes_of, fit_target, is_class_column
 from nnrun.errors import DataError, counted, listing
 
-Wish = tuple[int | None, str | None]  # a group's neurons and transfer function, where the config gives them
+OutputSpec = tuple[int | None, str | None]  # a group's neurons and transfer function, where the config gives them
 Part = tuple[int, str]  # neurons and their transfer function
 
 
@@ -59,7 +59,7 @@ class Placement:
         if self._classes and len(columns) > 2 and np.isin(table.cells[:, columns], (0, 1)).all():
             self._classes |= {column: [0.0, 1.0] for column in others}
 
-    def __call__(self, wishes: list[Wish]) -> list[list[Part]]:
+    def __call__(self, wishes: list[OutputSpec]) -> list[list[Part]]:
         """Raises ValueError, with advice, if the groups do not match the targets."""
         prefers_softmax = len(self.columns) == 1 and wishes[0][1] != "sigmoid"
         for pair_width in (2, 1) if prefers_softmax else (1, 2):
@@ -75,7 +75,7 @@ class Placement:
             return parts
         raise ValueError(self._misfit(wishes))
 
-    def _deal(self, wishes: list[Wish], pair_width: int) -> tuple[list[_Claim], list[list[Part]]]:
+    def _deal(self, wishes: list[OutputSpec], pair_width: int) -> tuple[list[_Claim], list[list[Part]]]:
         """`pair_width` is how many neurons a target of two classes takes."""
         waiting: list[int] = self.columns[::-1]
         claims: list[_Claim] = []
@@ -122,7 +122,7 @@ class Placement:
                 return count
         return 0
 
-    def _misfit(self, wishes: list[Wish]) -> str:
+    def _misfit(self, wishes: list[OutputSpec]) -> str:
         softmax = any(transfer == "softmax" for _, transfer in wishes)
         needs, total = [], 0
         for column in self.columns:

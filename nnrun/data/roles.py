@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nnrun.config.mistakes import Mistakes
 from nnrun.config.references import Choices
-from nnrun.config.schema import Data
+from nnrun.config.schema import DataConfig
 from nnrun.config.values import Reference
 from nnrun.data.table import Table
 
@@ -25,15 +25,15 @@ class Roles:
     group: int | None
 
 
-def _group_references(data: Data) -> list[Reference]:
+def _group_references(data: DataConfig) -> list[Reference]:
     return [data.split["group"]] if isinstance(data.split, dict) else []
 
 
-def _weight_references(data: Data) -> list[Reference]:
+def _weight_references(data: DataConfig) -> list[Reference]:
     return [] if data.weight is None or data.weight == "balanced" else [data.weight]
 
 
-def named_columns(data: Data) -> tuple[str, ...]:
+def named_columns(data: DataConfig) -> tuple[str, ...]:
     """The names that the config expects in the header."""
     lists = (data.targets, data.inputs, data.ignore, data.categorical)
     references = [each for own in (*lists, _group_references(data), _weight_references(data)) for each in own or ()]
@@ -53,7 +53,7 @@ class _Picker:
         return list(self.choices.pick(references or [], complain).tolist())
 
 
-def assign_roles(data: Data, features: Table, labels: Table, mistakes: Mistakes) -> Roles | None:
+def assign_roles(data: DataConfig, features: Table, labels: Table, mistakes: Mistakes) -> Roles | None:
     """None if a mistake leaves them in doubt."""
     separate, mistakes_before = labels is not features, len(mistakes.found)
     pick = _Picker(features, mistakes)
@@ -87,7 +87,7 @@ def _default_targets(labels: Table, separate: bool, mistakes: Mistakes) -> list[
     return []
 
 
-def _inputs(data: Data, table: Table, pick: _Picker, targets: set[int], reserved: set[int]) -> list[int]:
+def _inputs(data: DataConfig, table: Table, pick: _Picker, targets: set[int], reserved: set[int]) -> list[int]:
     """`reserved` columns, those of weights and groups, are inputs only where the config lists them."""
     ignored, listed = set(pick("ignore", data.ignore)), pick("inputs", data.inputs)
     for key, clash, words in (

@@ -16,7 +16,7 @@ def name_key(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Hints:
+class ReadHints:
     """What the config or the model already knows of a file. Names are compared by `name_key`."""
 
     # Columns that the header should hold. They tell which row is the header and which separator is right.

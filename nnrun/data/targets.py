@@ -11,8 +11,8 @@ from nnrun.data import cells
 from nnrun.data.cells import Array, Categories
 from nnrun.data.inputs import centre_and_spread
 from nnrun.data.table import Table
-from nnrun.engine.transfers import TRANSFERS
 from nnrun.errors import DataError
+from nnrun.formulas.transfers import TRANSFERS
 
 MOST_CLASSES = 10_000
 

@@ -1,1 +1,1 @@
-"""Compiled kernels: arrays in, arrays out. Imports nothing else of nnrun."""
+"""Runs networks as compiled code: kernels, the compiler behind them, and the runtime that calls them."""

@@ -1,82 +1,143 @@
-"""Plain memory that Python fills and the kernels read, so that a kernel takes one pointer."""
+"""The structs that the kernels walk, and their codes.
 
-import os
-from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+Neurons are numbered from the inputs on, and one more neuron, always 1, carries the biases. A tile of rows is
+laid out neuron by row: neuron n of row r is at `n * stride + r`. A tile of one row has stride 1.
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
+A block is a series of patches. A patch is `width` neighbouring neurons that read one link list; its weights
+lie link by neuron, with the biases as the last link.
+"""
 
-VECTOR_BYTES = 64
-BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
+from __future__ import annotations
 
-Item = TypeVar("Item")
+from nnrun.engine.memory import Cursor, Doubles, Indexes, Reals, Struct
 
-
-class Cursor(Protocol[Item]):
-    """How a kernel sees a buffer: as a pointer."""
-
-    def __getitem__(self, index: int) -> Item: ...
-    def __setitem__(self, index: int, value: Item) -> None: ...
-    def __add__(self, offset: int) -> Self: ...
+LISTED, CONVOLVED, POOLED = range(3)
+AGGREGATES = ("sum", "mean", "max", "min")
+SUM, MEAN, MAX, MIN = range(4)
+UPDATES = ("none", "direct", "sgd", "adam", "rmsprop")
+NO_UPDATE, DIRECT, SGD, ADAM, RMSPROP = range(5)
+STEPS, MEASURE, JACOBIAN = range(3)
 
 
-Reals = Cursor[float]  # in the working precision
-Doubles = Cursor[float]
-Indexes = Cursor[int]  # 32 bits
+class Stage(Struct):
+    """A block, as the kernels see it."""
+
+    wiring: int
+    first: int
+    neurons: int
+    patches: int
+    width: int
+    links: Indexes  # listed: every patch's sources, end to end; else the source image's neurons
+    starts: Indexes  # listed: where each patch's links start
+    offset: int  # of its first parameter
+    biased: int
+    aggregate: int
+    transfer: int
+    slope: float
+    slope_at: int  # the parameter that holds a learnt slope, or -1
+    adds: int
+    residuals: Indexes  # adds x neurons
+    dropout: float
+    learns: int
+    feeds_back: int  # whether anything before it needs deltas
+    output_count: int
+    outputs: Indexes  # the network's outputs that lie in this block
+    image_height: int
+    image_width: int
+    channels: int
+    window_height: int
+    window_width: int
+    step: int
+    pad_top: int
+    pad_left: int
+    across: int  # window positions in a row
 
 
-def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line, with slack behind them, since kernels read whole vectors."""
-    size = count * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 2 * VECTOR_BYTES, np.uint8)
-    start = -raw.ctypes.data % VECTOR_BYTES
-    return raw[start : start + size].view(dtype)
+class Frame(Struct):
+    """A network with the buffers for one tile. Each thread has its own."""
+
+    stages: Cursor[Stage]
+    stage_count: int
+    inputs: int
+    one: int  # the neuron that is always 1
+    output_count: int
+    outputs: Indexes
+    counting: Indexes  # 0, 1, 2, ...
+    tile_rows: int
+    parameters: Reals
+    sums: Reals
+    values: Reals
+    deltas: Reals
+    gradient: Reals
+    scratch: Reals
+    taps: Indexes  # a window's source neurons
+    tap_rows: Indexes  # and their rows in the weights
+    staged: Reals  # rows x inputs, encoded or shifted
+    losses: Indexes  # a loss code per output
+    goals: Reals
+    shares: Reals  # each row's part in the batch's loss
+    row_losses: Reals
+    # The tile at hand:
+    rows: int
+    stride: int
+    summed_ahead: int  # whether the step before has left the first block's sums
+    loss: float  # of its part of the step
+    noise: int  # the key of its dropout; 0 for none
 
 
-class Struct:
-    """Its annotations give the layout: 8 bytes for a number; address, first and last byte for a buffer."""
+class Prediction(Struct):
+    frame: Cursor[Frame]
+    rows: int
+    raw: Doubles  # rows x columns
+    columns: int
+    column: Indexes  # this and the next four are those of a `Coding`
+    category: Doubles
+    fill: Doubles
+    offset: Doubles
+    scale: Doubles
+    # Per output: value * output_scale + output_offset
+    output_scale: Doubles
+    output_offset: Doubles
+    members: int  # 0 only encodes, into `encoded`
+    member_parameters: Reals
+    member_step: int
+    encoded: Reals
+    results: Doubles  # rows x members x outputs
+    infinite: int  # how many inputs were
 
-    layout: ClassVar[dict[str, tuple[int, str]]]  # by field: its slot and its annotation
-    size: ClassVar[int]
-    by_name: ClassVar[dict[str, type["Struct"]]] = {}
 
-    def __init_subclass__(cls) -> None:
-        cls.layout, cls.size = {}, 0
-        for name, kind in cls.__annotations__.items():
-            cls.layout[name] = (cls.size, kind)
-            cls.size += 1 if kind in ("int", "float") else 3
-        Struct.by_name[cls.__name__] = cls
+class Job(Struct):
+    task: int
+    frames: Cursor[Frame]
+    shards: int
+    parameter_count: int
+    inputs: Reals  # rows x inputs
+    targets: Reals  # rows x outputs
+    row_weights: Reals
+    order: Indexes
+    bounds: Indexes  # step i takes the rows order[bounds[i]:bounds[i + 1]]
+    first_step: int
+    last_step: int
+    step_losses: Doubles
+    epoch_loss: float  # two running sums of the steps' losses
+    stretch_loss: float
+    results: Reals  # MEASURE: rows x outputs; JACOBIAN: rows x outputs x parameters
+    update: int
+    looks_ahead: int  # see kernels/lookahead.py
+    rates: Doubles  # per step
+    momentum: float
+    l2: float
+    decays: Reals  # 1 for a parameter that the penalty reaches
+    velocity: Reals
+    square: Reals
+    steps_before: int  # the optimizer's age at step 0
+    key: int  # of the dropout and the shifts at step 0; 0 for none
+    shift: int
+    image_width: int
+    channels: int
+    stop_flag: Indexes  # set from outside to give up the step at hand
+    board: Indexes  # where the threads claim their work
 
-    def __init__(self, slots: NDArray[np.int64] | None = None) -> None:
-        self.slots = allocate(self.size, np.int64) if slots is None else slots
-        self.address: int = self.slots.ctypes.data
-        self._integers = self.slots.data
-        self._floats = self.slots.view(np.float64).data
-        self._alive: dict[str, Any] = {}
 
-    @classmethod
-    def several(cls, count: int) -> Sequence[Self]:
-        """Structs that lie end to end, so that a kernel can index them."""
-        return [cls(row) for row in allocate(count * cls.size, np.int64).reshape(count, cls.size)]
-
-    def set(self, **fields: Any) -> None:
-        for name, value in fields.items():
-            slot, kind = self.layout[name]
-            if kind == "int":
-                self._integers[slot] = value
-            elif kind == "float":
-                self._floats[slot] = value
-            else:
-                self._alive[name] = value
-                self._point(slot, value if isinstance(value, np.ndarray) else value[0].slots)
-
-    def get(self, name: str) -> Any:
-        slot, kind = self.layout[name]
-        return (self._floats if kind == "float" else self._integers)[slot]
-
-    def _point(self, slot: int, array: NDArray[Any]) -> None:
-        self._integers[slot] = array.ctypes.data
-        if BOUNDS_CHECKED:
-            owner = array.base if isinstance(array.base, np.ndarray) else array
-            self.slots[slot + 1 : slot + 3] = np.lib.array_utils.byte_bounds(owner)
+# The board's slots: tasks finished, whether a step was given up, then each shard's next phase.
+FINISHED, GIVEN_UP, CLAIMS = range(3)

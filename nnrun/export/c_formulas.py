@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from nnrun.engine.transfers import TRANSFERS
 from nnrun.export.c_text import number
 from nnrun.export.symbols import Symbol, Tracer
+from nnrun.formulas.transfers import TRANSFERS
 
 ATOM, SIGN, PRODUCT, SUM, COMPARISON, CHOICE = range(6)
 BINDINGS = {"*": PRODUCT, "/": PRODUCT, "+": SUM, "-": SUM, "<": COMPARISON, ">": COMPARISON}

@@ -9,7 +9,7 @@ from nnrun.errors import counted
 from nnrun.export import c_text
 from nnrun.export.c_formulas import Formula
 from nnrun.export.common import is_run
-from nnrun.network.blocks import Array, Block, Listed, Neurons, Window
+from nnrun.network.blocks import Array, Block, LinkList, Neurons, Window
 from nnrun.network.topology import Topology
 
 WINDOW_BYTES = 11 * 4  # `struct window`
@@ -46,10 +46,10 @@ class CNetwork:
 
     def _calls(self, block: Block) -> list[str]:
         wiring = block.wiring
-        combine = self._listed(block, wiring) if isinstance(wiring, Listed) else self._window(block, wiring)
+        combine = self._listed(block, wiring) if isinstance(wiring, LinkList) else self._window(block, wiring)
         return [combine, *self._residuals(block), *self._transfer(block)]
 
-    def _listed(self, block: Block, wiring: Listed) -> str:
+    def _listed(self, block: Block, wiring: LinkList) -> str:
         group, weights = self._routine("group", block), _weights(block)
         if wiring.patches == 1:
             return _call(group, block, wiring.width, self._read(wiring.sources), len(wiring.sources), weights)

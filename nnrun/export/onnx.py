@@ -7,11 +7,11 @@ import numpy as np
 
 from nnrun.data.cells import Categories
 from nnrun.data.targets import Target
-from nnrun.engine.coding import Coding
 from nnrun.errors import OutputError
 from nnrun.export.common import class_values, identifier
 from nnrun.export.onnx_network import run_network
 from nnrun.export.symbols import Symbol
+from nnrun.formulas.codings import Coding
 from nnrun.model import Model
 
 if TYPE_CHECKING:

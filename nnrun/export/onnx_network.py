@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nnrun.engine.transfers import TRANSFERS
 from nnrun.export.common import is_run
 from nnrun.export.onnx_windows import convolve, pool
 from nnrun.export.symbols import Symbol
-from nnrun.network.blocks import Array, Block, Listed, Neurons, Window
+from nnrun.formulas.transfers import TRANSFERS
+from nnrun.network.blocks import Array, Block, LinkList, Neurons, Window
 from nnrun.network.topology import Topology
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def run_network(graph: "Graph", topology: Topology, parameters: Array, inputs: S
 def _combine(values: Values, block: Block, parameters: Array) -> Symbol:
     """Rows x neurons: the aggregate of the weighted sources, plus the bias."""
     graph, wiring, weights = values.graph, block.wiring, block.weights(parameters)
-    is_group = isinstance(wiring, Listed) and wiring.patches == 1
+    is_group = isinstance(wiring, LinkList) and wiring.patches == 1
     if isinstance(wiring, Window):
         sources = values.read(wiring.sources)
         if wiring.filters:
@@ -64,7 +64,7 @@ def _combine(values: Values, block: Block, parameters: Array) -> Symbol:
     return sums if is_group else graph.reshape(sums, block.neurons)
 
 
-def _group(values: Values, wiring: Listed, aggregate: str, weights: Array) -> Symbol:
+def _group(values: Values, wiring: LinkList, aggregate: str, weights: Array) -> Symbol:
     """Rows x neurons."""
     graph, sources, links = values.graph, values.read(wiring.sources), len(wiring.sources)
     if aggregate in ("max", "min"):
@@ -73,7 +73,7 @@ def _group(values: Values, wiring: Listed, aggregate: str, weights: Array) -> Sy
     return sums / links if aggregate == "mean" else sums
 
 
-def _nodes(values: Values, wiring: Listed, aggregate: str, weights: Array) -> Symbol:
+def _nodes(values: Values, wiring: LinkList, aggregate: str, weights: Array) -> Symbol:
     """Rows x nodes x neurons. Nodes with as many links are worked together, so nothing is padded."""
     graph, fan_ins = values.graph, wiring.fan_ins
     tensor, columns, width = values.holding(wiring.sources)

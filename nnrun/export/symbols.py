@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from nnrun.engine.formulas import Value
+from nnrun.formulas.ops import Value
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Layer settings to blocks over one flat parameter vector."""
+"""A network's wiring as plain data, and the builder that makes it. No kernels, and no files."""

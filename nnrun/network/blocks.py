@@ -16,7 +16,7 @@ Array = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Listed:
+class LinkList:
     """Patches of `width` neurons; patch p reads `sources[starts[p]:starts[p + 1]]`.
 
     A group is one patch. A level of a graph has a patch per node.
@@ -97,7 +97,7 @@ class Block:
     """
 
     first: int
-    wiring: Listed | Window
+    wiring: LinkList | Window
     offset: int
     biased: bool
     aggregate: str

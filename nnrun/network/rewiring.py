@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrun.network.blocks import Array, Listed
-from nnrun.network.sources import spread
+from nnrun.network.blocks import Array, LinkList
+from nnrun.network.builder.sources import spread
 from nnrun.network.topology import Topology
 
 ROUNDS = 30
@@ -20,7 +20,7 @@ def rewire(topology: Topology, random: np.random.Generator, column_widths: Array
     tiers, units = _tiers(topology), _unit_widths(topology, column_widths)
     blocks = list(topology.blocks)
     for layer in topology.layers:
-        wirings = {at: wiring for at in layer.blocks if isinstance(wiring := blocks[at].wiring, Listed)}
+        wirings = {at: wiring for at in layer.blocks if isinstance(wiring := blocks[at].wiring, LinkList)}
         if not wirings:
             continue
         fan_ins = np.concatenate([wiring.fan_ins for wiring in wirings.values()])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nnrun.errors import ConfigError, listing
-from nnrun.network.blocks import Array, Block, Layer, Listed, Neurons
+from nnrun.network.blocks import Array, Block, Layer, LinkList, Neurons
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ class Topology:
                 own[:] = own.any()
             for residual in block.residuals:
                 reaching[residual[own]] = True
-            if isinstance(wiring, Listed):
+            if isinstance(wiring, LinkList):
                 used = own.reshape(wiring.patches, wiring.width).any(axis=1)
                 reaching[wiring.sources[np.repeat(used, wiring.fan_ins)]] = True
             elif own.any():

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrun.analysis.metrics import Metrics
 from nnrun.network.blocks import Array
 from nnrun.results import Run
+from nnrun.scoring.metrics import Metrics
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Models and run directories on disk."""
+"""model.json: writing it, and checking it in full as it is read."""

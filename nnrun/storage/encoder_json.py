@@ -6,7 +6,7 @@ import numpy as np
 
 from nnrun.data.cells import Categories
 from nnrun.data.encoder import Encoder
-from nnrun.data.inputs import Inputs
+from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.storage.fields import Fields, check, packed
 
@@ -38,7 +38,7 @@ def _categories(fields: Fields, key: str) -> Categories:
     return values
 
 
-def _inputs(fields: Fields) -> Inputs:
+def _inputs(fields: Fields) -> InputEncoder:
     names = fields.texts("names")
     index = {name: at for at, name in enumerate(names)}
     categories, dates = fields.child("categories"), fields.child("dates")
@@ -46,7 +46,7 @@ def _inputs(fields: Fields) -> Inputs:
     check(index.keys() >= {*categories.stored, *dates.stored}, "'categories' or 'dates' names no input")
     check(all(categories.stored.values()), "a column has no categories")
     fill, offset, scale, low, high = (fields.array(key, np.float64, len(names)) for key in _ARRAYS)
-    return Inputs(
+    return InputEncoder(
         names, fill, offset, scale, low, high,
         {index[name]: _categories(categories, name) for name in categories.stored},
         {index[name]: dates.get(name, str) for name in dates.stored},

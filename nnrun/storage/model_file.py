@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
-from nnrun.engine.losses import LOSSES
+from nnrun.engine.runtime.network import PRECISIONS
 from nnrun.errors import ModelError
 from nnrun.files import write_file
+from nnrun.formulas.losses import LOSSES
 from nnrun.model import Model
-from nnrun.network.network import PRECISIONS
 from nnrun.storage.encoder_json import encoder_from_json, encoder_to_json
 from nnrun.storage.fields import DamageError, Fields, check, packed, unpacked
 from nnrun.storage.topology_json import topology_from_json, topology_to_json

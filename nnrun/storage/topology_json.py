@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
-from nnrun.engine.layouts import AGGREGATES
-from nnrun.engine.transfers import TRANSFERS
-from nnrun.network.blocks import Block, Layer, Listed, Neurons, Window
-from nnrun.network.sources import spread
+from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.transfers import TRANSFERS
+from nnrun.network.blocks import Block, Layer, LinkList, Neurons, Window
+from nnrun.network.builder.sources import spread
 from nnrun.network.topology import Topology
 from nnrun.storage.fields import Fields, check, packed, unpacked
 
@@ -57,7 +57,7 @@ def topology_to_json(topology: Topology) -> dict[str, Any]:
 def _block_to_json(block: Block) -> dict[str, Any]:
     wiring = block.wiring
     stored = {key: getattr(block, key) for key in _SCALARS} | {"sources": _runs(wiring.sources)}
-    if isinstance(wiring, Listed):
+    if isinstance(wiring, LinkList):
         stored |= {"width": wiring.width, "fan_ins": packed(wiring.fan_ins.astype(np.int32))}
     else:
         stored |= {"shape": list(wiring.shape), "size": list(wiring.size), "stride": wiring.stride}
@@ -89,7 +89,7 @@ class _Reader:
         check(self._entries <= 3 * limits.LINKS, f"its links are past the limit of {limits.LINKS:,}")
         return spread(firsts, counts).astype(np.int32)
 
-    def wiring(self, fields: Fields, form: str, reach: int) -> Listed | Window:
+    def wiring(self, fields: Fields, form: str, reach: int) -> LinkList | Window:
         sources = self.neurons(fields.stored.get("sources"), "sources", reach)
         return _listed(fields, form, sources) if form in ("groups", "graph") else _window(fields, form, sources)
 
@@ -150,10 +150,10 @@ class _Reader:
         check(self._next_offset == self.parameter_count, "'parameter_count' does not fit the blocks")
 
 
-def _listed(fields: Fields, form: str, sources: Neurons) -> Listed:
+def _listed(fields: Fields, form: str, sources: Neurons) -> LinkList:
     fan_ins = fields.array("fan_ins", np.int32, 1 if form == "groups" else None)
     check((fan_ins > 0).all() and fan_ins.sum(dtype=np.int64) == len(sources), "'fan_ins' does not fit 'sources'")
-    return Listed(sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS))
+    return LinkList(sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS))
 
 
 def _window(fields: Fields, form: str, sources: Neurons) -> Window:

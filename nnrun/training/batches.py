@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnrun.network.blocks import Array
-from nnrun.training.recipe import Recipe
+from nnrun.training.settings import ResolvedSettings
 
 WINDOW_ROWS = 2**16
 
@@ -24,26 +24,26 @@ class Window:
         return len(self.bounds) - 1
 
 
-def window_at(step: int, rows: int, recipe: Recipe, restart: int) -> Window:
-    batch = recipe.batch
+def window_at(step: int, rows: int, settings: ResolvedSettings, restart: int) -> Window:
+    batch = settings.batch
     steps_per_pass = math.ceil(rows / batch)
-    length = steps_per_pass * batch if recipe.sampling == "random" else rows
+    length = steps_per_pass * batch if settings.sampling == "random" else rows
     passes = max(WINDOW_ROWS // length, 1)
     number = step // (passes * steps_per_pass)
-    random = np.random.default_rng([recipe.seed, restart, number + 1])
-    if recipe.sampling == "random":
+    random = np.random.default_rng([settings.seed, restart, number + 1])
+    if settings.sampling == "random":
         order = random.integers(rows, size=passes * length, dtype=np.int32)
     else:
         order = np.tile(np.arange(rows, dtype=np.int32), (passes, 1))
-        if recipe.sampling == "shuffle" and batch < rows:
+        if settings.sampling == "shuffle" and batch < rows:
             random.permuted(order, axis=1, out=order)
     starts = np.arange(passes)[:, None] * length + np.arange(steps_per_pass) * batch
     return Window(number * passes * steps_per_pass, order.ravel(), np.append(starts, passes * length).astype(np.int32))
 
 
-def schedule(recipe: Recipe, steps: Array) -> Array:
+def schedule(settings: ResolvedSettings, steps: Array) -> Array:
     """The share of the learning rate that each of these steps, counted from 0, uses."""
-    done = steps / max(recipe.epochs * recipe.steps_per_epoch, 1)
-    if recipe.schedule == "constant":
+    done = steps / max(settings.epochs * settings.steps_per_epoch, 1)
+    if settings.schedule == "constant":
         return np.ones(len(steps))
-    return 1 - done if recipe.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2
+    return 1 - done if settings.schedule == "linear" else (1 + np.cos(np.pi * done)) / 2

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from nnrun.config.idle import STEP_KEYS
-from nnrun.config.schema import SECOND_ORDER, Settings, Training
+from nnrun.config.schema import SECOND_ORDER, Settings, TrainingConfig
+from nnrun.config.unused_keys import STEP_KEYS
 from nnrun.network.topology import Topology
 from nnrun.training import costs
-from nnrun.training.design import Design
+from nnrun.training.model_spec import ModelSpec
 
 # In the seconds of `costs`:
 RUN_BUDGET = 4.0  # for all the restarts
@@ -21,16 +21,16 @@ FEW_PARAMETERS = 100
 SMALL_NETWORK = 1000  # parameters; such a one often ends in a poor minimum
 
 
-def batch_rows(training: Training, rows: int) -> int:
+def batch_rows(training: TrainingConfig, rows: int) -> int:
     if isinstance(training.batch, str) or training.batch is None:
         return rows
     return training.batch if training.sampling == "random" else min(training.batch, rows)
 
 
 class _Chooser:
-    def __init__(self, settings: Settings, design: Design, rows: int) -> None:
-        self.settings, self.design, self.rows = settings, design, rows
-        self.given, self.topology = settings.training, design.blueprint.topology
+    def __init__(self, settings: Settings, spec: ModelSpec, rows: int) -> None:
+        self.settings, self.spec, self.rows = settings, spec, rows
+        self.given, self.topology = settings.training, spec.network.topology
         self.choices: dict[str, Any] = {}
         stop = self.given.stop
         self.has_goal = bool(stop.correct_rate) or stop.loss is not None
@@ -90,7 +90,7 @@ class _Chooser:
         return max(math.ceil(min(wanted, min(budget, stop.seconds or math.inf) / epoch_cost)), LEAST_EPOCHS)
 
     def restarts(self, cost: float, optimizer: str) -> None:
-        given, start = self.given, self.design.start
+        given, start = self.given, self.spec.start
         affordable = min(RUN_BUDGET, given.stop.seconds or math.inf) / max(cost, 1e-9)
         # An even number keeps two cores busy.
         ensemble = min(round(affordable / 2) * 2, ENSEMBLE) if self.automatic else 1
@@ -110,8 +110,8 @@ def learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
     return float(f"{rate:.1g}")
 
 
-def choose_defaults(settings: Settings, design: Design, splits: dict[str, int]) -> dict[str, Any]:
-    chooser = _Chooser(settings, design, splits["train"])
+def choose_defaults(settings: Settings, spec: ModelSpec, splits: dict[str, int]) -> dict[str, Any]:
+    chooser = _Chooser(settings, spec, splits["train"])
     optimizer = chooser.choose("optimizer", chooser.optimizer())
     cost = chooser.second_order(optimizer) if optimizer in SECOND_ORDER else chooser.first_order(optimizer)
     chooser.restarts(cost, optimizer)

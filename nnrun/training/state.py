@@ -19,7 +19,7 @@ def numbers() -> "array.array[float]":
 
 
 @dataclass
-class Point:
+class Snapshot:
     """A moment of training. Its arrays are never changed in place."""
 
     parameters: Array
@@ -36,10 +36,10 @@ class Point:
 
 
 @dataclass
-class State:
+class RestartState:
     restart: int  # from 1
-    point: Point
-    good: Point | None = None  # where recovery would go back to, if not the start
+    point: Snapshot
+    good: Snapshot | None = None  # where recovery would go back to, if not the start
     history: "array.array[float]" = field(default_factory=numbers)  # rows of HISTORY_COLUMNS, NaN for none
     step_losses: "array.array[float]" = field(default_factory=numbers)
     recoveries: list[Recovery] = field(default_factory=list)
@@ -62,15 +62,15 @@ class State:
     def kept_epoch(self) -> int:
         return self.point.epoch if self.point.best is None else self.point.best_epoch
 
-    def copy(self) -> "State":
+    def copy(self) -> "RestartState":
         return replace(
             self, point=replace(self.point), history=self.history[:], step_losses=self.step_losses[:],
             recoveries=self.recoveries[:],
         )  # fmt: skip
 
-    def outline(self) -> "State":
+    def outline(self) -> "RestartState":
         """Only what restarts.csv needs."""
-        point = Point(np.zeros(0), self.point.epoch, self.point.step)
+        point = Snapshot(np.zeros(0), self.point.epoch, self.point.step)
         return replace(self, point=point, good=None, history=numbers(), step_losses=numbers())
 
     def curves(self) -> Curves:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nnrun.engine import layouts
-from nnrun.engine.structs import allocate
-from nnrun.network.blocks import Array, Listed
+from nnrun.engine import structs
+from nnrun.engine.memory import allocate
+from nnrun.engine.runtime.workspace import Task, Workspace
+from nnrun.network.blocks import Array, LinkList
 from nnrun.network.topology import Topology
-from nnrun.network.workspace import Task, Workspace
 from nnrun.training.batches import schedule, window_at
-from nnrun.training.problem import Problem
+from nnrun.training.setup import TrainingSetup
 
 ADAM_MOMENTUM = 0.9
 CACHED_PARAMETERS = 8192
@@ -16,38 +16,38 @@ CACHED_PARAMETERS = 8192
 
 def _uses_each_weight_once(topology: Topology) -> bool:
     weighted = [block for block in topology.blocks if block.parameter_count]
-    plain = all(isinstance(block.wiring, Listed) and block.aggregate in ("sum", "mean") for block in weighted)
+    plain = all(isinstance(block.wiring, LinkList) and block.aggregate in ("sum", "mean") for block in weighted)
     return plain and len(weighted) == len(topology.owners)
 
 
 def _starts_wide(topology: Topology) -> bool:
     """Whether the first layer is one plain dense group, too large for the first-level cache."""
     first = topology.blocks[0]
-    dense = len(topology.layers[0].blocks) == 1 and first.wiring.patches == 1 and isinstance(first.wiring, Listed)
+    dense = len(topology.layers[0].blocks) == 1 and first.wiring.patches == 1 and isinstance(first.wiring, LinkList)
     plain = first.aggregate == "sum" and not first.frozen and first.parameter_count > CACHED_PARAMETERS
     return dense and plain and np.array_equal(first.wiring.sources, np.arange(topology.inputs))
 
 
 class Stepper:
-    def __init__(self, problem: Problem, workspace: Workspace, restart: int) -> None:
-        recipe, topology, dtype = problem.recipe, problem.topology, workspace.dtype
-        self._recipe, self._restart, self._rows = recipe, restart, len(problem.examples["train"])
+    def __init__(self, setup: TrainingSetup, workspace: Workspace, restart: int) -> None:
+        settings, topology, dtype = setup.settings, setup.topology, workspace.dtype
+        self._recipe, self._restart, self._rows = settings, restart, len(setup.examples["train"])
         self.moments = {name: allocate(topology.parameter_count, dtype) for name in ("velocity", "square")}
         width, channels = (1, *topology.input_shape)[-2:]
         self.task = Task(
-            workspace, problem.examples["train"], recipe.batch, **self.moments, task=layouts.STEPS,
-            momentum=ADAM_MOMENTUM if recipe.optimizer == "adam" else recipe.momentum,
-            l2=recipe.l2, decays=problem.decays().astype(dtype) if recipe.l2 else np.zeros(0, dtype),
-            shift=recipe.shift, image_width=width, channels=channels,
+            workspace, setup.examples["train"], settings.batch, **self.moments, task=structs.STEPS,
+            momentum=ADAM_MOMENTUM if settings.optimizer == "adam" else settings.momentum,
+            l2=settings.l2, decays=setup.decays().astype(dtype) if settings.l2 else np.zeros(0, dtype),
+            shift=settings.shift, image_width=width, channels=channels,
         )  # fmt: skip
         # Plain SGD can add its gradient straight to the weights, if none of them is read again in the step.
-        plain = recipe.optimizer == "sgd" and not (recipe.momentum or recipe.l2)
-        one_tile = self.task.shards == 1 and recipe.batch <= problem.program.tile_rows
+        plain = settings.optimizer == "sgd" and not (settings.momentum or settings.l2)
+        one_tile = self.task.shards == 1 and settings.batch <= setup.program.tile_rows
         direct = plain and one_tile and _uses_each_weight_once(topology)
-        self.task.job.set(update=layouts.DIRECT if direct else layouts.UPDATES.index(recipe.optimizer))
-        self.task.job.set(looks_ahead=direct and recipe.batch == 1 and not recipe.shift and _starts_wide(topology))
-        noisy = recipe.shift or topology.has_dropout
-        self._key = int(np.random.default_rng([recipe.seed, restart, 2**40]).integers(1, 2**62)) if noisy else 0
+        self.task.job.set(update=structs.DIRECT if direct else structs.UPDATES.index(settings.optimizer))
+        self.task.job.set(looks_ahead=direct and settings.batch == 1 and not settings.shift and _starts_wide(topology))
+        noisy = settings.shift or topology.has_dropout
+        self._key = int(np.random.default_rng([settings.seed, restart, 2**40]).integers(1, 2**62)) if noisy else 0
 
     def seek(self, step: int, rate: float) -> None:
         """Get ready to go on from this step, with this rate before the schedule."""

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from nnrun.analysis.metrics import area_under_curve
-from nnrun.analysis.overlap import row_hashes
+from nnrun.scoring.metrics import area_under_curve
+from nnrun.scoring.row_hashes import row_hashes
 from tests.data.tables import fit, only, shop
 
 

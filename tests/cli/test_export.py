@@ -4,7 +4,7 @@ from pathlib import Path
 import onnx
 import pytest
 
-from tests.running.project import contents
+from tests.runs.project import contents
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.running.project import ADAM, SGD, contents, summary_of, write_project
+from tests.runs.project import ADAM, SGD, contents, summary_of, write_project
 
 MONITORS = """
 def stop(event):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import nnrun
-from tests.running.project import ENDLESS, LBFGS, StopAt, summary_of, write_project
+from tests.runs.project import ENDLESS, LBFGS, StopAt, summary_of, write_project
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 PATIENCE = 60

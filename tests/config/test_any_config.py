@@ -21,7 +21,15 @@ seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=EXAMPLES, suppress_health_check=list(HealthCheck)
 )
 
-SECTIONS = schema.Settings, schema.Data, schema.Layer, schema.Training, schema.Stop, schema.Conv, schema.Graph
+SECTIONS = (
+    schema.Settings,
+    schema.DataConfig,
+    schema.LayerConfig,
+    schema.TrainingConfig,
+    schema.StopConfig,
+    schema.ConvConfig,
+    schema.GraphConfig,
+)
 KEYS = sorted({field.alias or name for section in SECTIONS for name, field in section.model_fields.items()})
 WORDS = ["tanh", "softmax", "prelu", "input", "a", "b", "none", "all", "auto", "lm", "1-2", "3-1", "", "1e999", "\0"]
 scalars = st.one_of(st.sampled_from(WORDS), st.integers(-1, 5), st.sampled_from([None, True, 0.5, np.nan, 10**400]))

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from nnrun.engine.runtime.predictor import encode
 from nnrun.errors import ConfigError, DataError
-from nnrun.network.predictor import encode
 from tests.data.tables import fit, only, shop, write_csv
 
 ONE_EPOCH = {"epochs": 1}

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nnrun.data.readers import stream_tables
-from nnrun.data.table import Hints
+from nnrun.data.formats import stream_tables
+from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 
 
@@ -33,9 +33,9 @@ SEEDS = {
 }
 PIECES = [bytes([byte]) for byte in b",;\t |\n\r\"'{}%?#\\-.09eHZ\0\xff"] + [b"", b"inf", "é\u2028٣".encode()]
 HINTS = [
-    Hints(),
-    Hints(names=("a", "b"), numbers=frozenset("a"), text=frozenset("b"), dates={"c": "%d/%m/%Y"}),
-    Hints(names=("a",), headerless=(("a", "b", "c"),), numbers=frozenset("bd"), dates={"a": "%Y"}),
+    ReadHints(),
+    ReadHints(names=("a", "b"), numbers=frozenset("a"), text=frozenset("b"), dates={"c": "%d/%m/%Y"}),
+    ReadHints(names=("a",), headerless=(("a", "b", "c"),), numbers=frozenset("bd"), dates={"a": "%Y"}),
 ]
 EDITS = st.lists(
     st.tuples(st.integers(0, 200), st.integers(0, 6), st.sampled_from(PIECES) | st.binary(max_size=3)),

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nnrun import limits
-from nnrun.data.readers import arff, read_table, stream_tables
-from nnrun.data.table import Hints
+from nnrun.data.formats import arff, read_table, stream_tables
+from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 
 HEADER = r"""% a comment
@@ -22,7 +22,7 @@ DAY = datetime(2024, 2, 1, 10, 30, tzinfo=UTC).timestamp()
 
 
 def read(content, **hints):
-    (table,) = stream_tables(io.BytesIO(content.encode() + b"\n"), Hints(**hints))
+    (table,) = stream_tables(io.BytesIO(content.encode() + b"\n"), ReadHints(**hints))
     return table
 
 
@@ -85,6 +85,6 @@ def test_sparse_rows_are_bounded(tmp_path, monkeypatch):
     path.write_text(HEADER + "{}\n" * 100)
     monkeypatch.setattr(limits, "TABLE_BYTES", 2000)
     monkeypatch.setattr(arff, "_STREAMED_CELLS", 200)
-    assert [table.lines[0] for table in stream_tables(path, Hints())] == [8, 58]
+    assert [table.lines[0] for table in stream_tables(path, ReadHints())] == [8, 58]
     with pytest.raises(DataError, match="limit"):
         read_table(path)

@@ -11,8 +11,8 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from nnrun.data.readers import as_table, binary, stream_tables
-from nnrun.data.table import Hints
+from nnrun.data.formats import as_table, binary, stream_tables
+from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 
 IMAGES = np.arange(24).reshape(4, 2, 3)
@@ -30,7 +30,7 @@ def npy(array):
 
 
 def tables(content):
-    return list(stream_tables(io.BytesIO(content), Hints()))
+    return list(stream_tables(io.BytesIO(content), ReadHints()))
 
 
 @pytest.mark.parametrize(("code", "kind"), [(8, "u1"), (9, "i1"), (11, "i2"), (12, "i4"), (13, "f4"), (14, "f8")])
@@ -72,7 +72,7 @@ def test_binary_refusals(content, message):
 def test_arrays_do_not_load_polars(tmp_path):
     np.save(tmp_path / "x.npy", IMAGES)
     script = (
-        "import sys, pathlib; from nnrun.data.readers import as_table, read_table;"
+        "import sys, pathlib; from nnrun.data.formats import as_table, read_table;"
         "read_table(pathlib.Path(sys.argv[1])); as_table([[1, None]], 'x'); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "x.npy"]).strip() == b"False"
@@ -97,7 +97,7 @@ def test_an_array_is_not_copied():
     ],
 )
 def test_mixed_python_values(data):
-    table = as_table(data, "x", Hints(headerless=(tuple(COLUMNS),)))
+    table = as_table(data, "x", ReadHints(headerless=(tuple(COLUMNS),)))
     assert (table.names, table.kinds) == (list(COLUMNS), ["number", "text", "date"])
     assert table.levels == {1: ["a", "b"]}
     assert_array_equal(table.cells, [[1, 0, 86400], [np.nan] * 3, [3, 1, 172800]])
@@ -122,7 +122,7 @@ def test_one_column(data, name):
 def test_infinity_in_an_array():
     assert "x, row 2, column 'c1'" in as_table(np.array([1, np.inf]), "x").faults[0]
     with pytest.raises(DataError, match="row 2"):
-        as_table([1, np.inf], "x", Hints(numbers=frozenset({"c1"})))
+        as_table([1, np.inf], "x", ReadHints(numbers=frozenset({"c1"})))
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from nnrun import limits
-from nnrun.data.readers import read_table, source, stream_tables
-from nnrun.data.table import Hints
+from nnrun.data.formats import read_table, source, stream_tables
+from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 
 NAMES = ["size", "count", "city"]
@@ -30,7 +30,7 @@ def read(tmp_path):
     def read(content, **hints):
         path = tmp_path / "data.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, Hints(**hints))
+        return read_table(path, ReadHints(**hints))
 
     return read
 
@@ -180,7 +180,7 @@ def test_chunks_give_the_rows_and_lines_of_the_whole(read, monkeypatch, size):
     content = ("a;b\r\n" + '1,5;"é\r\nx"\r\n\r\n;\r\n2;y\r\n' * 20 + ";\r\n" * 30).encode()
     whole = read(content)
     monkeypatch.setattr(source, "CHUNK_BYTES", size)
-    tables = list(stream_tables(io.BytesIO(content), Hints(names=("a", "b"))))
+    tables = list(stream_tables(io.BytesIO(content), ReadHints(names=("a", "b"))))
     assert len(tables) > 1
     assert [row for table in tables for row in rows_of(table)] == rows_of(whole)
     assert np.concatenate([table.lines for table in tables]).tolist() == whole.lines.tolist()
@@ -191,7 +191,7 @@ def test_chunks_give_the_rows_and_lines_of_the_whole(read, monkeypatch, size):
 def test_a_slow_pipe_yields_what_has_arrived():
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
-        tables = stream_tables(pipe, Hints())
+        tables = stream_tables(pipe, ReadHints())
         feed.write(b"a,b\n1,2\n3,")
         assert rows_of(next(tables)) == [[1, 2]]
         feed.write(b"4\n")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nnrun.data.readers import stream_tables
-from nnrun.data.table import Hints
+from nnrun.data.formats import stream_tables
+from nnrun.data.table import ReadHints
 from nnrun.data.writer import csv_bytes
 from nnrun.text import decode, printable
 
@@ -14,7 +14,7 @@ HARMLESS = ["+", "-", "-1", "+1.5e3", "<=50K", "'tis", "a=b"]
 
 
 def read(content, **hints):
-    (table,) = stream_tables(io.BytesIO(content), Hints(**hints))
+    (table,) = stream_tables(io.BytesIO(content), ReadHints(**hints))
     return table
 
 

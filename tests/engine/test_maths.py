@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.engine.layouts import AGGREGATES
-from nnrun.engine.transfers import TRANSFERS
+from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.transfers import TRANSFERS
 from tests.support import oracle
 from tests.support.topologies import random_groups, structured
 

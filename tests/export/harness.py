@@ -9,7 +9,7 @@ import pytest
 
 import nnrun
 from nnrun.data.encoder import Encoder
-from nnrun.data.inputs import Inputs
+from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.export.c import to_c
 from nnrun.export.onnx import to_onnx
@@ -23,7 +23,7 @@ def untrained(layers, inputs, precision="double", members=1):
     network, random = nnrun.build(layers, inputs, precision=precision), np.random.default_rng(0)
     topology, start = network.topology, network.parameters
     names, zeros = [f"x{at}" for at in range(topology.inputs)], np.zeros(topology.inputs)
-    columns = Inputs(names, zeros, zeros + 0.25, zeros + 0.5, zeros, zeros, {}, {})
+    columns = InputEncoder(names, zeros, zeros + 0.25, zeros + 0.5, zeros, zeros, {}, {})
     targets = [Target(f"y{at}", [f"y{at}"], at, 1, [], 3, 2, 0, False) for at in range(len(topology.outputs))]
     parameters = (start + random.normal(0, 0.1, (members, len(start)))).astype(start.dtype)
     encoder = Encoder(columns, targets, names, names)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nnrun.engine.layouts import AGGREGATES
-from nnrun.engine.transfers import TRANSFERS, Transfer
+from nnrun.engine.structs import AGGREGATES
 from nnrun.export.c import to_c
 from nnrun.export.onnx import to_onnx
+from nnrun.formulas.transfers import TRANSFERS, Transfer
 from tests.export.harness import assert_close, both_exports, c_predictions, untrained
 from tests.support import oracle
 from tests.support.topologies import random_groups, structured

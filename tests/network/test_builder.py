@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from tests.running.project import write_rows
+from tests.runs.project import write_rows
 
 
 def group(neurons=3, **more):

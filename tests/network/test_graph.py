@@ -7,9 +7,9 @@ import nnrun
 from nnrun.config.loading import read_config
 from nnrun.data.edges import Edges
 from nnrun.errors import ConfigError
-from nnrun.network.graph import describe_graph, sort_graph
-from nnrun.network.sources import Source
-from nnrun.training.design import gather, make_design
+from nnrun.network.builder.graph import describe_graph, sort_graph
+from nnrun.network.builder.sources import Source
+from nnrun.training.model_spec import load_inputs, make_model_spec
 
 ROWS = "a,b,c,kind,y\n1,2,3,red,0.1\n2,1,0,green,0.2\n0,3,1,blue,0.4\n4,0,2,red,0.3\n"
 NAMED = {"from": "from", "to": "to"}
@@ -32,15 +32,15 @@ def make_config(tmp_path):
 
 
 def design_of(config):
-    materials = gather(read_config(config))
-    return make_design(materials, materials.dataset.splits()["train"])
+    loaded = load_inputs(read_config(config))
+    return make_model_spec(loaded, loaded.dataset.splits()["train"])
 
 
 def wiring_of(config):
     """What each node reads, by name."""
-    design = design_of(config)
-    names, wiring = design.encoder.inputs.input_names(), {}
-    for block in design.blueprint.topology.blocks:
+    spec = design_of(config)
+    names, wiring = spec.encoder.inputs.input_names(), {}
+    for block in spec.network.topology.blocks:
         names += [name for name in block.nodes or [block.name] for _ in range(block.wiring.width)]
         patches = np.split(block.wiring.sources, block.wiring.starts[1:-1])
         for node, sources in zip(block.nodes, patches, strict=False):
@@ -49,7 +49,7 @@ def wiring_of(config):
 
 
 def facts_of(config):
-    return next(layer.graph for layer in design_of(config).blueprint.topology.layers if layer.graph)
+    return next(layer.graph for layer in design_of(config).network.topology.layers if layer.graph)
 
 
 def test_an_edge_may_skip_levels_with_no_dummy_neurons(make_config):
@@ -111,8 +111,8 @@ def test_names_that_look_like_numbers_stay_as_typed(make_config, columns):
 
 def test_labels_name_the_nodes_that_have_one(make_config, tmp_path):
     (tmp_path / "labels.tsv").write_text("P\tBlood clotting, early\nZ\tNot in the graph\n")
-    design = design_of(make_config("a,P b,Q", labels={"file": str(tmp_path / "labels.tsv")}))
-    assert design.blueprint.topology.blocks[0].labels == ("Blood clotting, early", "Q")
+    spec = design_of(make_config("a,P b,Q", labels={"file": str(tmp_path / "labels.tsv")}))
+    assert spec.network.topology.blocks[0].labels == ("Blood clotting, early", "Q")
 
 
 def test_a_graph_reads_the_named_groups_of_a_layer(make_config):
@@ -131,7 +131,7 @@ def test_a_graph_may_be_the_output_layer(make_config):
 
 def test_a_covariate_bypasses_the_graph(make_config):
     output = {"from": ["genes", "input"], "links": ["genes", "c"]}
-    topology = design_of(make_config("a,P b,P", layer={"name": "genes"}, after=[output])).blueprint.topology
+    topology = design_of(make_config("a,P b,P", layer={"name": "genes"}, after=[output])).network.topology
     assert topology.blocks[-1].wiring.sources.tolist() == [topology.inputs, 2]
 
 

@@ -4,9 +4,9 @@ import pytest
 import nnrun
 from nnrun.config.loading import read_layers
 from nnrun.data.edges import Edges
-from nnrun.network.builder import build_blueprint
+from nnrun.network.builder.sources import Source
+from nnrun.network.builder.walker import build_network
 from nnrun.network.rewiring import rewire
-from nnrun.network.sources import Source
 
 COLUMN_WIDTHS = np.array([3, 1, 1, 1] * 10)  # every fourth is a category
 
@@ -19,7 +19,7 @@ def graph_topology(neurons, output=None):
     graph = {"graph": {"edges": [{"file": "unread"}], "neurons": neurons}, "transfer": "tanh"}
     layers, mistakes = read_layers([graph, output or {"neurons": 1}])
     source = Source.of_input([int(COLUMN_WIDTHS.sum())], names[:40], COLUMN_WIDTHS)
-    return build_blueprint(layers, source, {("layers", 0): edges}, mistakes).topology
+    return build_network(layers, source, {("layers", 0): edges}, mistakes).topology
 
 
 def link_counts(topology):

@@ -6,13 +6,13 @@ import numpy as np
 from PIL import Image
 
 import nnrun
-from nnrun.analysis.metrics import Scored, measure_with_baseline, scalars
 from nnrun.data.encoder import Encoder
-from nnrun.data.inputs import Inputs
+from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.events import Recovery
 from nnrun.model import Model
 from nnrun.results import Curves, Run
+from nnrun.scoring.metrics import ScoredRows, measure_with_baseline, scalars
 
 HOSTILE = ["</script><script>window.hacked=1</script>", "$x^$", "[bold]", "温度", "_a&amp;", "bell\x07"]
 
@@ -35,7 +35,7 @@ def _model(inputs, targets, name):
         losses += ["squared"] * width
     network = nnrun.build([{"neurons": 3, "transfer": "tanh"}, {"groups": groups}], len(inputs))
     zeros, ones = np.zeros(len(inputs)), np.ones(len(inputs))
-    encoder = Encoder(Inputs(inputs, zeros, zeros, ones, -ones, ones, {}, {}), made, [*inputs, *targets], inputs)
+    encoder = Encoder(InputEncoder(inputs, zeros, zeros, ones, -ones, ones, {}, {}), made, [*inputs, *targets], inputs)
     return Model(name, encoder, network.topology, network.parameters[None], losses, None)
 
 
@@ -43,7 +43,7 @@ def _scored(model, rows, random):
     raw = random.uniform(-1, 1, (rows, len(model.inputs)))
     outputs = model.member_outputs(raw)
     truth = model.encoder.decide(outputs[:, 0] + random.normal(0, 0.05, outputs[:, 0].shape))
-    return Scored(np.arange(rows) + 1, raw, truth, outputs)
+    return ScoredRows(np.arange(rows) + 1, raw, truth, outputs)
 
 
 def made_up_run(inputs, targets, rows=40, restarts=1, name="example"):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from nnrun.network.blocks import Listed
+from nnrun.network.blocks import LinkList
 
 TRANSFERS = {
     "linear": lambda x, slope: x,
@@ -65,7 +65,7 @@ def _window(block, parameters, values):
 def forward(topology, parameters, x):
     parameters, values = parameters.astype(float), np.asarray(x, float).reshape(len(x), -1)
     for block in topology.blocks:
-        sums = (_listed if isinstance(block.wiring, Listed) else _window)(block, parameters, values)
+        sums = (_listed if isinstance(block.wiring, LinkList) else _window)(block, parameters, values)
         sums = sums + sum(values[:, residual] for residual in block.residuals)
         values = np.hstack([values, TRANSFERS[block.transfer](sums, block.slope_in(parameters))])
     return values[:, topology.outputs]

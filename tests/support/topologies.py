@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnrun.engine.layouts import AGGREGATES
-from nnrun.engine.transfers import TRANSFERS
+from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.transfers import TRANSFERS
 
 TAME = [name for name in TRANSFERS if name not in ("exp", "softmax")]
 

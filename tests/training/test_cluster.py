@@ -15,7 +15,7 @@ from distributed import Client
 import nnrun
 from nnrun import events
 from nnrun.errors import ConfigError, TrainingError
-from nnrun.training import cluster
+from nnrun.training.parallel import cluster
 
 PATIENCE = 120  # seconds, for a loaded machine
 CONFIG = """

@@ -5,7 +5,7 @@ import pytest
 
 import nnrun
 from nnrun.training.batches import window_at
-from nnrun.training.recipe import Recipe
+from nnrun.training.settings import ResolvedSettings
 from tests.support.jobs import TANH, smooth_rows, train
 from tests.support.topologies import structured
 
@@ -113,8 +113,8 @@ def test_second_order_finds_weighted_ridge_regression(optimizer, size):
     weights = np.random.default_rng(1).random(700)
     table = dict(zip("abcw", [*x.T, weights], strict=True))
     run = train((table, y * size), [{}], UNSCALED | {"weight": "w"}, optimizer=optimizer, l2=0.3)
-    design, share = np.column_stack([x, np.ones(700)]), weights / weights.sum()
-    expected = np.linalg.solve(design.T * share @ design + np.diag([0.3, 0.3, 0.3, 0]), design.T * share @ y * size)
+    spec, share = np.column_stack([x, np.ones(700)]), weights / weights.sum()
+    expected = np.linalg.solve(spec.T * share @ spec + np.diag([0.3, 0.3, 0.3, 0]), spec.T * share @ y * size)
     np.testing.assert_allclose(run.model.members[0], expected, atol=1e-4 * size)
 
 
@@ -185,8 +185,10 @@ def test_a_saved_model_predicts_the_same_bits(optimizer, tmp_path):
 
 @pytest.mark.parametrize("sampling", ["shuffle", "random", "ordered"])
 def test_samplings(sampling):
-    recipe = Recipe(0, 0, "sgd", 1, 0, 1, 1, "single", None, None, "epoch", None, [], batch=4, sampling=sampling)
-    window = window_at(0, 10, recipe, 1)
+    settings = ResolvedSettings(
+        0, 0, "sgd", 1, 0, 1, 1, "single", None, None, "epoch", None, [], batch=4, sampling=sampling
+    )
+    window = window_at(0, 10, settings, 1)
     sizes, (first, second) = np.diff(window.bounds[:7]).tolist(), window.order[:20].reshape(2, 10).tolist()
     assert sizes == ([4] * 6 if sampling == "random" else [4, 4, 2] * 2)
     assert (sorted(first) == sorted(second) == list(range(10))) == (sampling != "random")

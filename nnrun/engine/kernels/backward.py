@@ -2,19 +2,19 @@
 
 from typing import Any
 
+from nnrun.engine.codegen.lanewise import Cell, add_scaled, fill, lanewise, lanewise_choice, summed
+from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.vector_math import VectorMath
+from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.extremes import reverse_extremes
 from nnrun.engine.kernels.forward import SOFTMAX, activate, slope_of
-from nnrun.engine.kernels.lanewise import Cell, add_scaled, fill, lanewise, lanewise_choice, summed
 from nnrun.engine.kernels.noise import drop_out
 from nnrun.engine.kernels.patches import find_patch
-from nnrun.engine.kernels.pointers import kernel
 from nnrun.engine.kernels.products import add_dots, lane_count, product, transpose
-from nnrun.engine.kernels.vector_math import VectorMath
-from nnrun.engine.kernels.vectors import Vector
-from nnrun.engine.layouts import MAX, MEAN, SUM, Frame, Stage
-from nnrun.engine.losses import LOSSES, Loss
-from nnrun.engine.structs import Reals
-from nnrun.engine.transfers import TRANSFERS, Transfer
+from nnrun.engine.memory import Reals
+from nnrun.engine.structs import MAX, MEAN, SUM, Frame, Stage
+from nnrun.formulas.losses import LOSSES, Loss
+from nnrun.formulas.transfers import TRANSFERS, Transfer
 
 ON_SUM = sum(loss.on_sum << code for code, loss in enumerate(LOSSES.values()))  # a bit per loss code
 NARROW = 8  # up to this many neurons, dot products beat transposing the deltas

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from nnrun.engine.kernels.lanewise import Cell, copy, fill, lanewise, summed
+from nnrun.engine.codegen.lanewise import Cell, copy, fill, lanewise, summed
+from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.vector_math import VectorMath
+from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.patches import Patch
-from nnrun.engine.kernels.pointers import kernel
-from nnrun.engine.kernels.vector_math import VectorMath
-from nnrun.engine.kernels.vectors import Vector
-from nnrun.engine.layouts import MAX, Frame, Stage
-from nnrun.engine.structs import Reals
+from nnrun.engine.memory import Reals
+from nnrun.engine.structs import MAX, Frame, Stage
 
 LOWEST = float("-inf")
 

@@ -1,16 +1,16 @@
 """The forward pass over one tile: combine, add the residual, apply the transfer function, drop out."""
 
+from nnrun.engine.codegen.lanewise import Cell, add_scaled, copy, fill, lanewise, lanewise_choice
+from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.vector_math import VectorMath
+from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.extremes import LOWEST, combine_extremes
-from nnrun.engine.kernels.lanewise import Cell, add_scaled, copy, fill, lanewise, lanewise_choice
 from nnrun.engine.kernels.noise import drop_out
 from nnrun.engine.kernels.patches import find_patch
-from nnrun.engine.kernels.pointers import kernel
 from nnrun.engine.kernels.products import lane_count, product, transpose
-from nnrun.engine.kernels.vector_math import VectorMath
-from nnrun.engine.kernels.vectors import Vector
-from nnrun.engine.layouts import MAX, MEAN, SUM, Frame, Stage
-from nnrun.engine.structs import Indexes, Reals
-from nnrun.engine.transfers import TRANSFER_CODES, TRANSFERS, Transfer
+from nnrun.engine.memory import Indexes, Reals
+from nnrun.engine.structs import MAX, MEAN, SUM, Frame, Stage
+from nnrun.formulas.transfers import TRANSFER_CODES, TRANSFERS, Transfer
 
 SOFTMAX = TRANSFER_CODES["softmax"]
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from numba.core import cgutils
 
-from nnrun.engine.kernels.lanewise import cases
-from nnrun.engine.kernels.pointers import I64, Emitter, kernel, primitive
+from nnrun.engine.codegen.lanewise import cases
+from nnrun.engine.codegen.pointers import I64, Emitter, kernel, primitive
+from nnrun.engine.codegen.vectors import Lanes
 from nnrun.engine.kernels.products import DEPTH_BLOCK, ROW_VECTORS, lane_count
-from nnrun.engine.kernels.vectors import Lanes
-from nnrun.engine.layouts import Frame, Stage
-from nnrun.engine.structs import Reals
+from nnrun.engine.memory import Reals
+from nnrun.engine.structs import Frame, Stage
 
 
 @primitive()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnrun.engine.kernels.pointers import kernel
-from nnrun.engine.layouts import Frame, Job, Stage
-from nnrun.engine.structs import Indexes, Reals
+from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.memory import Indexes, Reals
+from nnrun.engine.structs import Frame, Job, Stage
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 SPREAD = np.uint64(0xD6E8FEB86659FD93)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from nnrun.engine.kernels.pointers import kernel
-from nnrun.engine.layouts import CONVOLVED, LISTED, Frame, Stage
-from nnrun.engine.structs import Indexes, Reals
+from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.memory import Indexes, Reals
+from nnrun.engine.structs import CONVOLVED, LISTED, Frame, Stage
 
 
 class Patch(NamedTuple):

@@ -2,10 +2,10 @@
 
 import math
 
+from nnrun.engine.codegen.pointers import kernel
 from nnrun.engine.kernels.forward import forward, gather, start_tile
-from nnrun.engine.kernels.pointers import kernel
-from nnrun.engine.layouts import Prediction
-from nnrun.engine.structs import Doubles, Reals
+from nnrun.engine.memory import Doubles, Reals
+from nnrun.engine.structs import Prediction
 
 
 @kernel

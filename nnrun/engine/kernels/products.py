@@ -8,10 +8,10 @@ from typing import Any
 from llvmlite import binding
 from numba.core import cgutils, types
 
-from nnrun.engine.kernels.lanewise import cases
-from nnrun.engine.kernels.pointers import I64, Emitter, kernel, primitive
-from nnrun.engine.kernels.vectors import Lanes
-from nnrun.engine.structs import VECTOR_BYTES, Indexes, Reals
+from nnrun.engine.codegen.lanewise import cases
+from nnrun.engine.codegen.pointers import I64, Emitter, kernel, primitive
+from nnrun.engine.codegen.vectors import Lanes
+from nnrun.engine.memory import VECTOR_BYTES, Indexes, Reals
 
 Axis = tuple[Indexes, int]
 

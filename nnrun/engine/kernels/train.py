@@ -1,15 +1,15 @@
 """The entry point for training: steps, losses and Jacobians."""
 
+from nnrun.engine.codegen.atomics import claim, count_up, pause, read
+from nnrun.engine.codegen.lanewise import fill, prefetch
+from nnrun.engine.codegen.pointers import kernel
 from nnrun.engine.kernels.backward import backward, score
-from nnrun.engine.kernels.board import claim, count_up, pause, read
 from nnrun.engine.kernels.forward import forward, gather, start_tile
-from nnrun.engine.kernels.lanewise import fill, prefetch
 from nnrun.engine.kernels.lookahead import update_and_sum
 from nnrun.engine.kernels.noise import mix, stage_shifted
-from nnrun.engine.kernels.pointers import kernel
 from nnrun.engine.kernels.updates import update
-from nnrun.engine.layouts import CLAIMS, DIRECT, FINISHED, GIVEN_UP, JACOBIAN, MEASURE, STEPS, Frame, Job
-from nnrun.engine.structs import Indexes
+from nnrun.engine.memory import Indexes
+from nnrun.engine.structs import CLAIMS, DIRECT, FINISHED, GIVEN_UP, JACOBIAN, MEASURE, STEPS, Frame, Job
 
 
 @kernel
@@ -53,7 +53,7 @@ def _work_shard(job: Job, step: int, shard: int) -> None:
     first, end = batch * shard // job.shards, batch * (shard + 1) // job.shards
     frame.loss, frame.summed_ahead = 0.0, job.looks_ahead and step > job.first_step
     while first < end:
-        if read(job.halt):
+        if read(job.stop_flag):
             job.board[GIVEN_UP] = 1
             return
         start_tile(frame, 1 if job.task == JACOBIAN else min(frame.tile_rows, end - first))

@@ -2,11 +2,11 @@
 
 import math
 
-from nnrun.engine.kernels.lanewise import Cell, lanewise
-from nnrun.engine.kernels.pointers import kernel
-from nnrun.engine.kernels.vector_math import VectorMath
-from nnrun.engine.kernels.vectors import Vector
-from nnrun.engine.layouts import ADAM, RMSPROP, SGD, Job
+from nnrun.engine.codegen.lanewise import Cell, lanewise
+from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.vector_math import VectorMath
+from nnrun.engine.codegen.vectors import Vector
+from nnrun.engine.structs import ADAM, RMSPROP, SGD, Job
 
 ADAM_MEMORY = 0.999
 RMSPROP_MEMORY = 0.99

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nnrun.network.blocks import Array, Block, Listed
+from nnrun.network.blocks import Array, Block, LinkList
 from nnrun.report.drawing.columns import Unit
 
 
@@ -21,7 +21,7 @@ class Link:
 def incoming(unit: Unit, parameters: Array | None) -> tuple[Array, Array | None, float | None]:
     """One neuron's sources, their weights, and its bias."""
     block = unit.blocks[0]
-    assert isinstance(block.wiring, Listed)
+    assert isinstance(block.wiring, LinkList)
     patch, place = divmod(unit.first - block.first, block.wiring.width)
     start, stop = block.wiring.starts[patch : patch + 2].tolist()
     sources = block.wiring.sources[start:stop]
@@ -56,7 +56,7 @@ def find_links(units: Sequence[Unit], parameters: Array | None) -> list[Link]:
 
 def _sources(unit: Unit, block: Block) -> Array:
     wiring = block.wiring
-    if unit.count >= block.neurons or not isinstance(wiring, Listed):
+    if unit.count >= block.neurons or not isinstance(wiring, LinkList):
         return wiring.sources
     node = (unit.first - block.first) // wiring.width
     return wiring.sources[wiring.starts[node] : wiring.starts[node + 1]]

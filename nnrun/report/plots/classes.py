@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnrun.analysis.metrics import Metrics
 from nnrun.report.confusion import Confusion
 from nnrun.report.palette import FAINT, INK, PAPER
 from nnrun.report.plots.sheet import TEXT, Margins, name_panel, name_ticks
 from nnrun.report.words import shown, text_width
+from nnrun.scoring.metrics import Metrics
 
 CLASS_LETTERS = 18
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from nnrun.analysis.metrics import Scored
 from nnrun.model import Model
 from nnrun.network.blocks import Array
 from nnrun.report.palette import INK, SPLITS
 from nnrun.report.plots.sheet import drawable, name_panel
 from nnrun.report.words import shown
+from nnrun.scoring.metrics import ScoredRows
 
 CURVE_POINTS = 400
 
@@ -24,7 +24,7 @@ class Sample:
     outputs: Array  # rows x output neurons
 
 
-def sample_rows(scored: Scored, most: int) -> Sample:
+def sample_rows(scored: ScoredRows, most: int) -> Sample:
     count = len(scored.truth)
     rows = np.random.default_rng(0).choice(count, most, replace=False) if count > most else slice(None)
     outputs = scored.member_outputs[rows].mean(axis=1)

@@ -1,0 +1,71 @@
+"""The functions of the Python interface that start from a config: `nnrun.train` and `nnrun.build`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnrun import limits
+from nnrun.config.loading import ConfigSource, read_layers
+from nnrun.data.edges import read_graphs
+from nnrun.engine.runtime.network import PRECISIONS, Network
+from nnrun.errors import ConfigError
+from nnrun.events import Callback
+from nnrun.network.builder.sources import Source
+from nnrun.network.builder.walker import build_network
+from nnrun.results import Run
+from nnrun.runs.session import open_session
+from nnrun.training.parallel.workers import Workers
+
+
+def train(
+    config: ConfigSource,
+    out: str | os.PathLike[str] | None = None,
+    callbacks: Sequence[Callback] | Callback | None = None,
+    *,
+    overrides: Sequence[str] | str = (),
+    jobs: int | None = None,
+    cluster: str | None = None,
+    plots: bool = True,
+    resume: bool = False,
+) -> Run:
+    """Train a config: a file, or a dict whose data may be arrays. Without `out`, nothing is written.
+
+    `overrides` are as for `--set`. With `resume`, `config` is the directory of a run that was interrupted.
+    Ctrl-C saves the run, and then raises `KeyboardInterrupt`.
+    """
+    callbacks = [callbacks] if callable(callbacks) else callbacks or []
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    with open_session(config, None if out is None else Path(out), overrides, resume) as session:
+        return session.run(Workers.of(jobs, cluster, processes=not callbacks), callbacks, plots)
+
+
+def build(
+    layers: Sequence[Mapping[str, Any]],
+    inputs: int | Sequence[int] | Sequence[str],
+    seed: int = 0,
+    precision: str = "double",
+) -> Network:
+    """A network with start values, from layers as a config writes them.
+
+    `inputs` is their number, a shape (height, width and maybe channels), or their names.
+    """
+    if precision not in PRECISIONS:
+        raise ConfigError(f"There is no precision '{precision}'. Choose from: single, double.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise ConfigError(f"seed={seed!r}: give a whole number of 0 or more.")
+    checked, mistakes = read_layers(layers)
+    blueprint = build_network(checked, _input_source(inputs), read_graphs(checked, mistakes), mistakes)
+    return Network(blueprint.topology, blueprint.draw(seed).astype(PRECISIONS[precision]))
+
+
+def _input_source(inputs: Any) -> Source:
+    given = np.atleast_1d(inputs)
+    if given.dtype.kind == "U":
+        return Source.of_input([len(given)], given.tolist())
+    is_shape = given.dtype.kind in "iu" and 1 <= given.size <= 3 and given.min() >= 1
+    if not is_shape or given.prod(dtype=float) > limits.NEURONS:
+        raise ConfigError(f"inputs={inputs!r}: give a number up to {limits.NEURONS:,}, a shape or a list of names.")
+    return Source.of_input(given.tolist())

@@ -1,0 +1,52 @@
+"""Runs kernel calls on several threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import numpy as np
+
+WAKE_SECONDS = 0.05
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class StoppedError(Exception):
+    """The work was given up because its `StopFlag` was set."""
+
+
+class StopFlag:
+    """A flag that kernels look at between tiles. Any thread, or a signal handler, may set it."""
+
+    def __init__(self) -> None:
+        self.flag = np.zeros(1, np.int32)
+
+    def set(self) -> None:
+        self.flag[0] = 1
+
+    def __bool__(self) -> bool:
+        return bool(self.flag[0])
+
+
+class ThreadPool:
+    def __init__(self, size: int, stop_flag: StopFlag) -> None:
+        self.size, self._halt = size, stop_flag
+        self._pool = ThreadPoolExecutor(size, "nnrun")
+
+    def run(self, call: Callable[[int], None], threads: int, slow: bool) -> None:
+        """Run `call(thread number)` on each thread. If `slow`, the caller only waits, so that signals reach it."""
+        futures = [self._pool.submit(call, number) for number in range(0 if slow else 1, threads)]
+        try:
+            if not slow:
+                call(0)
+            while wait(futures, WAKE_SECONDS).not_done:
+                pass
+        except BaseException:
+            self._halt.set()
+            wait(futures)
+            self._halt.flag[0] = 0
+            raise
+        for future in futures:
+            future.result()

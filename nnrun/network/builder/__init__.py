@@ -1,0 +1,1 @@
+"""Lowers the layers of a config to a topology."""

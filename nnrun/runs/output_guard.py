@@ -1,0 +1,68 @@
+"""The files that commands write with `--out`. None may take the place of a run, a config or an input."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from nnrun.errors import NnrunError, OutputError
+from nnrun.files import replacing
+from nnrun.runs.directory import CONFIG_FILE, is_run_file
+from nnrun.storage.model_file import FORMAT
+
+_CONFIG_KEY = re.compile(rb'^layers:|^\s*\{\s*"(data|layers)"\s*:', re.MULTILINE)
+
+
+def _files_behind(first: Path) -> list[Path]:
+    """The files that a config names, or that the config beside a model names."""
+    from nnrun.config.loading import named_files, read_config
+
+    config = first.with_name(CONFIG_FILE) if first.suffix == ".json" else first
+    try:
+        return [Path(file) for file in named_files(read_config(config).settings)]
+    except NnrunError:
+        return []
+
+
+def _is_among(path: Path, others: Iterable[Path | int]) -> bool:
+    for other in others:
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.stat(other)):  # noqa: PTH116 (it may be a descriptor)
+                return True
+    return False
+
+
+def _objection(path: Path, inputs: list[Path | int]) -> str | None:
+    if is_run_file(path):  # even one that the run has yet to write
+        return "part of a run"
+    if not path.exists():
+        return None
+    behind = _files_behind(inputs[0]) if inputs and isinstance(inputs[0], Path) else []
+    if _is_among(path, [*inputs, *behind]):
+        return "an input of this command or of its model"
+    with path.open("rb") as stream:
+        head = stream.read(65536)
+    if path.suffix.lower() in (".yaml", ".yml") or _CONFIG_KEY.search(head):
+        return "a config"
+    return "a model" if head.startswith(b"{") and FORMAT.encode() in head[:100] else None
+
+
+@contextlib.contextmanager
+def output_file(out: Path, inputs: Iterable[Path | int]) -> Iterator[BinaryIO]:
+    """`inputs` are the command's files or descriptors: its model or config first."""
+    try:
+        if out.exists() and not out.is_file():  # a device or a pipe, which cannot be replaced
+            with out.open("wb") as stream:
+                yield stream
+            return
+        path = Path(os.path.realpath(out))
+        if objection := _objection(path, list(inputs)):
+            raise OutputError(f"{out}: this is {objection}, and would be lost. Choose another file.")
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"{out}: cannot be written: {error.strerror}. Choose another file.") from error
+    with replacing(path) as replacement:
+        yield replacement

@@ -1,0 +1,74 @@
+"""Writes a run's results to its directory."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnrun.data.cells import Array
+from nnrun.data.writer import csv_bytes
+from nnrun.errors import OutputError
+from nnrun.files import json_text, write_file
+from nnrun.results import Run
+from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
+from nnrun.scoring.predictions import prediction_columns, with_more
+from nnrun.training.state import RestartState, history_columns
+
+Pictures = dict[str, bytes | Exception]
+
+
+def write_history(directory: Path, state: RestartState, with_steps: bool) -> None:
+    write_file(directory / HISTORY_FILE, csv_bytes(history_columns(state.history)))
+    if with_steps:
+        losses = np.array(state.step_losses)
+        write_file(directory / "steps.csv", csv_bytes({"step": np.arange(1, len(losses) + 1), "loss": losses}))
+
+
+def write_summary(directory: Path, summary: dict[str, Any]) -> None:
+    write_file(directory / SUMMARY_FILE, json_text(summary))
+
+
+def write_tables(directory: Path, run: Run, rows: dict[str, Array]) -> None:
+    names = dict.fromkeys(name for row in run.restarts for name in row)
+    restarts = {name: [row.get(name) for row in run.restarts] for name in names}
+    write_file(directory / "restarts.csv", csv_bytes(restarts))
+    for split, file in SEEN_FILES.items():
+        if split in rows:
+            write_file(directory / file, np.sort(rows[split]).astype("<u8").tobytes())
+    if run.scored.keys() - {"train"}:
+        write_file(directory / "predictions.csv", csv_bytes(_held_out_predictions(run)))
+
+
+def _held_out_predictions(run: Run) -> dict[str, Any]:
+    held = {name: scored for name, scored in run.scored.items() if name != "train"}
+    numbers = np.concatenate([scored.numbers for scored in held.values()])
+    outputs = np.concatenate([scored.member_outputs for scored in held.values()])
+    truth = np.concatenate([scored.truth for scored in held.values()])
+    splits = np.repeat(np.array(list(held), object), [len(scored.numbers) for scored in held.values()])
+    return with_more({"row": numbers, "split": splits}, prediction_columns(run.model, outputs, truth))
+
+
+def draw_pictures(run: Run) -> Pictures:
+    try:
+        from nnrun.report.pictures import run_pictures
+
+        return dict(run_pictures(run))
+    except Exception as error:
+        return {"the pictures": error}
+
+
+def write_pictures(directory: Path, pictures: Pictures) -> None:
+    """A picture that fails is reported, and costs nothing else."""
+    for name, picture in pictures.items():
+        if isinstance(picture, Exception):
+            _report_failure(name, picture)
+            continue
+        try:
+            write_file(directory / name, picture)
+        except OutputError as error:
+            _report_failure(name, error)
+
+
+def _report_failure(name: str, error: Exception) -> None:
+    logging.getLogger("nnrun").warning("Could not make %s (%s). The model is saved.", name, error)

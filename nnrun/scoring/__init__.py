@@ -1,0 +1,1 @@
+"""Metrics and prediction columns, from a model's outputs and the true values."""

@@ -1,0 +1,1 @@
+"""The Python side of the optimizers: each runs one restart to its end."""

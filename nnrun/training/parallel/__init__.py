@@ -1,0 +1,1 @@
+"""Runs independent tasks on threads, processes or a Dask cluster."""
