@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nnrun.api import train
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.engine.runtime.threads import usable_cores
 from nnrun.errors import DataError
 from nnrun.scaffold.layers import hidden_layers, wave_columns

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from nnrun.arrays import Array
 from nnrun.engine.runtime.network import Network
-from nnrun.network.blocks import Array
 from nnrun.network.topology import Topology
 
 STOP = True

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
 from nnrun.data.formats import as_table, read_table
 from nnrun.data.table import ReadHints, Table
@@ -114,15 +114,10 @@ class Model:
         ops: Any = np  # it has all the operations that a loss uses
         for name in dict.fromkeys(self.losses):
             own = values[:, names == name]
-            sums = self._sums_behind(own, name) if LOSSES[name].on_sum else own
+            sum_of = LOSSES[name].sum_of
+            sums = sum_of(own, np.finfo(self.members.dtype)) if sum_of else own
             losses += LOSSES[name].function(ops, sums, own, goals[:, names == name]).sum(axis=1)
         return np.where(self.encoder.of_unseen_class(truth), np.nan, losses)
-
-    def _sums_behind(self, probabilities: Array, loss: str) -> Array:
-        limits = np.finfo(self.members.dtype)
-        chances = np.clip(probabilities, float(limits.tiny), 1 - float(limits.epsneg))
-        sums: Array = np.log(chances)
-        return sums - np.log1p(-chances) if loss == "sigmoid_entropy" else sums
 
     @cached_property
     def hints(self) -> ReadHints:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.events import Recovery
 from nnrun.model import Model
 from nnrun.scoring.metrics import Metrics, ScoredRows

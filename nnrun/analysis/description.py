@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.config.references import as_ranges
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.formulas.transfers import TRANSFERS
-from nnrun.network.blocks import Array, Block, Layer, LinkList
+from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import LinkList
 
 Described = dict[str, Any]
 MOST_MATRIX_CELLS = 250_000  # a larger layer is given as link lists
@@ -96,12 +98,7 @@ def _group(block: Block, owns_parameters: bool) -> Described:
     }
     if TRANSFERS[block.transfer].slope is not None:
         described["slope"] = block.slope
-    if not isinstance(wiring, LinkList):
-        described["window"] = {
-            "size": list(wiring.size),
-            "stride": wiring.stride,
-            "padding": "same" if wiring.padded else "valid",
-        }
+    described |= wiring.details()
     if block.level:
         described |= {"level": block.level, "nodes": wiring.patches}
     return described

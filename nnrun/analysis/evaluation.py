@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nnrun.data.cells import Array, locate
+from nnrun.arrays import Array
+from nnrun.data.cells import locate
 from nnrun.data.dataset import Rows, read_rows, with_target_names
 from nnrun.data.inputs import describe_surprises
 from nnrun.errors import DataError, counted, listing

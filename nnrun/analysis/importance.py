@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data.targets import Target
 from nnrun.engine.runtime.predictor import encode
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
 from nnrun.errors import DataError
 from nnrun.model import Model
-from nnrun.network.blocks import Array, Block
+from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.

@@ -11,7 +11,7 @@ from nnrun.cli.terminal import say, show_json
 from nnrun.errors import ConfigError
 
 if TYPE_CHECKING:
-    from nnrun.data.cells import Array
+    from nnrun.arrays import Array
     from nnrun.data.encoder import Encoder
     from nnrun.network.topology import Topology
 

@@ -7,12 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from nnrun import limits
 from nnrun.config import values as v
 from nnrun.config.values import Reference
-from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.aggregates import AGGREGATES
+from nnrun.formulas.losses import LOSS_OPTIONS
+from nnrun.formulas.optimizers import OPTIMIZERS
 from nnrun.formulas.transfers import TRANSFERS
-
-FIRST_ORDER = ("sgd", "adam", "rmsprop")
-SECOND_ORDER = ("lbfgs", "lm")
-LOSS_NAMES = ("squared", "cross_entropy", "absolute", "huber")
 
 _SIDE = v.whole(1, limits.NEURONS)
 _FILES = v.keyed("`{inputs: FILE, targets: FILE}`", inputs=v.FILE | v.ROWS, targets=v.FILE | v.ROWS) | v.FILE
@@ -193,10 +191,8 @@ class StopConfig(Section):
 class TrainingConfig(Section):
     """What is left out is chosen from the data and the network, and printed."""
 
-    optimizer: Annotated[str, *v.choice("auto", *FIRST_ORDER, *SECOND_ORDER)] = key(
-        "`lm` is Levenberg-Marquardt.", "auto"
-    )
-    loss: Annotated[str, *v.choice("auto", *LOSS_NAMES)] = key(
+    optimizer: Annotated[str, *v.choice("auto", *OPTIMIZERS)] = key("`lm` is Levenberg-Marquardt.", "auto")
+    loss: Annotated[str, *v.choice("auto", *LOSS_OPTIONS)] = key(
         "`auto` is `cross_entropy` for classes under `softmax` or `sigmoid`, else `squared`: half the sum of "
         "squared errors. Every loss is a mean over rows.",
         "auto",

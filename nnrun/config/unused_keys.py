@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from nnrun.config.mistakes import KeyPath
-from nnrun.config.schema import SECOND_ORDER, GroupConfig, LayerConfig, Settings
+from nnrun.config.schema import GroupConfig, LayerConfig, Settings
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS, STEP_OPTIMIZERS
 from nnrun.formulas.transfers import TRANSFERS
 
 Idle = Iterator[tuple[KeyPath, str]]
@@ -42,17 +43,21 @@ def _idle_slope(group: GroupConfig, path: KeyPath) -> Idle:
         yield (*path, "slope"), "without `leaky_relu` or `prelu`"
 
 
+def _takes_momentum(optimizer: str) -> bool:
+    return optimizer == "auto" or STEP_OPTIMIZERS[optimizer].momentum is None
+
+
 def idle_keys(settings: Settings) -> Idle:
     """Each idle key, with the words that complete "it has no effect ..."."""
     yield from idle_in_layers(settings.layers)
     training = settings.training
     reason = f"with `optimizer: {training.optimizer}`"
-    if training.optimizer in SECOND_ORDER:
+    if training.optimizer in FULL_BATCH_OPTIMIZERS:
         yield from ((("training", name), reason) for name in STEP_KEYS if name in training.given())
         yield from (((*path, "dropout"), reason) for path, layer in walk_layers(settings.layers) if layer.dropout)
         if settings.data.shift:
             yield ("data", "shift"), reason
-    elif training.optimizer not in ("auto", "sgd") and "momentum" in training.given():
+    elif "momentum" in training.given() and not _takes_momentum(training.optimizer):
         yield ("training", "momentum"), reason
     if "improvement" in training.stop.given() and training.stop.patience is None:
         yield ("training", "stop", "improvement"), "without `patience`"

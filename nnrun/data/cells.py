@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nnrun.arrays import Array
 from nnrun.config.references import Choices
 from nnrun.data.table import Table, name_key
 from nnrun.errors import ConfigError, DataError, counted, listing, nearest
 from nnrun.text import quoted
 
-Array = NDArray[Any]
 Categories = list[str] | list[float]
 UNSEEN = -1
 MOST_SUGGESTED_FROM = 5000

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.config.mistakes import Mistakes
 from nnrun.config.schema import DataConfig, LayerConfig, Settings
 from nnrun.data import cells
-from nnrun.data.cells import Array
 from nnrun.data.formats import as_table, read_table
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.splits import Splitter

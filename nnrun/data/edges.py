@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.references import Choices
 from nnrun.config.schema import GraphConfig, LabelFile, LayerConfig
 from nnrun.config.unused_keys import walk_layers
-from nnrun.data.cells import Array
 from nnrun.data.formats import read_table
 from nnrun.data.table import ReadHints, Table
 from nnrun.errors import DataError

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data import cells
-from nnrun.data.cells import Array
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.table import ReadHints, Table, name_key
 from nnrun.data.targets import Target

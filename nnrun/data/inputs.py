@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data import cells
-from nnrun.data.cells import Array, Categories
+from nnrun.data.cells import Categories
 from nnrun.data.table import Table, name_key
 from nnrun.errors import DataError, listing
 from nnrun.formulas.codings import Coding

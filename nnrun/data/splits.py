@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 
 
 @dataclass(frozen=True)

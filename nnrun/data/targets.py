@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data import cells
-from nnrun.data.cells import Array, Categories
+from nnrun.data.cells import Categories
 from nnrun.data.inputs import centre_and_spread
 from nnrun.data.table import Table
 from nnrun.errors import DataError

@@ -12,10 +12,7 @@ from __future__ import annotations
 from nnrun.engine.memory import Cursor, Doubles, Indexes, Reals, Struct
 
 LISTED, CONVOLVED, POOLED = range(3)
-AGGREGATES = ("sum", "mean", "max", "min")
-SUM, MEAN, MAX, MIN = range(4)
-UPDATES = ("none", "direct", "sgd", "adam", "rmsprop")
-NO_UPDATE, DIRECT, SGD, ADAM, RMSPROP = range(5)
+NO_UPDATE, DIRECT, BY_OPTIMIZER = range(3)
 STEPS, MEASURE, JACOBIAN = range(3)
 
 
@@ -123,6 +120,8 @@ class Job(Struct):
     stretch_loss: float
     results: Reals  # MEASURE: rows x outputs; JACOBIAN: rows x outputs x parameters
     update: int
+    optimizer: int  # its place in STEP_OPTIMIZERS
+    corrected_decay: float
     looks_ahead: int  # see kernels/lookahead.py
     rates: Doubles  # per step
     momentum: float

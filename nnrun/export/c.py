@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data.cells import category_text
 from nnrun.data.targets import Target
 from nnrun.errors import counted
@@ -16,7 +17,6 @@ from nnrun.export.c_columns import enumerations
 from nnrun.export.c_network import CNetwork
 from nnrun.export.common import class_values, identifier
 from nnrun.model import Model
-from nnrun.network.blocks import Array
 from nnrun.version import __version__
 
 MOST_STACK_BYTES = 4096  # a microcontroller's stack is small

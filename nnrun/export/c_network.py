@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.errors import counted
 from nnrun.export import c_text
 from nnrun.export.c_formulas import Formula
 from nnrun.export.common import is_run
-from nnrun.network.blocks import Array, Block, LinkList, Neurons, Window
+from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import LinkList, Neurons, Window
 
 WINDOW_BYTES = 11 * 4  # `struct window`
 
@@ -61,7 +63,7 @@ class CNetwork:
     def _window(self, block: Block, wiring: Window) -> str:
         name, sources = f"window_{len(self.windows) + 1}", self._read(wiring.sources)
         self.windows[name] = wiring
-        if wiring.filters:
+        if wiring.has_weights:
             return _call(self._routine("convolve", block), block, f"&{name}", sources, _weights(block))
         return _call(self._routine("pool", block), block, f"&{name}", sources)
 

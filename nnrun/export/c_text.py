@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.export.common import plain_word
-from nnrun.network.blocks import Array
 from nnrun.text import printable
 
 MOST_COMMENT_CHARACTERS = 80

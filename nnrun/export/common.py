@@ -5,8 +5,8 @@ import unicodedata
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data.targets import Target
-from nnrun.network.blocks import Array
 
 
 def plain_word(text: str) -> str:

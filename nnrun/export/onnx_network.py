@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.export.common import is_run
 from nnrun.export.onnx_windows import convolve, pool
 from nnrun.export.symbols import Symbol
 from nnrun.formulas.transfers import TRANSFERS
-from nnrun.network.blocks import Array, Block, LinkList, Neurons, Window
+from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import Convolution, LinkList, Neurons, Window
 
 if TYPE_CHECKING:
     from nnrun.export.onnx_graph import Graph
@@ -53,7 +55,7 @@ def _combine(values: Values, block: Block, parameters: Array) -> Symbol:
     is_group = isinstance(wiring, LinkList) and wiring.patches == 1
     if isinstance(wiring, Window):
         sources = values.read(wiring.sources)
-        if wiring.filters:
+        if isinstance(wiring, Convolution):
             sums = convolve(graph, wiring, block.aggregate, sources, weights)
         else:
             sums = pool(graph, wiring, block.aggregate, sources)

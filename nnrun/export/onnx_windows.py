@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.export.symbols import Symbol
-from nnrun.network.blocks import Array, Window
+from nnrun.network.wiring import Window
 
 if TYPE_CHECKING:
     from nnrun.export.onnx_graph import Graph
@@ -15,7 +16,7 @@ def convolve(graph: "Graph", window: Window, aggregate: str, sources: Symbol, we
     """Rows x positions x filters, from rows x sources and the weights of each tap."""
     if aggregate in ("max", "min"):
         return _convolve_extremes(graph, window, aggregate, sources, weights)
-    kernels = weights.reshape(*window.size, window.shape[2], window.filters).transpose(3, 2, 0, 1)
+    kernels = weights.reshape(*window.size, window.shape[2], window.channels).transpose(3, 2, 0, 1)
     sums = _slide(graph, window, "Conv", sources, graph.constant(kernels))
     return sums / graph.constant(_cells_inside(window) * window.shape[2]) if aggregate == "mean" else sums
 
@@ -35,7 +36,7 @@ def _slide(graph: "Graph", window: Window, operator: str, sources: Symbol, *kern
     image = graph.node("Transpose", graph.reshape(sources, *window.shape), perm=[0, 3, 1, 2])
     result = graph.node(operator, image, *kernels, **_geometry(window))
     result = graph.node("Transpose", result, perm=[0, 2, 3, 1])
-    return graph.reshape(result, window.positions[0] * window.positions[1], window.filters or window.shape[2])
+    return graph.reshape(result, window.positions[0] * window.positions[1], window.channels)
 
 
 def _geometry(window: Window) -> dict[str, Any]:

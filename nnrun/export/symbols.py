@@ -66,6 +66,9 @@ class Tracer(ABC):
     def expm1(self, x: Value, /) -> Value:
         return self.apply("expm1", x)
 
+    def log(self, x: Value, /) -> Value:
+        return self.apply("log", x)
+
     def log1p(self, x: Value, /) -> Value:
         return self.apply("log1p", x)
 

@@ -9,84 +9,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Neurons = NDArray[np.int32]
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True, eq=False)
-class LinkList:
-    """Patches of `width` neurons; patch p reads `sources[starts[p]:starts[p + 1]]`.
-
-    A group is one patch. A level of a graph has a patch per node.
-    """
-
-    sources: Neurons
-    starts: NDArray[np.int32]
-    width: int
-
-    @property
-    def patches(self) -> int:
-        return len(self.starts) - 1
-
-    @property
-    def fan_ins(self) -> Array:
-        return np.diff(self.starts)
-
-    @property
-    def links(self) -> int:
-        return len(self.sources) * self.width
-
-
-@dataclass(frozen=True, eq=False)
-class Window:
-    """A window that slides over an image. Neurons and weights run by height, then width, then channel."""
-
-    sources: Neurons
-    shape: tuple[int, int, int]  # a sequence has height 1
-    size: tuple[int, int]
-    stride: int
-    padded: bool  # `same`: taps outside the image are left out
-    filters: int  # 0 pools each channel by itself, with no weights
-
-    @property
-    def positions(self) -> tuple[int, int]:
-        down, across = (
-            (side - (1 if self.padded else size)) // self.stride + 1
-            for side, size in zip(self.shape, self.size, strict=False)
-        )
-        return down, across
-
-    @property
-    def padding(self) -> tuple[int, int]:
-        """Above and to the left."""
-        top, left = (
-            max((count - 1) * self.stride + size - side, 0) // 2
-            for count, size, side in zip(self.positions, self.size, self.shape, strict=False)
-        )
-        return top, left
-
-    @property
-    def width(self) -> int:
-        return self.filters or 1
-
-    @property
-    def patches(self) -> int:
-        return self.positions[0] * self.positions[1] * (1 if self.filters else self.shape[2])
-
-    @property
-    def taps(self) -> int:
-        return self.size[0] * self.size[1] * (self.shape[2] if self.filters else 1)
-
-    @property
-    def fan_ins(self) -> Array:
-        """Of each set of weights: one for a convolution, none for pooling."""
-        return np.array([self.taps] if self.filters else [], np.int64)
-
-    @property
-    def links(self) -> int:
-        return self.patches * self.taps * self.width
+from nnrun.arrays import Array
+from nnrun.network.wiring import Neurons, Wiring
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +22,7 @@ class Block:
     """
 
     first: int
-    wiring: LinkList | Window
+    wiring: Wiring
     offset: int
     biased: bool
     aggregate: str

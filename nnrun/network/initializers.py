@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.errors import counted
 from nnrun.formulas.transfers import TRANSFERS
-from nnrun.network.blocks import Array, Block
+from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrun.network.blocks import Array, LinkList
-from nnrun.network.builder.sources import spread
+from nnrun.arrays import Array, concatenated_ranges
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import LinkList
 
 ROUNDS = 30
 SWAP_CHANCE = 0.8  # if every pair swapped, a lone pair would be back where it began after an even number of rounds
@@ -27,7 +27,7 @@ def rewire(topology: Topology, random: np.random.Generator, column_widths: Array
         sources = np.concatenate([wiring.sources for wiring in wirings.values()])
         readers, firsts, widths = _edges(np.repeat(np.arange(len(fan_ins)), fan_ins), sources, units)
         kinds = np.unique(tiers[firsts] * topology.size + widths, return_inverse=True)[1]
-        sources = spread(_swapped(readers * topology.size, firsts, kinds, random), widths).astype(np.int32)
+        sources = concatenated_ranges(_swapped(readers * topology.size, firsts, kinds, random), widths).astype(np.int32)
         for at, wiring in wirings.items():
             own, sources = np.split(sources, [len(wiring.sources)])
             blocks[at] = replace(blocks[at], wiring=replace(wiring, sources=own))
@@ -61,7 +61,7 @@ def _edges(readers: Array, sources: Array, units: Array) -> tuple[Array, Array, 
     """The links in bundles: each one's reader, first source and width. If `links` splits a unit, they stay single."""
     leads = units[sources] > 0
     widths = units[sources[leads]]
-    whole = np.array_equal(spread(sources[leads], widths), sources)
+    whole = np.array_equal(concatenated_ranges(sources[leads], widths), sources)
     if whole and np.array_equal(np.repeat(readers[leads], widths), readers):
         return readers[leads], sources[leads], widths
     return readers, sources, np.ones(len(sources), np.int64)

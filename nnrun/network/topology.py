@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.errors import ConfigError, listing
-from nnrun.network.blocks import Array, Block, Layer, LinkList, Neurons
+from nnrun.network.blocks import Block, Layer
+from nnrun.network.wiring import Neurons
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +110,8 @@ class Topology:
                 own[:] = own.any()
             for residual in block.residuals:
                 reaching[residual[own]] = True
-            if isinstance(wiring, LinkList):
-                used = own.reshape(wiring.patches, wiring.width).any(axis=1)
-                reaching[wiring.sources[np.repeat(used, wiring.fan_ins)]] = True
-            elif own.any():
-                reaching[wiring.sources] = True
+            patches = np.asarray(own.reshape(wiring.patches, wiring.width).any(axis=1))
+            reaching[wiring.sources_of(patches)] = True
         return reaching
 
     def matrix(self, layer: Layer, parameters: Array) -> Array:

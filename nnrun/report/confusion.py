@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrun.network.blocks import Array
+from nnrun.arrays import Array
 from nnrun.results import Run
 from nnrun.scoring.metrics import Metrics
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from nnrun.network.blocks import Array
+from nnrun.arrays import Array
 from nnrun.network.topology import Topology
 from nnrun.report.drawing.layout import lay_out
 from nnrun.report.drawing.outline import outline_network

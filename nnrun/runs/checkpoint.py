@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
+from nnrun.arrays import Array
 from nnrun.errors import ModelError
 from nnrun.events import Recovery
 from nnrun.files import replacing
-from nnrun.network.blocks import Array
 from nnrun.storage.fields import Fields, check
 from nnrun.storage.model_file import require_version
 from nnrun.training.fitting import RunState

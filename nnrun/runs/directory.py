@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.errors import OutputError
 from nnrun.files import PARTIAL_SUFFIX
 from nnrun.runs.lock import LOCK_FILE, locked

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.config.loading import config_text, is_pair, map_paths
 from nnrun.config.schema import Settings, TrainingConfig
-from nnrun.data.cells import Array, as_typed
+from nnrun.data.cells import as_typed
 from nnrun.data.dataset import SPLITS
 from nnrun.data.formats import as_table
 from nnrun.data.table import Table

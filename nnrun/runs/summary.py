@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.data.inputs import describe_surprises
 from nnrun.errors import counted
 from nnrun.model import Model

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.data.writer import csv_bytes
 from nnrun.errors import OutputError
 from nnrun.files import json_text, write_file

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 
 LEAST_ROWS_FOR_WAVES = 500
 MOST_WAVE_COLUMNS = 20

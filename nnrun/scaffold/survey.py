@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nnrun.data.cells import Array, are_whole
+from nnrun.arrays import Array
+from nnrun.data.cells import are_whole
 from nnrun.data.inputs import why_left_out
 from nnrun.data.table import Table, name_key
 from nnrun.data.targets import is_class_column

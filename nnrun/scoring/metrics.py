@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.data.cells import UNSEEN, Array
+from nnrun.arrays import Array
+from nnrun.data.cells import UNSEEN
 from nnrun.data.targets import Target
 from nnrun.model import Model
 

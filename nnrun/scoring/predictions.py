@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.data import cells
-from nnrun.data.cells import UNSEEN, Array, category_text
+from nnrun.data.cells import UNSEEN, category_text
 from nnrun.data.inputs import Surprises
 from nnrun.data.table import Table
 from nnrun.data.targets import Target

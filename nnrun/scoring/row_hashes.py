@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 
 BLOCK_CELLS = 2**16
 

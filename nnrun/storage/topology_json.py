@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
-from nnrun.engine.structs import AGGREGATES
+from nnrun.arrays import concatenated_ranges
+from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
-from nnrun.network.blocks import Block, Layer, LinkList, Neurons, Window
-from nnrun.network.builder.sources import spread
+from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling, Wiring
 from nnrun.storage.fields import Fields, check, packed, unpacked
 
 _SCALARS = (
@@ -61,7 +62,7 @@ def _block_to_json(block: Block) -> dict[str, Any]:
         stored |= {"width": wiring.width, "fan_ins": packed(wiring.fan_ins.astype(np.int32))}
     else:
         stored |= {"shape": list(wiring.shape), "size": list(wiring.size), "stride": wiring.stride}
-        stored |= {"padded": wiring.padded, "filters": wiring.filters}
+        stored |= {"padded": wiring.padded, "filters": wiring.filters if isinstance(wiring, Convolution) else 0}
     return stored | {
         "residuals": list(map(_runs, block.residuals)),
         "nodes": block.nodes,
@@ -87,9 +88,9 @@ class _Reader:
         )
         self._entries += int(counts.sum())
         check(self._entries <= 3 * limits.LINKS, f"its links are past the limit of {limits.LINKS:,}")
-        return spread(firsts, counts).astype(np.int32)
+        return concatenated_ranges(firsts, counts).astype(np.int32)
 
-    def wiring(self, fields: Fields, form: str, reach: int) -> LinkList | Window:
+    def wiring(self, fields: Fields, form: str, reach: int) -> Wiring:
         sources = self.neurons(fields.stored.get("sources"), "sources", reach)
         return _listed(fields, form, sources) if form in ("groups", "graph") else _window(fields, form, sources)
 
@@ -156,14 +157,15 @@ def _listed(fields: Fields, form: str, sources: Neurons) -> LinkList:
     return LinkList(sources, np.cumsum([0, *fan_ins], dtype=np.int32), fields.whole("width", 1, limits.NEURONS))
 
 
-def _window(fields: Fields, form: str, sources: Neurons) -> Window:
+def _window(fields: Fields, form: str, sources: Neurons) -> Convolution | Pooling:
     height, width, channels = _shape(fields, "shape", len(sources), 3)
     down, across = _shape(fields, "size", None, 2)
     filters = fields.whole("filters", 1, limits.NEURONS) if form == "conv" else fields.whole("filters", 0, 0)
     stride, padded = fields.whole("stride", 1, limits.NEURONS), fields.get("padded", bool)
     check(padded or (down <= height and across <= width), "a window is larger than its image")
     check(down * across * channels <= limits.LINKS and (filters or not padded), "a window is wrong")
-    return Window(sources, (height, width, channels), (down, across), stride, padded, filters)
+    geometry = (sources, (height, width, channels), (down, across), stride, padded)
+    return Convolution(*geometry, filters) if filters else Pooling(*geometry)
 
 
 def _check_block(block: Block, form: str) -> None:

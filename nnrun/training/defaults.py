@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from nnrun.config.schema import SECOND_ORDER, Settings, TrainingConfig
+from nnrun.config.schema import Settings, TrainingConfig
 from nnrun.config.unused_keys import STEP_KEYS
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.topology import Topology
 from nnrun.training import costs
 from nnrun.training.model_spec import ModelSpec
@@ -113,7 +114,7 @@ def learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
 def choose_defaults(settings: Settings, spec: ModelSpec, splits: dict[str, int]) -> dict[str, Any]:
     chooser = _Chooser(settings, spec, splits["train"])
     optimizer = chooser.choose("optimizer", chooser.optimizer())
-    cost = chooser.second_order(optimizer) if optimizer in SECOND_ORDER else chooser.first_order(optimizer)
+    cost = chooser.second_order(optimizer) if optimizer in FULL_BATCH_OPTIMIZERS else chooser.first_order(optimizer)
     chooser.restarts(cost, optimizer)
-    chooser.choose("precision", "double" if optimizer in SECOND_ORDER else "single")
+    chooser.choose("precision", "double" if optimizer in FULL_BATCH_OPTIMIZERS else "single")
     return chooser.choices

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.formulas.transfers import TRANSFERS
-from nnrun.network.blocks import Array
 from nnrun.training.setup import TrainingSetup
 
 PROBE_ROWS = 1024
@@ -54,7 +54,7 @@ class DivergenceMonitor:
     ) -> None:
         self._problem, self._workspace, self._restart = setup, workspace, restart
         self._learnable, self._rate_is_high = cache(learnable), rate_is_high
-        train = setup.examples["train"]
+        train = setup.encoded["train"]
         self._rows = np.random.default_rng(0).choice(len(train), min(len(train), PROBE_ROWS), replace=False)
         self._probe = train.take(self._rows)
         self._tile = self._probe.take(slice(min(32, setup.program.tile_rows)))
@@ -126,9 +126,9 @@ class DivergenceMonitor:
 
 def constant_loss(setup: TrainingSetup, split: str, rows: Array | slice) -> float:
     """The loss on these rows of always answering their targets' mean."""
-    examples, encoder = setup.examples[split], setup.spec.encoder
-    weights = examples.weights[rows] + 1e-12
-    mean = np.average(examples.targets[rows], axis=0, weights=weights)
+    encoded, encoder = setup.encoded[split], setup.spec.encoder
+    weights = encoded.weights[rows] + 1e-12
+    mean = np.average(encoded.targets[rows], axis=0, weights=weights)
     outputs = np.tile(mean * encoder.output_scale + encoder.output_offset, (len(weights), 1))
     return float(np.average(setup.blank_model.row_losses(outputs, setup.splits[split].truth[rows]), weights=weights))
 

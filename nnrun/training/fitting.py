@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nnrun.config.schema import SECOND_ORDER
 from nnrun.errors import TrainingError
 from nnrun.events import Epoch, RestartEnd
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.model import Model
 from nnrun.training.event_bus import EventBus
 from nnrun.training.parallel.workers import Workers, spread_tasks
@@ -78,7 +78,7 @@ def fit(
         changed()
 
     starts = _starts_left(run_state, settings)
-    spread_tasks(train_restart, setup, starts, workers, bus, receive, settings.optimizer in SECOND_ORDER)
+    spread_tasks(train_restart, setup, starts, workers, bus, receive, settings.optimizer in FULL_BATCH_OPTIMIZERS)
     run_state.seconds = time.monotonic() - began
 
 

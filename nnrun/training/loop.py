@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.events import Epoch, Progress
-from nnrun.network.blocks import Array
 from nnrun.training.event_bus import EventBus
 from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import HISTORY_COLUMNS, RestartState, Snapshot, log_epoch
@@ -27,7 +27,7 @@ class TrainingLoop:
         self.setup, self.settings, self.state, self.bus = setup, setup.settings, state, bus
         self.workspace = Workspace(setup.program, setup.spec.losses, threads, bus.stop_flag)
         self.workspace.parameters[:] = state.point.parameters
-        self.train = setup.examples["train"]
+        self.train = setup.encoded["train"]
         self._held_out = [name for name in ("validation", "test") if name in setup.splits]
         stop = self.settings.stop
         has_rule = stop.correct_rate or stop.loss is not None or stop.patience
@@ -37,7 +37,7 @@ class TrainingLoop:
 
     def outputs(self, split: str) -> tuple[float, Array]:
         """The loss, and the outputs as numbers and scores."""
-        loss, values = self.workspace.measure(self.setup.examples[split])
+        loss, values = self.workspace.measure(self.setup.encoded[split])
         encoder = self.setup.spec.encoder
         outputs = values.astype(np.float64, order="F")  # by column, since NumPy is slow along short rows
         outputs *= encoder.output_scale
@@ -47,7 +47,7 @@ class TrainingLoop:
     def measure(self, split: str) -> tuple[float, float | None]:
         """The loss and the correct rate."""
         if not self._counts_correct:
-            return self.workspace.measure(self.setup.examples[split])[0], None
+            return self.workspace.measure(self.setup.encoded[split])[0], None
         loss, outputs = self.outputs(split)
         correct = self.setup.spec.encoder.correct(outputs, self.setup.splits[split].truth, self.settings.tolerance)
         return loss, None if correct is None else int(correct.sum()) / len(correct)

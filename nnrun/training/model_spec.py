@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
+from nnrun.arrays import Array
 from nnrun.config.loading import Config
 from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.schema import Settings
@@ -16,10 +17,10 @@ from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder, describe_inputs, describe_spellings, fit_inputs, why_left_out
 from nnrun.data.placement import OutputSpec, Part, Placement
 from nnrun.data.table import name_key
-from nnrun.engine.runtime.workspace import output_losses
 from nnrun.errors import ConfigError, DataError, ModelError, listing
+from nnrun.formulas.losses import output_losses
 from nnrun.model import Model
-from nnrun.network.blocks import Array, Block, LinkList
+from nnrun.network.blocks import Block
 from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.network.initializers import NetworkSpec
@@ -166,9 +167,8 @@ def _as_before(loaded: LoadedInputs, start: Model) -> NetworkSpec:
 
 def _wiring_of(block: Block) -> tuple[Any, ...]:
     wiring = block.wiring
-    links = wiring.starts.tolist() if isinstance(wiring, LinkList) else (wiring.size, wiring.stride)
     sources = [each.tolist() for each in (wiring.sources, *block.residuals)]
-    return block.offset, block.neurons, block.biased, block.transfer, block.aggregate, sources, links
+    return block.offset, block.neurons, block.biased, block.transfer, block.aggregate, sources, wiring.geometry
 
 
 def _check_training(loaded: LoadedInputs, encoder: Encoder, topology: Topology) -> list[str]:
@@ -188,7 +188,7 @@ def _check_training(loaded: LoadedInputs, encoder: Encoder, topology: Topology) 
         mistakes.add(("training", "keep"), f"there are only {training.restarts} restarts to keep. Lower this.")
     losses = []
     try:
-        losses = output_losses(topology, training.loss, is_class)
+        losses = output_losses(training.loss, topology.output_transfers, is_class)
     except ConfigError as error:
         mistakes.add(("training", "loss"), str(error))
     mistakes.raise_any()

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from nnrun.config.schema import SECOND_ORDER, Settings, StopConfig, TrainingConfig
+from nnrun.config.schema import Settings, StopConfig, TrainingConfig
 from nnrun.config.unused_keys import STEP_KEYS
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.training.defaults import batch_rows, choose_defaults
 from nnrun.training.model_spec import ModelSpec
 
@@ -34,13 +35,17 @@ class ResolvedSettings:
     steps_per_epoch: int = 1
     recoveries: int = 0
 
+    @property
+    def planned_steps(self) -> int:
+        return max(self.epochs * self.steps_per_epoch, 1)
+
 
 def resolve_settings(settings: Settings, spec: ModelSpec, rows: dict[str, int]) -> ResolvedSettings:
     given = settings.training
     choices: dict[str, Any] = choose_defaults(settings, spec, rows)
     training = given.model_copy(update=choices)
     steps: dict[str, Any] = {}
-    if training.optimizer not in SECOND_ORDER:
+    if training.optimizer not in FULL_BATCH_OPTIMIZERS:
         steps = {key: getattr(training, key) for key in STEP_KEYS if key != "batches_per_epoch"}
         steps["batch"] = batch_rows(training, rows["train"])
         steps["steps_per_epoch"] = training.batches_per_epoch or math.ceil(rows["train"] / steps["batch"])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
+from nnrun.arrays import Array
 from nnrun.data import cells
 from nnrun.data.dataset import Rows
 from nnrun.data.encoder import Encoder
@@ -19,7 +20,6 @@ from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows
 from nnrun.errors import DataError
 from nnrun.model import Model
-from nnrun.network.blocks import Array
 from nnrun.network.topology import Topology
 from nnrun.training.model_spec import LoadedInputs, ModelSpec
 from nnrun.training.settings import ResolvedSettings, resolve_settings
@@ -56,7 +56,7 @@ class TrainingSetup:
         return Program(self.topology, PRECISIONS[self.settings.precision])
 
     @cached_property
-    def examples(self) -> dict[str, EncodedRows]:
+    def encoded(self) -> dict[str, EncodedRows]:
         encoder, dtype = self.spec.encoder, self.program.dtype
         rows = sum(len(split.raw) for split in self.splits.values())
         if rows * (self.topology.inputs + len(self.topology.outputs)) * dtype.itemsize > limits.WORKING_BYTES:
@@ -76,11 +76,11 @@ class TrainingSetup:
     def warm_up(self) -> None:
         """Compile and encode now, so that neither is timed as training, nor done by several threads."""
         load_entry("train", self.program.dtype)
-        _ = self.examples
+        _ = self.encoded
 
     def with_l2(self, l2: float) -> "TrainingSetup":
         changed = replace(self, settings=replace(self.settings, l2=l2))
-        vars(changed).update(program=self.program, examples=self.examples)  # what is cached still holds
+        vars(changed).update(program=self.program, encoded=self.encoded)  # what is cached still holds
         return changed
 
     def decays(self) -> Array:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.events import Epoch, Recovery
-from nnrun.network.blocks import Array
 from nnrun.results import Curves
 
 HISTORY_COLUMNS = [column.name for column in fields(Epoch)][1:]

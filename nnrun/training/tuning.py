@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrun.config.schema import SECOND_ORDER, StopConfig
+from nnrun.config.schema import StopConfig
 from nnrun.events import Progress
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.training import costs
 from nnrun.training.event_bus import EventBus
 from nnrun.training.loop import TrainingLoop
@@ -26,7 +27,7 @@ TRIAL_BUDGET = 2.5  # in the seconds of `costs`
 def _shortened(settings: ResolvedSettings) -> ResolvedSettings:
     """Half the steps, in two epochs, since nobody reads a trial's history."""
     plain = replace(settings, restarts=1, stop=StopConfig(), record="epoch")
-    if settings.optimizer in SECOND_ORDER:
+    if settings.optimizer in FULL_BATCH_OPTIMIZERS:
         return plain
     return replace(
         plain, epochs=2, steps_per_epoch=min(math.ceil(settings.epochs * settings.steps_per_epoch / 4), 25_000)
@@ -38,7 +39,7 @@ def _cuts(setup: TrainingSetup, settings: ResolvedSettings) -> list[tuple[Split,
     train, rows = setup.splits["train"], len(setup.splits["train"].raw)
     if "validation" in setup.splits:
         return [(train, setup.splits["validation"])]
-    if settings.optimizer in SECOND_ORDER:
+    if settings.optimizer in FULL_BATCH_OPTIMIZERS:
         step = costs.iteration_cost(setup.topology, rows, settings.optimizer)
     else:
         step = costs.step_cost(setup.topology, settings.batch)
@@ -77,5 +78,5 @@ def tune_l2(setup: TrainingSetup, workers: Workers, bus: EventBus) -> float:
         losses[index] = loss
         bus.emit(Progress(0, 0, 0, loss, None, (index + 1) / len(tasks), start, setup.topology), bus.timed)
 
-    spread_tasks(_try, trials, tasks, workers, bus, receive, settings.optimizer in SECOND_ORDER)
+    spread_tasks(_try, trials, tasks, workers, bus, receive, settings.optimizer in FULL_BATCH_OPTIMIZERS)
     return STRENGTHS[int(losses.reshape(len(STRENGTHS), -1).mean(axis=1).argmin())] / rows

@@ -32,7 +32,7 @@ CASES = {
 }
 # One process tries them all, under a cap on what it may allocate on top of its libraries.
 TRY_ALL = """
-import pathlib, sys, nnrun.run, nnrun.data.formats.delimited
+import pathlib, sys, nnrun.api, nnrun.data.formats.delimited
 if sys.platform == "linux":
     import resource
     resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))

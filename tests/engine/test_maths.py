@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
 from tests.support import oracle
 from tests.support.topologies import random_groups, structured

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nnrun.engine.structs import AGGREGATES
 from nnrun.export.c import to_c
 from nnrun.export.onnx import to_onnx
+from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS, Transfer
 from tests.export.harness import assert_close, both_exports, c_predictions, untrained
 from tests.support import oracle

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from nnrun.network.blocks import LinkList
+from nnrun.network.wiring import LinkList
 
 TRANSFERS = {
     "linear": lambda x, slope: x,
@@ -56,7 +56,7 @@ def _window(block, parameters, values):
     windows = np.lib.stride_tricks.sliding_window_view(image, wiring.size, axis=(1, 2))
     windows = windows[:, :: wiring.stride, :: wiring.stride].transpose(0, 1, 2, 4, 5, 3)
     combine = getattr(np, f"nan{block.aggregate}")
-    if not wiring.filters:
+    if not wiring.has_weights:
         return combine(windows, axis=(3, 4)).reshape(len(values), -1)
     terms = windows.reshape(*windows.shape[:3], -1, 1) * block.weights(parameters)
     return (combine(terms, axis=3) + block.biases(parameters)).reshape(len(values), -1)

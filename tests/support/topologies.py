@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnrun.engine.structs import AGGREGATES
+from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
 
 TAME = [name for name in TRANSFERS if name not in ("exp", "softmax")]

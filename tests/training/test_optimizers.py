@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.training.batches import window_at
+from nnrun.training.batches import plan_at
 from nnrun.training.settings import ResolvedSettings
 from tests.support.jobs import TANH, smooth_rows, train
 from tests.support.topologies import structured
@@ -188,7 +188,7 @@ def test_samplings(sampling):
     settings = ResolvedSettings(
         0, 0, "sgd", 1, 0, 1, 1, "single", None, None, "epoch", None, [], batch=4, sampling=sampling
     )
-    window = window_at(0, 10, settings, 1)
+    window = plan_at(0, 10, settings, 1, rate=0.1)
     sizes, (first, second) = np.diff(window.bounds[:7]).tolist(), window.order[:20].reshape(2, 10).tolist()
     assert sizes == ([4] * 6 if sampling == "random" else [4, 4, 2] * 2)
     assert (sorted(first) == sorted(second) == list(range(10))) == (sampling != "random")

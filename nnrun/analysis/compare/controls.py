@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from nnrun.analysis.compare.cross_validation import Candidate
+from nnrun.arrays import Array
 from nnrun.config.loading import read_layers
 from nnrun.config.references import as_ranges
 from nnrun.errors import counted
-from nnrun.network.blocks import Array, LinkList
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import LinkList
 from nnrun.training.model_spec import LoadedInputs, ModelSpec
 
 CONTROLS = ("rewired", "dense", "linear")

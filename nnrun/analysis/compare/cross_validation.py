@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.data.dataset import Dataset
 from nnrun.errors import ConfigError, counted
 from nnrun.training.model_spec import LoadedInputs

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnrun.analysis.compare.cross_validation import CrossValidation
-from nnrun.config.schema import SECOND_ORDER
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.data.dataset import cut
 from nnrun.errors import ConfigError, DataError, TrainingError
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.rewiring import rewire
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
 from nnrun.training.event_bus import EventBus
@@ -36,7 +36,9 @@ def cross_validate(plan: CrossValidation, workers: Workers, progress: Callable[[
         outcomes[tasks[index]] = outcome
         progress(len(outcomes) / len(tasks))
 
-    spread_tasks(_score_fold, plan, tasks, workers, EventBus(), receive, not optimizers.isdisjoint(SECOND_ORDER))
+    spread_tasks(
+        _score_fold, plan, tasks, workers, EventBus(), receive, not optimizers.isdisjoint(FULL_BATCH_OPTIMIZERS)
+    )
     return [[outcomes[candidate, fold] for fold in folds] for candidate in candidates]
 
 

@@ -10,7 +10,7 @@ from scipy.special import stdtr
 
 from nnrun.analysis.compare.controls import CONTROLS
 from nnrun.analysis.compare.folds import Outcome
-from nnrun.data.cells import Array
+from nnrun.arrays import Array
 from nnrun.errors import ConfigError, TrainingError
 from nnrun.scoring.metrics import Metrics, scalars
 

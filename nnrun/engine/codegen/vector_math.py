@@ -42,6 +42,9 @@ class VectorMath(Lanes):
         """0 in place of numbers on their way to denormal, which some processors take 100 times longer over."""
         return self.where(abs(x) < 10.0 ** -self._by_precision(30, 290), 0.0, x)
 
+    def multiply_add(self, a: Any, b: Any, c: Any) -> Vector:
+        return self.call("fmuladd", a, b, c)
+
     def sqrt(self, x: Vector) -> Vector:
         return self.call("sqrt", x)
 
@@ -78,7 +81,7 @@ class VectorMath(Lanes):
         return ratio * _polynomial(ratio * ratio, [2 / n for n in range(1, self._by_precision(17, 35), 2)])
 
     def log(self, x: Vector) -> Any:
-        """For x of 1 or more."""
+        """For x above 0 and not denormal."""
         mantissa_bits, bias = self._by_precision(23, 52), self._by_precision(127, 1023)
         bits = self._as_integers(x)
         exponent = self.builder.sitofp(self.builder.lshr(bits, self._integers(mantissa_bits)), self.type)

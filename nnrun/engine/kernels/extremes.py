@@ -8,7 +8,8 @@ from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.patches import Patch
 from nnrun.engine.memory import Reals
-from nnrun.engine.structs import MAX, Frame, Stage
+from nnrun.engine.structs import Frame, Stage
+from nnrun.formulas.aggregates import MAX
 
 LOWEST = float("-inf")
 

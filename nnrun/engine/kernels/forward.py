@@ -9,7 +9,8 @@ from nnrun.engine.kernels.noise import drop_out
 from nnrun.engine.kernels.patches import find_patch
 from nnrun.engine.kernels.products import lane_count, product, transpose
 from nnrun.engine.memory import Indexes, Reals
-from nnrun.engine.structs import MAX, MEAN, SUM, Frame, Stage
+from nnrun.engine.structs import Frame, Stage
+from nnrun.formulas.aggregates import MAX, MEAN, SUM
 from nnrun.formulas.transfers import TRANSFER_CODES, TRANSFERS, Transfer
 
 SOFTMAX = TRANSFER_CODES["softmax"]

@@ -1,16 +1,14 @@
-"""The first-order optimizers. Each uses the gradient up, and leaves zeros for the next step."""
+"""The update of the parameters after a batch. It uses the gradient up, and leaves zeros for the next step."""
 
 import math
 
-from nnrun.engine.codegen.lanewise import Cell, lanewise
+from nnrun.engine.codegen.lanewise import Cell, lanewise, lanewise_choice
 from nnrun.engine.codegen.pointers import kernel
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
-from nnrun.engine.structs import ADAM, RMSPROP, SGD, Job
+from nnrun.engine.structs import NO_UPDATE, Job
+from nnrun.formulas.optimizers import EPSILON, STEP_OPTIMIZERS, Hyperparameters, ParameterState, StepOptimizer
 
-ADAM_MEMORY = 0.999
-RMSPROP_MEMORY = 0.99
-EPSILON = 1e-8
 CHUNK = 2048  # parameters that stay in the first-level cache through all passes
 
 
@@ -20,50 +18,51 @@ def _take(cell: Cell) -> Vector:
     return value
 
 
+def _store_changed(cells: tuple[Cell, ...], before: tuple[Vector, ...], after: tuple[Vector, ...]) -> None:
+    """A buffer that the formula leaves alone is neither written nor, in the machine code, read."""
+    for cell, old, new in zip(cells, before, after, strict=True):
+        if new is not old:
+            cell.value = new
+
+
 @lanewise
 def _merge(ops: VectorMath, gradient: Cell, other: Cell) -> None:
     gradient.value += _take(other)
 
 
-@lanewise
-def _penalise(ops: VectorMath, gradient: Cell, weight: Cell, decays: Cell, l2: Vector) -> None:
-    gradient.value += ops.flushed(weight.value) * decays.value * l2
+def _decay(
+    optimizer: StepOptimizer, ops: VectorMath, weight: Cell, gradient: Cell, decays: Cell, l2: Vector, rate: Vector
+) -> None:
+    before = (weight.value, gradient.value)
+    penalty = ops.flushed(before[0]) * decays.value * l2
+    _store_changed((weight, gradient), before, optimizer.weight_decay(*before, penalty, rate))
 
 
-@lanewise
-def _sgd(ops: VectorMath, weight: Cell, gradient: Cell, velocity: Cell, rate: Vector, momentum: Vector) -> None:
-    moving = ops.flushed(momentum * velocity.value + _take(gradient))
-    velocity.value = moving
-    weight.value -= rate * moving
+def _step(
+    optimizer: StepOptimizer,
+    ops: VectorMath,
+    weight: Cell,
+    velocity: Cell,
+    square: Cell,
+    gradient: Cell,
+    *hyper: Vector,
+) -> None:
+    before = ParameterState(weight.value, velocity.value, square.value)
+    after = optimizer.update(ops, before, _take(gradient), Hyperparameters(*hyper))
+    _store_changed((weight, velocity, square), before, after)
 
 
-@lanewise
-def _adam(
-    ops: VectorMath, weight: Cell, gradient: Cell, velocity: Cell, square: Cell,
-    rate: Vector, momentum: Vector, epsilon: Vector,
-) -> None:  # fmt: skip
-    slope = _take(gradient)
-    moving = ops.flushed(momentum * velocity.value + (1 - momentum) * slope)
-    spread = ops.flushed(ADAM_MEMORY * square.value + (1 - ADAM_MEMORY) * slope * slope)
-    velocity.value, square.value = moving, spread
-    weight.value -= rate * moving / (ops.sqrt(spread) + epsilon)
-
-
-@lanewise
-def _rmsprop(ops: VectorMath, weight: Cell, gradient: Cell, square: Cell, rate: Vector) -> None:
-    slope = _take(gradient)
-    spread = ops.flushed(RMSPROP_MEMORY * square.value + (1 - RMSPROP_MEMORY) * slope * slope)
-    square.value = spread
-    weight.value -= rate * slope / (ops.sqrt(spread) + EPSILON)
+_apply_decay = lanewise_choice(_decay, list(STEP_OPTIMIZERS.values()))
+_apply_step = lanewise_choice(_step, list(STEP_OPTIMIZERS.values()))
 
 
 @kernel
 def update(job: Job, step: int, shard: int) -> None:
     """Sum the shards' gradients and update the parameters, over this shard's slice of them."""
     rate, epsilon = job.rates[step], EPSILON
-    if job.update == ADAM:  # its two bias corrections, folded into the rate and epsilon
+    if job.corrected_decay > 0:  # Adam's two bias corrections, folded into the rate and epsilon
         age = float(job.steps_before + step + 1)
-        correction = math.sqrt(1 - ADAM_MEMORY**age)
+        correction = math.sqrt(1 - job.corrected_decay**age)
         rate, epsilon = rate * correction / (1 - job.momentum**age), epsilon * correction
     chunks = (job.parameter_count + CHUNK - 1) // CHUNK
     for chunk in range(chunks * shard // job.shards, chunks * (shard + 1) // job.shards):
@@ -72,11 +71,9 @@ def update(job: Job, step: int, shard: int) -> None:
         weights, gradient = job.frames[0].parameters + at, job.frames[0].gradient + at
         for other in range(1, job.shards):
             _merge(count, gradient, job.frames[other].gradient + at)
+        if job.update == NO_UPDATE:
+            continue
         if job.l2 > 0:
-            _penalise(count, gradient, weights, job.decays + at, job.l2)
-        if job.update == SGD:
-            _sgd(count, weights, gradient, job.velocity + at, rate, job.momentum)
-        elif job.update == ADAM:
-            _adam(count, weights, gradient, job.velocity + at, job.square + at, rate, job.momentum, epsilon)
-        elif job.update == RMSPROP:
-            _rmsprop(count, weights, gradient, job.square + at, rate)
+            _apply_decay(job.optimizer, count, weights, gradient, job.decays + at, job.l2, job.rates[step])
+        velocity, square = job.velocity + at, job.square + at
+        _apply_step(job.optimizer, count, weights, velocity, square, gradient, rate, job.momentum, epsilon)

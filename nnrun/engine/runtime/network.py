@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnrun.arrays import Array
 from nnrun.engine.runtime.predictor import Predictor, member_matrix
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.threads import usable_cores
-from nnrun.engine.runtime.workspace import EncodedRows, Workspace, output_losses
+from nnrun.engine.runtime.workspace import EncodedRows, Workspace
 from nnrun.errors import DataError
 from nnrun.formulas.codings import Coding
-from nnrun.network.blocks import Array
+from nnrun.formulas.losses import output_losses
 from nnrun.network.topology import Topology
 
 PRECISIONS: dict[str, np.dtype[Any]] = {"single": np.dtype(np.float32), "double": np.dtype(np.float64)}
@@ -96,7 +97,7 @@ class Network:
 
     def _workspace(self, loss: str, losses: Sequence[str] | None) -> Workspace:
         if loss not in self._workspaces:
-            losses = losses or output_losses(self.topology, loss)
+            losses = losses or output_losses(loss, self.topology.output_transfers)
             self._workspaces[loss] = Workspace(self._program, losses, usable_cores(), parameters=self._parameters)
         return self._workspaces[loss]
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.engine.codegen.cache import load_entry
 from nnrun.engine.memory import VECTOR_BYTES, allocate
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.threads import usable_cores
 from nnrun.engine.structs import Frame, Prediction
 from nnrun.formulas.codings import Coding
-from nnrun.network.blocks import Array
 
 PIECE_WORK = 40_000_000  # multiply-adds in a call: about a millisecond
 PIECE_CELLS = 2**18  # raw cells converted at a time

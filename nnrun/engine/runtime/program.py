@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from nnrun import limits
+from nnrun.arrays import Array
 from nnrun.engine import structs
 from nnrun.engine.memory import VECTOR_BYTES, allocate
 from nnrun.engine.structs import Frame, Stage
 from nnrun.errors import ConfigError
+from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFER_CODES
-from nnrun.network.blocks import Array, Block, LinkList, Window
+from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import Convolution, LinkList, Pooling, Window
 
 TILE_VECTORS = 4
 TILE_BYTES = 64 * 2**20  # a huge network takes fewer rows at a time
@@ -51,12 +54,21 @@ def _merged(topology: Topology) -> Iterator[Block]:
 
 def _wiring_fields(block: Block, one: int) -> dict[str, Any]:
     wiring = block.wiring
-    if isinstance(wiring, LinkList):
-        links = np.insert(wiring.sources, wiring.starts[1:], one) if block.biased else wiring.sources
-        starts = wiring.starts + block.biased * np.arange(len(wiring.starts), dtype=np.int32)
-        return {"wiring": structs.LISTED, "links": _indexes(links), "starts": _indexes(starts)}
+    match wiring:
+        case LinkList():
+            links = np.insert(wiring.sources, wiring.starts[1:], one) if block.biased else wiring.sources
+            starts = wiring.starts + block.biased * np.arange(len(wiring.starts), dtype=np.int32)
+            return {"wiring": structs.LISTED, "links": _indexes(links), "starts": _indexes(starts)}
+        case Convolution():
+            return {"wiring": structs.CONVOLVED} | _window_fields(wiring)
+        case Pooling():
+            return {"wiring": structs.POOLED} | _window_fields(wiring)
+        case _:
+            assert_never(wiring)
+
+
+def _window_fields(wiring: Window) -> dict[str, Any]:
     return {
-        "wiring": structs.CONVOLVED if wiring.filters else structs.POOLED,
         "links": _indexes(wiring.sources),
         "step": wiring.stride,
         "across": wiring.positions[1],
@@ -100,7 +112,7 @@ class Program:
         stage.set(
             **_wiring_fields(block, self.topology.size),
             first=block.first, neurons=block.neurons, patches=block.wiring.patches, width=block.wiring.width,
-            offset=block.offset, biased=block.biased, aggregate=structs.AGGREGATES.index(block.aggregate),
+            offset=block.offset, biased=block.biased, aggregate=AGGREGATES.index(block.aggregate),
             transfer=TRANSFER_CODES[block.transfer], slope=block.slope,
             slope_at=-1 if block.slope_at is None else block.slope_at,
             adds=len(block.residuals), residuals=_indexes(block.residuals), dropout=block.dropout,

@@ -8,15 +8,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.engine import structs
 from nnrun.engine.codegen.cache import load_entry
 from nnrun.engine.memory import allocate
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.threads import StopFlag, StoppedError, ThreadPool
 from nnrun.engine.structs import Frame, Job
-from nnrun.errors import ConfigError
 from nnrun.formulas.losses import LOSS_CODES
-from nnrun.network.blocks import Array
 from nnrun.network.topology import Topology
 
 MOST_SHARDS = 8
@@ -38,28 +37,6 @@ class EncodedRows:
     def take(self, rows: Array | slice) -> "EncodedRows":
         weights = self.weights[rows]
         return EncodedRows(self.inputs[rows], self.targets[rows], weights / (weights.mean() or 1))
-
-
-def output_losses(topology: Topology, loss: str, is_class: Sequence[bool] | None = None) -> list[str]:
-    """The engine's loss for each output, from a loss as the config names it."""
-    transfers = topology.output_transfers
-    entropies = [f"{transfer}_entropy" for transfer in transfers]
-    if loss == "auto":
-        classes = is_class or [transfer == "softmax" for transfer in transfers]
-        return [
-            name if wanted and name in LOSS_CODES else "squared"
-            for name, wanted in zip(entropies, classes, strict=True)
-        ]
-    if loss == "cross_entropy":
-        for transfer, name in zip(transfers, entropies, strict=True):
-            if name not in LOSS_CODES:
-                raise ConfigError(
-                    f"`cross_entropy` needs `softmax` or `sigmoid` outputs, not `{transfer}`. Change one."
-                )
-        return entropies
-    if loss not in ("squared", "absolute", "huber"):
-        raise ConfigError(f"There is no loss '{loss}'. Choose from: squared, cross_entropy, absolute, huber.")
-    return [loss] * len(transfers)
 
 
 def shard_count(topology: Topology, rows: int) -> int:

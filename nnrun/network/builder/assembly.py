@@ -6,8 +6,9 @@ from nnrun import limits
 from nnrun.config.mistakes import KeyPath, Mistakes, dotted
 from nnrun.config.schema import GroupConfig
 from nnrun.formulas.transfers import TRANSFERS
-from nnrun.network.blocks import Block, LinkList, Window
+from nnrun.network.blocks import Block
 from nnrun.network.initializers import explicit_mistake
+from nnrun.network.wiring import Wiring
 
 
 def _slope(transfer: str, given: float | None) -> float:
@@ -38,10 +39,10 @@ class Assembly:
                 self.mistakes.add(path, message)
                 self.mistakes.raise_any()
 
-    def add(self, group: GroupConfig, path: KeyPath, wiring: LinkList | Window, guessed: bool, **fields: Any) -> Block:
+    def add(self, group: GroupConfig, path: KeyPath, wiring: Wiring, guessed: bool, **fields: Any) -> Block:
         """`fields` are the block's, where they differ from the group's. `guessed` sizes are not checked."""
         transfer = fields.pop("transfer", None) or group.transfer or "linear"
-        weighted = isinstance(wiring, LinkList) or wiring.filters > 0
+        weighted = wiring.has_weights
         share = group.share if weighted and not fields.get("level") else None  # elsewhere it is a mistake
         owner, owner_path = self._shared.get(share or "", (None, ()))
         fields = {"aggregate": group.aggregate, "name": group.name or "", **fields}

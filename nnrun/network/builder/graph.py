@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array, concatenated_ranges
 from nnrun.data.edges import Edges
 from nnrun.errors import counted, listing
-from nnrun.network.blocks import Array
-from nnrun.network.builder.sources import Source, spread
+from nnrun.network.builder.sources import Source
 
 MOST_NAMED = 50  # in a list that a message shows or a model stores
 MOST_SPELT_OUT = 200  # names whose every misspelling is looked up
@@ -107,7 +107,7 @@ def _links(feeders: Array, fed: Array, nodes: Array, matches: _Matches) -> tuple
     names, readers = np.concatenate([feeders[~inner], namesakes]), np.concatenate([fed[~inner], namesakes])
     counts = matches.counts[names]
     # Two names may stand for one link: `tp53` and `TP53`, or a layer and one of its groups.
-    readers, links = _distinct(np.repeat(place[readers], counts), spread(matches.firsts[names], counts))
+    readers, links = _distinct(np.repeat(place[readers], counts), concatenated_ranges(matches.firsts[names], counts))
     all_fed = np.concatenate([readers, place[fed[inner]]])
     order = np.argsort(all_fed, kind="stable")
     return all_fed[order], np.concatenate([~links, place[feeders[inner]]])[order]
@@ -120,7 +120,7 @@ def _depths(feeders: Array, fed: Array, depths: Array, names: list[str]) -> Arra
     starts = np.cumsum(degrees) - degrees
     ready = np.flatnonzero(waiting == 0)
     while len(ready):
-        leaving = spread(starts[ready], degrees[ready])
+        leaving = concatenated_ranges(starts[ready], degrees[ready])
         before, targets = depths[feeders[leaving]], fed[leaving]
         np.maximum.at(depths, targets, np.where(before >= 0, before + 1, -1))
         np.subtract.at(waiting, targets, 1)

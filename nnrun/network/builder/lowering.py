@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import concatenated_ranges
 from nnrun.config import schema
 from nnrun.config.mistakes import KeyPath
 from nnrun.config.references import ranges_text
 from nnrun.data.edges import Edges
 from nnrun.data.placement import Part
-from nnrun.network.blocks import LinkList, Neurons, Window
 from nnrun.network.builder.assembly import Assembly
 from nnrun.network.builder.graph import sort_graph
-from nnrun.network.builder.sources import Source, spread
+from nnrun.network.builder.sources import Source
+from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling, Window
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,9 @@ def _run(start: int, stop: int) -> Neurons:
     return np.arange(start, stop, dtype=np.int32)
 
 
-def _one_patch(sources: Neurons, neurons: int) -> LinkList:
-    return LinkList(sources, np.array([0, len(sources)], np.int32), neurons)
-
-
 def placeholder(assembly: Assembly, path: KeyPath) -> Lowered:
     """Stands in for a layer with a mistake, so that the later ones can be checked."""
-    block = assembly.add(schema.GroupConfig(), path, _one_patch(_run(0, 1), 1), True)
+    block = assembly.add(schema.GroupConfig(), path, LinkList.of_group(_run(0, 1), 1), True)
     return Lowered(_run(block.first, assembly.size), (1,), guessed=True)
 
 
@@ -71,7 +68,7 @@ def lower_groups(
         if len(pieces) > 1 and (group.share or isinstance(group.weights, list) or isinstance(group.bias, list)):
             assembly.mistakes.add(path, "its targets need different transfer functions. Write a group for each.")
         for neurons, transfer in pieces or [(1, "linear")]:
-            wiring = _one_patch(sources, neurons)
+            wiring = LinkList.of_group(sources, neurons)
             assembly.add(group, path, wiring, guessed or len(pieces) != 1, transfer=transfer, reads=reads)
         if group.name in names:
             assembly.mistakes.add((*path, "name"), f"this layer already has a group '{group.name}'. Rename one.")
@@ -80,15 +77,15 @@ def lower_groups(
     return Lowered(_run(first, assembly.size), (assembly.size - first,), names, guessed=not all(parts))
 
 
-def _window(layer: schema.LayerConfig, source: Source) -> Window:
+def _window(layer: schema.LayerConfig, source: Source) -> Convolution | Pooling:
     """What is not an image is a sequence: an image of height 1."""
     conv, form = layer.conv, layer.conv or layer.pool
     assert form
     is_image = len(source.shape) == 3
     height, width, channels = source.shape if is_image else (1, *source.shape, 1)[:3]
     down, across = form.size if isinstance(form.size, list) else (form.size if is_image else 1, form.size)
-    padded, filters = (conv.padding == "same", conv.filters) if conv else (False, 0)
-    return Window(source.neurons, (height, width, channels), (down, across), form.stride or across, padded, filters)
+    geometry = (source.neurons, (height, width, channels), (down, across), form.stride or across)
+    return Convolution(*geometry, conv.padding == "same", conv.filters) if conv else Pooling(*geometry, padded=False)
 
 
 def _window_misfit(wiring: Window, source: Source) -> str | None:
@@ -115,7 +112,7 @@ def lower_window(
     block = assembly.add(
         layer, path, wiring, source.guessed, transfer=transfer, aggregate=aggregate, reads=source.title
     )
-    shape = (*wiring.positions, wiring.filters or wiring.shape[2])
+    shape = (*wiring.positions, wiring.channels)
     return Lowered(_run(block.first, assembly.size), shape if is_image else shape[1:], guessed=source.guessed)
 
 
@@ -138,7 +135,7 @@ def lower_graph(
     assembly.require_room(path, nodes * width, int(counts.sum()))
     readable = np.concatenate([source.neurons, _run(first, first + nodes * width)])
     runs = np.where(from_source, source.firsts[link], len(source.neurons) + graph.feeders * width)
-    sources = readable[spread(runs, counts)]
+    sources = readable[concatenated_ranges(runs, counts)]
     starts = np.concatenate([[0], np.cumsum(np.bincount(graph.fed, counts, nodes))]).astype(np.int32)
     cuts = np.flatnonzero(np.diff(2 * graph.levels + graph.is_output)) + 1
     for begin, end in pairwise([0, *cuts.tolist(), nodes]):
@@ -148,6 +145,6 @@ def lower_graph(
         level = int(graph.levels[begin])
         assembly.add(layer, path, wiring, False, name="", reads=source.title, level=level, nodes=names, labels=labels)
     outputs = np.flatnonzero(graph.is_output)
-    neurons = (first + spread(outputs * width, np.full(len(outputs), width))).astype(np.int32)
+    neurons = (first + concatenated_ranges(outputs * width, np.full(len(outputs), width))).astype(np.int32)
     named = {graph.names[node]: range(at * width, (at + 1) * width) for at, node in enumerate(outputs)}
     return Lowered(neurons, (len(neurons),), named, graph=graph.facts)

@@ -6,15 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from nnrun.arrays import Array, concatenated_ranges
 from nnrun.config.references import Choices
-from nnrun.network.blocks import Array, Neurons
-
-
-def spread(starts: Array, counts: Array) -> Array:
-    """The ranges `starts[i]:starts[i] + counts[i]`, end to end."""
-    ends = np.cumsum(counts)
-    indexes: Array = np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
-    return indexes
+from nnrun.network.wiring import Neurons
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +43,9 @@ class Source:
         return Choices(len(self.counts), self.names, "link", self.title)
 
     def behind(self, links: Array) -> Neurons:
-        return self.neurons[links if self.widths is None else spread(self.firsts[links], self.counts[links])]
+        return self.neurons[
+            links if self.widths is None else concatenated_ranges(self.firsts[links], self.counts[links])
+        ]
 
 
 def end_to_end(parts: Sequence[Source]) -> Source:

@@ -12,12 +12,13 @@ from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.data.edges import Edges
 from nnrun.data.placement import OutputSpec, Part
 from nnrun.errors import suggest
-from nnrun.network.blocks import Layer, Neurons
+from nnrun.network.blocks import Layer
 from nnrun.network.builder.assembly import Assembly
 from nnrun.network.builder.lowering import Lowered, lower_graph, lower_groups, lower_window, placeholder
 from nnrun.network.builder.sources import Source, end_to_end, stacked
 from nnrun.network.initializers import NetworkSpec
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import Neurons
 
 # Completes the output layer's groups from the targets. Raises ValueError, with advice, if they do not match.
 OutputRule = Callable[[list[OutputSpec]], list[list[Part]]]

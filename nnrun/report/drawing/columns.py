@@ -6,8 +6,9 @@ from itertools import groupby
 from typing import Literal
 
 from nnrun.errors import counted
-from nnrun.network.blocks import Block, Layer, Window
+from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
+from nnrun.network.wiring import Window
 from nnrun.report.words import shape_text, shown
 
 MOST_COLUMNS = 18
@@ -57,7 +58,7 @@ def cut_columns(topology: Topology, input_names: Sequence[str], most_neurons: in
 
 
 def kind_of(block: Block) -> str:
-    if isinstance(block.wiring, Window) and not block.wiring.filters and block.transfer == "linear":
+    if not block.wiring.has_weights and block.transfer == "linear":
         return "pooling"
     return f"leaky_relu {block.slope:g}" if block.transfer == "leaky_relu" else block.transfer
 
@@ -99,7 +100,7 @@ def _column(layer: Layer, blocks: Sequence[Block], most_neurons: int) -> Column:
 
 def _window_details(block: Block, window: Window) -> list[str]:
     size = shape_text(window.size if window.shape[0] > 1 else window.size[1:])
-    if not window.filters:
+    if not window.has_weights:
         return [f"{block.aggregate} pool {size}", f"stride {window.stride}"]
     return [f"conv {size}", f"stride {window.stride}, {'same' if window.padded else 'valid'}"]
 

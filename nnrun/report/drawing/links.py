@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from nnrun.network.blocks import Array, Block, LinkList
+from nnrun.arrays import Array
+from nnrun.network.blocks import Block
+from nnrun.network.wiring import LinkList
 from nnrun.report.drawing.columns import Unit
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from nnrun.network.blocks import Array
+from nnrun.arrays import Array
 from nnrun.network.topology import Topology
 from nnrun.report.drawing.columns import Column, Unit, cut_columns
 from nnrun.report.drawing.links import Link, find_links

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from nnrun.arrays import Array
 from nnrun.events import Recovery
-from nnrun.network.blocks import Array
 from nnrun.report.palette import ALARM, INK, MUTED, SPLITS
 from nnrun.report.plots.sheet import Sheet, count_along, drawable, name_panel, scale_to_suit
 from nnrun.results import Curves

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
+from nnrun.arrays import Array
 from nnrun.model import Model
-from nnrun.network.blocks import Array
 from nnrun.report.palette import INK, SPLITS
 from nnrun.report.plots.sheet import drawable, name_panel
 from nnrun.report.words import shown

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
-from nnrun.network.blocks import Array
+from nnrun.arrays import Array
 from nnrun.report.fonts import lettering
 from nnrun.report.palette import FAINT, INK, MUTED, PAPER
 from nnrun.report.words import shown, text_width

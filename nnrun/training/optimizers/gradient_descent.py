@@ -10,11 +10,11 @@ from nnrun.engine.runtime.workspace import Workspace
 from nnrun.errors import counted
 from nnrun.events import Recovery
 from nnrun.training import costs
+from nnrun.training.batches import BatchRunner
 from nnrun.training.defaults import learning_rate
 from nnrun.training.divergence import DivergenceMonitor, Figures, constant_loss
 from nnrun.training.loop import DivergedError, TrainingLoop
 from nnrun.training.state import Snapshot
-from nnrun.training.steps import Stepper
 
 RATE_CUT = 0.3
 STRETCH_WORK = 400_000_000  # multiply-adds between looks at the loss
@@ -41,25 +41,25 @@ def _learnable_share(loop: TrainingLoop) -> float:
     trial = replace(setup, settings=settings, splits={"train": train.take(own), "judge": train.take(held)})
     workspace = Workspace(setup.program, setup.spec.losses, 1, loop.bus.stop_flag)
     workspace.parameters[:] = setup.start_values(loop.state.restart - 1)
-    stepper, step = Stepper(trial, workspace, loop.state.restart), 0
+    stepper, step = BatchRunner(trial, workspace, loop.state.restart), 0
     stepper.seek(0, settings.learning_rate)
     while step < settings.steps_per_epoch:
-        step += len(stepper.take(step, settings.steps_per_epoch))
+        step += len(stepper.run(step, settings.steps_per_epoch))
         if workspace.stop_flag:
             raise StoppedError
-    return 1 - workspace.measure(trial.examples["judge"])[0] / (constant_loss(trial, "judge", slice(None)) or 1)
+    return 1 - workspace.measure(trial.encoded["judge"])[0] / (constant_loss(trial, "judge", slice(None)) or 1)
 
 
 class GradientDescent:
     def __init__(self, loop: TrainingLoop) -> None:
         self.loop, self.settings, self.state = loop, loop.settings, loop.state
         setup, settings, restart = loop.setup, loop.settings, loop.state.restart
-        self.stepper = Stepper(setup, loop.workspace, restart)
-        self.job = self.stepper.task.job
+        self.stepper = BatchRunner(setup, loop.workspace, restart)
+        self.job = self.stepper.stepper
         self.health = DivergenceMonitor(
             setup, loop.workspace, restart, lambda: _learnable_share(loop), self._rate_is_high
         )
-        self.stretch = min(max(STRETCH_WORK // self.stepper.task.step_work, LEAST_STRETCH), MOST_STRETCH)
+        self.stretch = min(max(STRETCH_WORK // self.job.step_work, LEAST_STRETCH), MOST_STRETCH)
         one_pass = settings.epochs == 1 and settings.steps_per_epoch <= MOST_UNASKED_STEP_LOSSES
         self.keeps_steps = settings.record == "step" or one_pass
         self._restore(self.state.point)
@@ -72,9 +72,9 @@ class GradientDescent:
 
     def _restore(self, point: Snapshot) -> None:
         figures, recoveries = point.figures, self.state.recoveries
-        for name, values in self.stepper.moments.items():
+        for name, values in self.job.moments.items():
             values[:] = point.moments.get(name, 0)
-        self.job.set(**{name: figures.get(name, 0.0) for name in _SUMS})
+        self.job.set_loss_sums(**{name: figures.get(name, 0.0) for name in _SUMS})
         self.looked_at = int(figures.get("looked_at", point.step))
         self.good_loss = figures.get("good_loss", self.health.constant_loss)
         self.start_loss = figures.get("start_loss", 0.0)
@@ -83,8 +83,8 @@ class GradientDescent:
 
     def point(self) -> Snapshot:
         figures = {"looked_at": self.looked_at, "good_loss": self.good_loss, "start_loss": self.start_loss}
-        figures |= self.watch._asdict() | {name: self.job.get(name) for name in _SUMS}
-        return self.loop.point(self.stepper.moments, figures)
+        figures |= self.watch._asdict() | {name: self.job.loss_sum(name) for name in _SUMS}
+        return self.loop.point(self.job.moments, figures)
 
     def run(self) -> str:
         loop, stopped = self.loop, ""
@@ -106,7 +106,7 @@ class GradientDescent:
         return stopped
 
     def _take_steps(self, point: Snapshot, until: int) -> None:
-        losses = self.stepper.take(point.step, int(min(until, self.loop.bus.next_pause(point.step))))
+        losses = self.stepper.run(point.step, int(min(until, self.loop.bus.next_pause(point.step))))
         point.step += len(losses)
         if self.keeps_steps:
             self.state.step_losses.frombytes(losses.tobytes())
@@ -119,12 +119,12 @@ class GradientDescent:
         Whatever can be halted comes before anything is changed, so that a resumed run looks again.
         """
         loop, settings = self.loop, self.settings
-        recent = self.job.get("stretch_loss") / max(point.step - self.looked_at, 1)
+        recent = self.job.loss_sum("stretch_loss") / max(point.step - self.looked_at, 1)
         last = out_of_time or (ends_epoch and point.epoch + 1 >= settings.epochs)
         if last or (ends_epoch and loop.judges_training_rows):
             loss, correct = loop.measure("train")
         else:
-            loss = self.job.get("epoch_loss") / settings.steps_per_epoch
+            loss = self.job.loss_sum("epoch_loss") / settings.steps_per_epoch
             correct = loop.correct_rate_if_due(point.epoch + 1) if ends_epoch else None
         recent = recent if math.isfinite(loss) else math.nan
         trouble, watch = self.health.examine(point.step, recent, self.start_loss, last, self.watch)
@@ -134,8 +134,8 @@ class GradientDescent:
         stopped = ""
         if ends_epoch or out_of_time:
             stopped = loop.end_epoch(point.epoch + 1, self.stepper.rate_at(point.step - 1), loss, correct)
-            self.job.set(epoch_loss=0.0)
-        self.job.set(stretch_loss=0.0)
+            self.job.set_loss_sums(epoch_loss=0.0)
+        self.job.set_loss_sums(stretch_loss=0.0)
         self.watch, self.looked_at = watch, point.step
         if point.step >= SETTLED_STEPS and recent < GOOD_FALL * self.good_loss and not last:
             self.good_loss = recent

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from nnrun.network.blocks import Array
+from nnrun.arrays import Array
 from nnrun.training.divergence import constant_loss
 from nnrun.training.loop import TrainingLoop
 from nnrun.training.state import Snapshot

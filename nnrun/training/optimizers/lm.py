@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
+from nnrun.arrays import Array
 from nnrun.engine.memory import allocate
 from nnrun.engine.runtime.workspace import Workspace
-from nnrun.network.blocks import Array
 from nnrun.training.loop import TrainingLoop
 from nnrun.training.state import Snapshot
 

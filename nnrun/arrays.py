@@ -1,0 +1,16 @@
+"""The array type that every folder uses, and one index helper."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def concatenated_ranges(starts: Array, counts: Array) -> Array:
+    """The ranges `starts[i]:starts[i] + counts[i]`, end to end."""
+    ends = np.cumsum(counts)
+    total = ends[-1] if len(ends) else 0
+    indexes: Array = np.repeat(starts - ends + counts, counts) + np.arange(total)
+    return indexes

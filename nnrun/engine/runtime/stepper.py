@@ -1,0 +1,119 @@
+"""Takes an optimizer's steps in the training kernel. It knows nothing of epochs, stopping or recovery."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnrun.arrays import Array
+from nnrun.engine import structs
+from nnrun.engine.memory import allocate
+from nnrun.engine.runtime.workspace import EncodedRows, Task, Workspace
+from nnrun.formulas.optimizers import STEP_OPTIMIZERS
+from nnrun.network.topology import Topology
+from nnrun.network.wiring import LinkList
+
+CACHED_PARAMETERS = 8192  # 32 KiB in single precision: a first-level cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepSettings:
+    optimizer: str  # a name in `STEP_OPTIMIZERS`
+    batch: int
+    momentum: float  # the config's; an optimizer with a momentum of its own ignores it
+    l2: float
+    decays: Array | None  # by parameter, its factor in the penalty; None where `l2` is 0
+    shift: int  # the most pixels by which an image is moved
+    noise_key: int  # seeds dropout and shifts; 0 turns both off
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    """Consecutive steps from `first_step`. The i-th takes the rows `order[bounds[i]:bounds[i + 1]]` at `rates[i]`."""
+
+    first_step: int
+    order: Array
+    bounds: Array
+    rates: Array
+
+    @property
+    def end_step(self) -> int:
+        return self.first_step + len(self.rates)
+
+
+class Stepper:
+    """Changes the workspace's parameters in place. `moments` are the optimizer's arrays, by name."""
+
+    def __init__(self, workspace: Workspace, rows: EncodedRows, settings: StepSettings) -> None:
+        topology, dtype = workspace.topology, workspace.dtype
+        optimizer = STEP_OPTIMIZERS[settings.optimizer]
+        momentum = settings.momentum if optimizer.momentum is None else optimizer.momentum
+        image_width, channels = (1, *topology.input_shape)[-2:]
+        self.moments = {name: allocate(topology.parameter_count, dtype) for name in ("velocity", "square")}
+        self._noise_key = settings.noise_key
+        self._call = Task(
+            workspace,
+            rows,
+            settings.batch,
+            task=structs.STEPS,
+            optimizer=list(STEP_OPTIMIZERS).index(settings.optimizer),
+            momentum=momentum,
+            corrected_decay=optimizer.corrected_decay or 0.0,
+            l2=settings.l2,
+            decays=np.zeros(0, dtype) if settings.decays is None else settings.decays.astype(dtype),
+            shift=settings.shift,
+            image_width=image_width,
+            channels=channels,
+            **self.moments,
+        )
+        self.step_work = self._call.step_work  # multiply-adds
+
+        # Plain SGD can add its gradient straight to the weights, if none of them is read again in the step.
+        is_plain = optimizer.is_plain_without_momentum and not (momentum or settings.l2)
+        is_one_tile = self._call.shards == 1 and settings.batch <= workspace.program.tile_rows
+        is_direct = is_plain and is_one_tile and _uses_each_weight_once(topology)
+        looks_ahead = is_direct and settings.batch == 1 and not settings.shift and _starts_wide(topology)
+        self._call.job.set(update=structs.DIRECT if is_direct else structs.BY_OPTIMIZER, looks_ahead=looks_ahead)
+
+    def follow(self, plan: StepPlan) -> None:
+        """Make these the steps that `run` takes."""
+        self.plan, self._losses = plan, np.zeros(len(plan.rates))
+        self._call.job.set(
+            order=plan.order,
+            bounds=plan.bounds,
+            rates=plan.rates,
+            step_losses=self._losses,
+            steps_before=plan.first_step,
+            key=self._noise_key + plan.first_step if self._noise_key else 0,
+        )
+
+    def run(self, step: int, until: int) -> Array:
+        """Take the plan's steps from `step` up to `until`, and return a view of their losses.
+
+        There are fewer if the plan ends sooner, or if the workspace's stop flag is set.
+        """
+        first = step - self.plan.first_step
+        last = min(until, self.plan.end_step) - self.plan.first_step
+        self._call.job.set(first_step=first, last_step=last)
+        return self._losses[first : first + self._call.run(last - first)]
+
+    def loss_sum(self, name: str) -> float:
+        """`epoch_loss` or `stretch_loss`: two running sums of the steps' losses, which the caller resets."""
+        return float(self._call.job.get(name))
+
+    def set_loss_sums(self, **sums: float) -> None:
+        self._call.job.set(**sums)
+
+
+def _uses_each_weight_once(topology: Topology) -> bool:
+    weighted = [block for block in topology.blocks if block.parameter_count]
+    rereads = any(block.wiring.reuses_weights or block.aggregate not in ("sum", "mean") for block in weighted)
+    return not rereads and len(weighted) == len(topology.owners)
+
+
+def _starts_wide(topology: Topology) -> bool:
+    """Whether the first layer is one plain dense group, too large for the first-level cache."""
+    first = topology.blocks[0]
+    is_one_group = len(topology.layers[0].blocks) == 1 and isinstance(first.wiring, LinkList)
+    is_dense = first.wiring.patches == 1 and np.array_equal(first.wiring.sources, np.arange(topology.inputs))
+    is_plain = first.aggregate == "sum" and not first.frozen
+    return is_one_group and is_dense and is_plain and first.parameter_count > CACHED_PARAMETERS
