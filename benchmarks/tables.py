@@ -17,7 +17,7 @@ from sklearn import ensemble, neural_network
 
 from benchmarks.common import NNRUN, command
 from nnrun.data.cells import as_typed
-from nnrun.data.formats import read_table
+from nnrun.data.reading import read_table
 from nnrun.data.writer import csv_bytes
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
-from nnrun.data.formats import as_table, read_table
+from nnrun.data.reading import as_table, read_table
 from nnrun.data.table import ReadHints, Table
 from nnrun.engine.runtime.network import Network
 from nnrun.engine.runtime.predictor import Predictor, member_matrix

@@ -25,7 +25,7 @@ def init(
 ) -> None:
     """Write a good first config for a data file."""
     from nnrun.data.cells import names_among, pick_columns
-    from nnrun.data.formats import read_table
+    from nnrun.data.reading import read_table
     from nnrun.data.table import ReadHints
     from nnrun.files import write_file
     from nnrun.scaffold.draft import draft_config

@@ -54,7 +54,7 @@ def predict(
 
 def _tables(model: "Model", file: Path | None, rows: list[str] | None, keep: list[str]) -> "Iterable[Table]":
     from nnrun.data.cells import names_among
-    from nnrun.data.formats import stream_tables
+    from nnrun.data.reading import stream_tables
 
     if rows:
         return [_typed_row(model, _split(model, row), "--input") for row in rows]
@@ -104,7 +104,7 @@ def _split(model: "Model", row: str) -> dict[str, str]:
 
 def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
     """Typed values are read as a file's would be."""
-    from nnrun.data.formats import as_table
+    from nnrun.data.reading import as_table
 
     return as_table({name: [value.strip()] for name, value in values.items()}, source, model.hints)
 

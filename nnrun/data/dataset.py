@@ -11,7 +11,7 @@ from nnrun.arrays import Array
 from nnrun.config.mistakes import Mistakes
 from nnrun.config.schema import DataConfig, LayerConfig, Settings
 from nnrun.data import cells
-from nnrun.data.formats import as_table, read_table
+from nnrun.data.reading import as_table, read_table
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.splits import Splitter
 from nnrun.data.table import ReadHints, Table, name_key

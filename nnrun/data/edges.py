@@ -11,7 +11,7 @@ from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.references import Choices
 from nnrun.config.schema import GraphConfig, LabelFile, LayerConfig
 from nnrun.config.unused_keys import walk_layers
-from nnrun.data.formats import read_table
+from nnrun.data.reading import read_table
 from nnrun.data.table import ReadHints, Table
 from nnrun.errors import DataError
 

@@ -10,7 +10,7 @@ from nnrun.config.loading import config_text, is_pair, map_paths
 from nnrun.config.schema import Settings, TrainingConfig
 from nnrun.data.cells import as_typed
 from nnrun.data.dataset import SPLITS
-from nnrun.data.formats import as_table
+from nnrun.data.reading import as_table
 from nnrun.data.table import Table
 from nnrun.data.writer import csv_bytes
 from nnrun.files import relative_path, replacing

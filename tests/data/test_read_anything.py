@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nnrun.data.formats import stream_tables
+from nnrun.data.reading import stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 

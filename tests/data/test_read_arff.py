@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nnrun import limits
-from nnrun.data.formats import arff, read_table, stream_tables
+from nnrun.data.formats import arff
+from nnrun.data.reading import read_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 

@@ -11,7 +11,8 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from nnrun.data.formats import as_table, binary, stream_tables
+from nnrun.data.formats import binary
+from nnrun.data.reading import as_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 
@@ -72,7 +73,7 @@ def test_binary_refusals(content, message):
 def test_arrays_do_not_load_polars(tmp_path):
     np.save(tmp_path / "x.npy", IMAGES)
     script = (
-        "import sys, pathlib; from nnrun.data.formats import as_table, read_table;"
+        "import sys, pathlib; from nnrun.data.reading import as_table, read_table;"
         "read_table(pathlib.Path(sys.argv[1])); as_table([[1, None]], 'x'); print('polars' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "x.npy"]).strip() == b"False"

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from nnrun import limits
-from nnrun.data.formats import read_table, source, stream_tables
+from nnrun.data.formats import source
+from nnrun.data.reading import read_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
 

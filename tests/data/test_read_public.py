@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy.io.arff import loadarff
 
-from nnrun.data.formats import read_table
+from nnrun.data.reading import read_table
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data is absent")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nnrun.data.formats import stream_tables
+from nnrun.data.reading import stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.data.writer import csv_bytes
 from nnrun.text import decode, printable

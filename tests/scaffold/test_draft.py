@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.data.formats import as_table, read_table
+from nnrun.data.reading import as_table, read_table
 from nnrun.errors import ConfigError, DataError
 from nnrun.scaffold.draft import draft_config
 from nnrun.scaffold.plan import make_plan
