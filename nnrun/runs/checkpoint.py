@@ -1,155 +1,162 @@
-"""checkpoint.npz: a run's ledger as plain arrays and one JSON text. Loading it unpickles nothing."""
+"""Saves and loads checkpoint.npz: a run's state as one JSON text and plain arrays. Loading unpickles nothing."""
 
 import array
 import hashlib
 import json
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import AllowInfNan, Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from nnrun import limits
-from nnrun.arrays import Array
 from nnrun.errors import ModelError
 from nnrun.events import Recovery
 from nnrun.files import replacing
-from nnrun.storage.fields import Fields, check
-from nnrun.storage.model_file import require_version
+from nnrun.storage.schema import Migration, Stored, check, one_of, upgrade
 from nnrun.training.fitting import RunState
 from nnrun.training.state import HISTORY_COLUMNS, RestartState, Snapshot
 
-FORMAT_VERSION = 1
+MIGRATIONS: list[Migration] = []
+FORMAT_VERSION = len(MIGRATIONS) + 1
+STATE_ENTRY = "ledger"  # the archive's entry that holds the JSON
+DIGEST_ENTRY = "digest"  # its SHA-256: the counts in it depend on each other in many ways, so any change is refused
 STOPS = ("", "epochs", "converged", "correct_rate", "loss", "patience", "seconds", "interrupted", "diverged")
 
 
-def save_checkpoint(path: Path, run_state: RunState, fingerprint: dict[str, str]) -> None:
-    arrays: dict[str, Any] = {}
-    names: dict[int, str] = {}  # by identity: a state's points share arrays
+def _add_to_archive(vector: Any, info: "SerializationInfo[Any]") -> str:
+    """The name of its entry. The context maps `id` to (name, vector), since snapshots share vectors."""
+    if not len(vector):
+        return ""
+    name: str = info.context.setdefault(id(vector), (f"array{len(info.context)}", vector))[0]
+    return name
 
-    def plain(value: Any) -> Any:
-        if not isinstance(value, np.ndarray | array.array):
-            return asdict(value) if isinstance(value, Recovery) else vars(value)
-        if not len(value):
-            return ""
-        name = names.setdefault(id(value), f"array{len(names)}")
-        arrays[name] = np.asarray(value)
+
+def _read_from_archive(name: Any, info: ValidationInfo) -> Any:
+    """The context is the open archive. In saving there is none, and `name` is the vector itself."""
+    if info.context is None:
         return name
+    vector = np.zeros(0) if name == "" else info.context[name]
+    check(vector.dtype.kind == "f" and vector.ndim == 1, "its array has the wrong size or type")
+    return vector
 
-    content = {
-        "format_version": FORMAT_VERSION,
-        "fingerprint": fingerprint,
-        "l2": run_state.l2,
-        "seconds": run_state.seconds,
-        "states": list(run_state.states.copy().values()),
+
+Vector = Annotated[Any, PlainValidator(_read_from_archive), PlainSerializer(_add_to_archive)]
+Count = Annotated[int, Field(ge=0, le=2**62)]  # leaves room to count on in 64 bits
+Number = int | Annotated[float, AllowInfNan()]  # a whole number stays whole
+
+
+class StoredSnapshot(Stored):
+    parameters: Vector
+    epoch: Count
+    step: Count
+    history_rows: Count
+    moments: dict[str, Vector]
+    figures: dict[str, Number]
+    best: Vector | None
+    best_loss: Number
+    best_epoch: Count
+    mark_loss: Number
+    mark_epoch: Count
+
+    def restore(self, parameter_count: int) -> Snapshot:
+        for vector in (self.parameters, self.best, *self.moments.values()):
+            check(vector is None or len(vector) == parameter_count, "an array of parameters has the wrong size")
+        return self.to(Snapshot)
+
+
+class StoredRecovery(Stored):
+    restart: Count
+    epoch: Count
+    step: Count
+    attempt: Count
+    reason: str
+    old_rate: float
+    new_rate: float
+
+
+class StoredRestart(Stored):
+    restart: int = Field(ge=1)
+    point: StoredSnapshot
+    good: StoredSnapshot | None
+    history: Vector
+    step_losses: Vector
+    recoveries: list[StoredRecovery]
+    seconds: float
+    stopped: Annotated[str, one_of(STOPS)]
+    loss: Number
+    diagnosis: str
+    metrics: dict[str, Number]
+
+    def restore(self, parameter_count: int) -> RestartState:
+        check(len(self.history) == self.point.history_rows * len(HISTORY_COLUMNS), "'history' has the wrong size")
+        # A finished restart that is not among the best keeps no arrays.
+        is_outline = not len(self.history) and self.stopped not in ("", "interrupted", "diverged")
+        return self.to(
+            RestartState,
+            point=self.point.restore(0 if is_outline else parameter_count),
+            good=self.good.restore(parameter_count) if self.good else None,
+            history=array.array("d", self.history.astype(np.float64).tobytes()),
+            step_losses=array.array("d", self.step_losses.astype(np.float64).tobytes()),
+            recoveries=[recovery.to(Recovery) for recovery in self.recoveries],
+        )
+
+
+class StoredRun(Stored):
+    format_version: int
+    fingerprint: dict[str, str]
+    l2: float | None
+    seconds: float
+    states: list[StoredRestart]
+
+    def restore(self, parameter_count: int, restarts: int) -> RunState:
+        check(all(state.restart <= restarts for state in self.states), "a 'restart' is past the last")
+        return self.to(RunState, states={state.restart: state.restore(parameter_count) for state in self.states})
+
+
+def _store_restart(state: RestartState) -> StoredRestart:
+    return StoredRestart.of(
+        state,
+        point=StoredSnapshot.of(state.point),
+        good=StoredSnapshot.of(state.good) if state.good else None,
+        recoveries=list(map(StoredRecovery.of, state.recoveries)),
+    )
+
+
+def save_checkpoint(path: Path, run_state: RunState, fingerprint: dict[str, str]) -> None:
+    states = list(map(_store_restart, run_state.states.copy().values()))  # a copy, since other threads add to it
+    stored = StoredRun.of(run_state, format_version=FORMAT_VERSION, fingerprint=fingerprint, states=states)
+    vectors: dict[int, tuple[str, Any]] = {}
+    text = json.dumps(stored.model_dump(by_alias=True, context=vectors)).encode()
+    entries: dict[str, Any] = {
+        STATE_ENTRY: np.frombuffer(text, np.uint8),
+        DIGEST_ENTRY: np.frombuffer(hashlib.sha256(text).digest(), np.uint8),
     }
-    text = json.dumps(content, default=plain).encode()
     with replacing(path) as stream:
-        np.savez(stream, ledger=np.frombuffer(text, np.uint8), digest=np.frombuffer(_digest(text), np.uint8), **arrays)
-
-
-def _digest(text: bytes) -> bytes:
-    """The ledger's counts depend on each other in many ways, so any change to it is refused."""
-    return hashlib.sha256(text).digest()
+        np.savez(stream, **entries, **dict(vectors.values()))
 
 
 def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint: dict[str, str]) -> RunState:
     """`fingerprint` must be the one that it was saved with."""
     try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
-            assert arrays.zip
-            check(sum(entry.file_size for entry in arrays.zip.infolist()) <= limits.WORKING_BYTES, "it is too large")
-            text = arrays["ledger"].tobytes()
-            content = Fields(json.loads(text), "ledger")
-            require_version(content, FORMAT_VERSION, path)
-            check(arrays["digest"].tobytes() == _digest(text), "its ledger has been changed")
-            _require_same(content.get("fingerprint", dict), fingerprint, path)
-            return _Reader(arrays, parameter_count, restarts).run_state(content)
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+            assert archive.zip
+            check(sum(entry.file_size for entry in archive.zip.infolist()) <= limits.WORKING_BYTES, "it is too large")
+            text = archive[STATE_ENTRY].tobytes()
+            content = upgrade(json.loads(text), MIGRATIONS, path)
+            check(archive[DIGEST_ENTRY].tobytes() == hashlib.sha256(text).digest(), "its ledger has been changed")
+            stored = StoredRun.parse(content, context=archive)
+        _require_same(stored.fingerprint, fingerprint, path)
+        return stored.restore(parameter_count, restarts)
     except ModelError:
         raise
     except Exception as error:  # zipfile and NumPy have a dozen ways to fail on a damaged file
         raise ModelError(f"{path}: the checkpoint is damaged: {error}. Delete it to resume from the start.") from error
 
 
-def _require_same(stored: dict[str, Any], now: dict[str, str], path: Path) -> None:
+def _require_same(stored: dict[str, str], now: dict[str, str], path: Path) -> None:
     if changed := [name for name in now | stored if stored.get(name) != now.get(name)]:
         raise ModelError(
             f"{path.parent}: the {' and the '.join(changed)} changed since this run began, so it cannot go on. "
             "Undo the change, or start a new run."
         )
-
-
-class _Reader:
-    def __init__(self, arrays: Any, parameter_count: int, restarts: int) -> None:
-        self.arrays, self.parameter_count, self.restarts = arrays, parameter_count, restarts
-
-    def run_state(self, stored: Fields) -> RunState:
-        states = [self.state(Fields(state, "states")) for state in stored.get("states", list)]
-        l2 = stored.get("l2", float) if stored.has("l2") else None
-        return RunState({state.restart: state for state in states}, l2, stored.get("seconds", float))
-
-    def numbers(self, stored: Fields, key: str, size: int | None = None) -> Array:
-        name = stored.get(key, str)
-        values: Array = self.arrays[name] if name else np.zeros(0)
-        fits = values.dtype.kind == "f" and values.ndim == 1 and size in (None, len(values))
-        check(fits, f"'{key}' has the wrong size")
-        return values
-
-    def series(self, stored: Fields, key: str) -> "array.array[float]":
-        return array.array("d", self.numbers(stored, key).astype(np.float64).tobytes())
-
-    def point(self, stored: Fields, size: int) -> Snapshot:
-        moments = stored.child("moments")
-        return Snapshot(
-            parameters=self.numbers(stored, "parameters", size),
-            epoch=_count(stored, "epoch"),
-            step=_count(stored, "step"),
-            history_rows=_count(stored, "history_rows"),
-            moments={name: self.numbers(moments, name, self.parameter_count) for name in moments.stored},
-            figures=_reals(stored.child("figures")),
-            best=self.numbers(stored, "best", self.parameter_count) if stored.has("best") else None,
-            best_loss=_real(stored, "best_loss"),
-            best_epoch=_count(stored, "best_epoch"),
-            mark_loss=_real(stored, "mark_loss"),
-            mark_epoch=_count(stored, "mark_epoch"),
-        )
-
-    def state(self, stored: Fields) -> RestartState:
-        history, stopped = self.series(stored, "history"), stored.word("stopped", STOPS)
-        is_outline = not history and stopped not in ("", "interrupted", "diverged")
-        point = self.point(stored.child("point"), 0 if is_outline else self.parameter_count)
-        check(len(history) == point.history_rows * len(HISTORY_COLUMNS), "'history' has the wrong size")
-        return RestartState(
-            restart=stored.whole("restart", 1, self.restarts),
-            point=point,
-            good=self.point(stored.child("good"), self.parameter_count) if stored.has("good") else None,
-            history=history,
-            step_losses=self.series(stored, "step_losses"),
-            recoveries=[_recovery(Fields(each, "recoveries")) for each in stored.get("recoveries", list)],
-            seconds=stored.get("seconds", float),
-            stopped=stopped,
-            loss=_real(stored, "loss"),
-            diagnosis=stored.get("diagnosis", str),
-            metrics=_reals(stored.child("metrics")),
-        )
-
-
-def _count(stored: Fields, key: str) -> int:
-    return stored.whole(key, 0, 2**62)
-
-
-def _real(stored: Fields, key: str) -> float:
-    """One that may be infinite. A whole number stays whole."""
-    value: float = stored.stored[key]
-    check(type(value) in (int, float), f"'{key}' is not a number")
-    return value
-
-
-def _reals(stored: Fields) -> dict[str, float]:
-    return {name: _real(stored, name) for name in stored.stored}
-
-
-def _recovery(stored: Fields) -> Recovery:
-    restart, epoch, step, attempt = (_count(stored, key) for key in ("restart", "epoch", "step", "attempt"))
-    rates = stored.get("old_rate", float), stored.get("new_rate", float)
-    return Recovery(restart, epoch, step, attempt, stored.get("reason", str), *rates)

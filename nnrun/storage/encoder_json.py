@@ -1,79 +1,88 @@
-"""An encoder as JSON."""
+"""The `encoder` of model.json."""
 
-from typing import Any
+from typing import Annotated
 
-import numpy as np
+from pydantic import AfterValidator, Field
 
 from nnrun.data.cells import Categories
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
-from nnrun.storage.fields import Fields, check, packed
-
-_ARRAYS = ("fill", "offset", "scale", "low", "high")
-
-
-def encoder_to_json(encoder: Encoder) -> dict[str, Any]:
-    inputs = encoder.inputs
-    return {
-        "inputs": {
-            "names": inputs.names,
-            **{key: packed(getattr(inputs, key)) for key in _ARRAYS},
-            "categories": {inputs.names[at]: categories for at, categories in inputs.categories.items()},
-            "dates": {inputs.names[at]: spelling for at, spelling in inputs.dates.items()},
-        },
-        "targets": [
-            {key: value for key, value in vars(target).items() if key != "first"} for target in encoder.targets
-        ],
-        "file_columns": encoder.file_columns,
-        "link_columns": encoder.link_columns,
-        "decimal_comma": encoder.decimal_comma,
-    }
+from nnrun.storage.array_json import Float64Array
+from nnrun.storage.schema import NonEmpty, Stored, check
 
 
-def _categories(fields: Fields, key: str) -> Categories:
-    stored = fields.get(key, list)
-    values = fields.texts(key) if stored and isinstance(stored[0], str) else fields.array(key, np.float64).tolist()
-    check(len(set(values)) == len(values), f"'{key}' repeats a category")
+def _require_distinct(values: Categories) -> Categories:
+    check(len(set(values)) == len(values), "it repeats a value")
     return values
 
 
-def _inputs(fields: Fields) -> InputEncoder:
-    names = fields.texts("names")
-    index = {name: at for at, name in enumerate(names)}
-    categories, dates = fields.child("categories"), fields.child("dates")
-    check(names and len(index) == len(names), "the input 'names' are missing or repeated")
-    check(index.keys() >= {*categories.stored, *dates.stored}, "'categories' or 'dates' names no input")
-    check(all(categories.stored.values()), "a column has no categories")
-    fill, offset, scale, low, high = (fields.array(key, np.float64, len(names)) for key in _ARRAYS)
-    return InputEncoder(
-        names, fill, offset, scale, low, high,
-        {index[name]: _categories(categories, name) for name in categories.stored},
-        {index[name]: dates.get(name, str) for name in dates.stored},
-    )  # fmt: skip
+Distinct = AfterValidator(_require_distinct)
 
 
-def _target(fields: Fields, first: int) -> Target:
-    classes, columns, width = _categories(fields, "classes"), fields.texts("columns"), fields.get("width", int)
-    widths = {0: [1], 1: [], 2: [1, 2]}.get(len(classes), [len(classes)])  # two classes may share a neuron
-    check(width in widths, "a target's 'width' is wrong")
-    check(len(columns) in (1, width), "a target's 'columns' are wrong")
-    offset, scale, baseline = (fields.get(key, float) for key in ("offset", "scale", "baseline"))
-    check(
-        scale > 0 and (not classes or baseline in range(len(classes))),
-        "a target's 'scale' or 'baseline' is wrong",
-    )
-    likely = fields.get("gives_probabilities", bool) and bool(classes)
-    date_format = None if classes or fields.stored.get("date_format") is None else fields.get("date_format", str)
-    return Target(fields.get("name", str), columns, first, width, classes, offset, scale, baseline, likely, date_format)
+class StoredInputs(Stored):
+    names: Annotated[NonEmpty[str], Distinct]
+    fill: Float64Array
+    offset: Float64Array
+    scale: Float64Array
+    low: Float64Array
+    high: Float64Array
+    categories: dict[str, Annotated[Categories, Distinct]]  # by column name
+    dates: dict[str, str]  # the format, by column name
+
+    def restore(self) -> InputEncoder:
+        columns = {name: column for column, name in enumerate(self.names)}
+        for key in ("fill", "offset", "scale", "low", "high"):
+            check(len(getattr(self, key)) == len(columns), f"'{key}' does not have an entry per input")
+        check(columns.keys() >= {*self.categories, *self.dates}, "'categories' or 'dates' names no input")
+        check(all(self.categories.values()), "a column has no categories")
+        categories = {columns[name]: values for name, values in self.categories.items()}
+        dates = {columns[name]: date_format for name, date_format in self.dates.items()}
+        return self.to(InputEncoder, categories=categories, dates=dates)
 
 
-def encoder_from_json(fields: Fields) -> Encoder:
-    targets: list[Target] = []
-    for target in fields.children("targets"):
-        targets.append(_target(target, targets[-1].span.stop if targets else 0))
-    inputs, link_columns = _inputs(fields.child("inputs")), fields.texts("link_columns")
-    check(set(inputs.names) <= set(link_columns), "'link_columns' lacks an input")
-    return Encoder(
-        inputs, targets, fields.texts("file_columns"), link_columns, fields.stored.get("decimal_comma") is True
-    )
+class StoredTarget(Stored):
+    name: str
+    columns: list[str]
+    width: int
+    classes: Annotated[Categories, Distinct]
+    offset: float
+    scale: float = Field(gt=0)
+    baseline: float
+    gives_probabilities: bool
+    date_format: str | None = None
+
+    def restore(self, first: int) -> Target:
+        """`first` is the index of its first neuron among the outputs."""
+        check(len(self.columns) in (1, self.width), "a target's 'columns' are wrong")
+        if not self.classes:
+            check(self.width == 1, "a target's 'width' is wrong")
+            return self.to(Target, first=first, gives_probabilities=False)
+        class_count = len(self.classes)
+        widths = (1, 2) if class_count == 2 else (class_count,)  # two classes may share a neuron
+        check(class_count > 1 and self.width in widths, "a target's 'width' is wrong")
+        check(self.baseline in range(class_count), "a target's 'baseline' is wrong")
+        return self.to(Target, first=first, date_format=None)
+
+
+class StoredEncoder(Stored):
+    inputs: StoredInputs
+    targets: NonEmpty[StoredTarget]
+    file_columns: list[str]
+    link_columns: list[str]
+    decimal_comma: bool = False
+
+    def restore(self) -> Encoder:
+        check(set(self.inputs.names) <= set(self.link_columns), "'link_columns' lacks an input")
+        targets: list[Target] = []
+        for target in self.targets:
+            targets.append(target.restore(first=targets[-1].span.stop if targets else 0))
+        return self.to(Encoder, inputs=self.inputs.restore(), targets=targets)
+
+
+def store_encoder(encoder: Encoder) -> StoredEncoder:
+    inputs = encoder.inputs
+    categories = {inputs.names[column]: values for column, values in inputs.categories.items()}
+    dates = {inputs.names[column]: date_format for column, date_format in inputs.dates.items()}
+    stored_inputs = StoredInputs.of(inputs, categories=categories, dates=dates)
+    return StoredEncoder.of(encoder, inputs=stored_inputs, targets=list(map(StoredTarget.of, encoder.targets)))

@@ -13,8 +13,8 @@ import nnrun
 from nnrun.config import schema
 from nnrun.config.loading import config_text, read_config
 from nnrun.config.references import Choices, as_ranges
-from nnrun.storage.fields import Fields
-from nnrun.storage.topology_json import topology_from_json, topology_to_json
+from nnrun.storage.topology_json import StoredTopology, store_topology
+from nnrun.storage.topology_reader import restore_topology
 
 EXAMPLES = int(os.environ.get("NNRUN_EXAMPLES", "100"))
 seeded = settings(
@@ -117,9 +117,9 @@ def test_any_layers_build_a_network_that_can_be_stored_or_are_refused(layers, ex
     except nnrun.ConfigError as error:
         assert str(error).startswith("nnrun.build: layers")
     else:
-        topology, stored = network.topology, topology_to_json(network.topology)
-        as_read = Fields(json.loads(json.dumps(stored)), "topology")
-        assert topology_to_json(topology_from_json(as_read, topology.inputs)) == stored
+        topology, stored = network.topology, store_topology(network.topology).model_dump(by_alias=True)
+        as_read = StoredTopology.parse(json.loads(json.dumps(stored)))
+        assert store_topology(restore_topology(as_read, topology.inputs)).model_dump(by_alias=True) == stored
         assert network.forward(np.ones((2, topology.inputs))).shape == (2, len(topology.outputs))
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import nnrun
 from nnrun import limits
-from nnrun.storage import fields
+from nnrun.storage import array_json, model_file
 from nnrun.storage.model_file import save_model
 from tests.config.test_any_config import seeded
 
@@ -51,9 +51,9 @@ def loads_and_predicts(path, stored):
     return True
 
 
-@pytest.mark.parametrize("most_listed", [0, fields.MOST_LISTED], ids=["as bytes", "as lists"])
+@pytest.mark.parametrize("most_listed", [0, array_json.MOST_LISTED], ids=["as bytes", "as lists"])
 def test_a_saved_model_predicts_the_same_bits(tmp_path, monkeypatch, most_listed):
-    monkeypatch.setattr(fields, "MOST_LISTED", most_listed)
+    monkeypatch.setattr(array_json, "MOST_LISTED", most_listed)
     model, rows = nnrun.load(FINISHED), FINISHED.with_name("rows.csv")
     save_model(model, tmp_path / "model.json")
     np.testing.assert_array_equal(nnrun.load(tmp_path).outputs(rows), model.outputs(rows))
@@ -77,6 +77,43 @@ def test_a_bad_file_is_named_for_what_it_is(tmp_path, content, words):
     (tmp_path / "model.json").write_bytes(content)
     with pytest.raises(nnrun.ModelError, match=words):
         nnrun.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        (("encoder", "targets", 0, "width"), True),
+        (("encoder", "targets", 0, "offset"), "1"),
+        (("encoder", "targets", 0, "offset"), np.inf),
+        (("encoder", "inputs", "fill"), [0, 0, 0, True]),
+        (("topology", "input_shape", 0), 6.0),
+        (("topology", "layers", 0, "blocks", 0, "transfer"), "x"),
+        (("precision",), "half"),
+    ],
+)
+def test_a_wrong_value_is_named_by_its_key(tmp_path, path, value):
+    (tmp_path / "model.json").write_text(json.dumps(changed(STORED, path, lambda _: value)))
+    with pytest.raises(nnrun.ModelError, match="damaged: '" + ".*".join(map(str, path)) + "' is wrong"):
+        nnrun.load(tmp_path)
+
+
+def test_a_name_that_is_not_valid_unicode_is_kept(tmp_path):
+    text = TEXT.replace(b"colour", rb"col\udce9").replace(b"sample", rb"s\udce9").replace(b"blue", rb"bl\udce9")
+    (tmp_path / "model.json").write_bytes(text)
+    save_model(nnrun.load(tmp_path), tmp_path / "again.json")
+    assert (
+        json.loads((tmp_path / "again.json").read_text())["encoder"]["inputs"] == json.loads(text)["encoder"]["inputs"]
+    )
+
+
+def test_a_file_goes_through_the_migrations_after_its_version(tmp_path, monkeypatch):
+    def adding(suffix):
+        return lambda content: content | {"name": content["name"] + suffix}
+
+    monkeypatch.setattr(model_file, "MIGRATIONS", [adding(" 2"), adding(" 3")])
+    for version, name in [(1, "sample 2 3"), (2, "sample 3"), (3, "sample")]:
+        (tmp_path / "model.json").write_text(json.dumps(STORED | {"format_version": version}))
+        assert nnrun.load(tmp_path).name == name
 
 
 def test_a_file_past_the_limit_is_not_read(monkeypatch):
