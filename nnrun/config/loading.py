@@ -11,8 +11,8 @@ import yaml
 from nnrun import limits
 from nnrun.config.mistakes import KeyPath, Mistakes, dotted
 from nnrun.config.overrides import apply_override
-from nnrun.config.schema import LAYER_FORMS, LayerConfig, LayersOnly, Section, Settings
-from nnrun.config.unused_keys import idle_in_layers, idle_keys, walk_layers
+from nnrun.config.schema import LAYER_FORMS, DataConfig, LayerConfig, LayersOnly, Section, Settings
+from nnrun.config.unused_keys import unused_keys, unused_layer_keys, walk_layers
 from nnrun.config.validation import validate
 from nnrun.config.yaml_parser import parse_document
 from nnrun.errors import ConfigError
@@ -20,10 +20,15 @@ from nnrun.text import decode
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 DEFAULT_NAME = "network"
+YAML_WIDTH = 110  # of a written config: most layers then fit on one line
+# The keys that decide whether the keys beside them have an effect
+_DECIDING_KEYS = ("transfer", "patience", *LAYER_FORMS)
 
 
 @dataclass
 class Config:
+    """A config that has been read, with the mistakes found so far and the notes for the user."""
+
     settings: Settings  # with absolute paths
     # Not raised yet: the data and the wiring may add more.
     mistakes: Mistakes
@@ -35,38 +40,51 @@ class Config:
 
 
 def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
+    """Read a YAML file or a dict, with `overrides` (`KEY=VALUE`) applied.
+
+    Mistakes are collected in the result. ConfigError is raised only if too little is left to go on with.
+    """
     if isinstance(source, Mapping):
-        mistakes, folder, stem = Mistakes("config"), Path(), DEFAULT_NAME
-        document = _copied(source)
+        mistakes = Mistakes("config")
+        folder = Path()
+        default_name = DEFAULT_NAME
+        document = _copy_mappings(source)
     else:
         path = Path(source)
-        mistakes, folder, stem = Mistakes(str(path)), path.parent, path.stem
+        mistakes = Mistakes(str(path))
+        folder = path.parent
+        default_name = path.stem
         document = parse_document(_read_text(path), mistakes)
-    notes = _override(document, overrides, mistakes) if overrides and isinstance(document, dict) else []
+    notes = _apply_overrides(document, overrides, mistakes) if overrides and isinstance(document, dict) else []
     settings = validate(document, Settings, mistakes)
-    for key, reason in idle_keys(settings):
-        _report_idle(key, reason, mistakes)
-    settings.name = settings.name or stem
-    for split in ("validation", "test"):
-        value = getattr(settings.data, split)
-        if isinstance(value, str | float) and value in ("none", 0):
-            setattr(settings.data, split, None)
+    for key, reason in unused_keys(settings):
+        _report_unused(key, reason, mistakes)
+    settings.name = settings.name or default_name
+    _clear_empty_splits(settings.data)
     map_paths(settings, lambda file: _absolute(folder, file))
     return Config(settings, mistakes, notes)
 
 
+def _clear_empty_splits(data: DataConfig) -> None:
+    """`test: none` and `test: 0` become None, as if the key were left out. So does `validation`."""
+    for split in ("validation", "test"):
+        value = getattr(data, split)
+        if isinstance(value, str | float) and value in ("none", 0):
+            setattr(data, split, None)
+
+
 def read_layers(layers: Any) -> tuple[list[LayerConfig], Mistakes]:
-    """Layers given from Python, as a config writes them."""
+    """Check layers that were given from Python, as a config writes them. Their mistakes are returned, not raised."""
     mistakes = Mistakes("nnrun.build")
     checked = validate({"layers": layers}, LayersOnly, mistakes).layers
-    for key, reason in idle_in_layers(checked):
-        _report_idle(key, reason, mistakes)
+    for key, reason in unused_layer_keys(checked):
+        _report_unused(key, reason, mistakes)
     return checked, mistakes
 
 
-def _report_idle(key: KeyPath, reason: str, mistakes: Mistakes) -> None:
-    # A refused neighbour may be what makes it look idle.
-    if not any((*key[:-1], neighbour) in mistakes.removed for neighbour in ("transfer", "patience", *LAYER_FORMS)):
+def _report_unused(key: KeyPath, reason: str, mistakes: Mistakes) -> None:
+    # A refused neighbour may be what makes it look unused.
+    if not any((*key[:-1], neighbour) in mistakes.removed for neighbour in _DECIDING_KEYS):
         mistakes.add(key, f"this has no effect {reason}. Remove it.")
 
 
@@ -74,12 +92,12 @@ def _absolute(folder: Path, file: str) -> str:
     return os.path.realpath(folder / os.path.expanduser(file))  # noqa: PTH111 (pathlib raises for an unknown user)
 
 
-def _copied(value: Any, depth: int = 0) -> Any:
+def _copy_mappings(value: Any, depth: int = 0) -> Any:
     """A copy of the mappings, which overrides change. Arrays and rows are shared."""
     if isinstance(value, Mapping) and depth < limits.CONFIG_DEPTH:
-        return {key: _copied(item, depth + 1) for key, item in value.items()}
+        return {key: _copy_mappings(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list) and value and isinstance(value[0], Mapping):
-        return [_copied(item, depth + 1) for item in value]
+        return [_copy_mappings(item, depth + 1) for item in value]
     return value
 
 
@@ -97,20 +115,22 @@ def _read_text(path: Path) -> str:
     return decode(raw)
 
 
-def _idle_in(document: dict[str, Any]) -> dict[KeyPath, str]:
+def _unused_in(document: dict[str, Any]) -> dict[KeyPath, str]:
+    """The keys that have no effect, each with its reason. Other mistakes are ignored here."""
     try:
-        return dict(idle_keys(validate(document, Settings, Mistakes(""))))
+        return dict(unused_keys(validate(document, Settings, Mistakes(""))))
     except ConfigError:
         return {}
 
 
-def _override(document: dict[str, Any], overrides: Sequence[str], mistakes: Mistakes) -> list[str]:
-    """Apply the overrides, and drop the keys that they make idle."""
-    idle_before = _idle_in(document)
+def _apply_overrides(document: dict[str, Any], overrides: Sequence[str], mistakes: Mistakes) -> list[str]:
+    """Change `document` in place, and drop its keys that the overrides leave with no effect. Returns a note on each."""
+    unused_before = _unused_in(document)
     changed = [apply_override(document, text, mistakes) for text in overrides]
     notes = []
-    for key, reason in _idle_in(document).items():
-        if key not in idle_before and not any(key[: len(path)] == path for path in changed):
+    for key, reason in _unused_in(document).items():
+        is_overridden = any(key[: len(path)] == path for path in changed)
+        if key not in unused_before and not is_overridden:
             apply_override(document, f"{dotted(key)}=null", mistakes)
             notes.append(f"Dropped {dotted(key)}: it has no effect {reason}.")
     return notes
@@ -122,6 +142,7 @@ def is_pair(source: Any) -> bool:
 
 
 def named_files(settings: Settings) -> list[str]:
+    """Every file that `settings` names: data, edge and label files, and the model of `start_from`."""
     files: list[str] = []
 
     def note(file: str) -> str:
@@ -133,7 +154,7 @@ def named_files(settings: Settings) -> list[str]:
 
 
 def map_paths(settings: Settings, change: Callable[[str], str]) -> None:
-    """Replace every file name in `settings`."""
+    """Replace every file name in `settings`, in place, by `change(name)`."""
 
     def changed(value: Any) -> Any:
         if is_pair(value):
@@ -150,25 +171,26 @@ def map_paths(settings: Settings, change: Callable[[str], str]) -> None:
             setattr(section, name, changed(getattr(section, name)))
 
 
-def _plain(value: Any) -> Any:
+def _as_plain_values(value: Any) -> Any:
+    """Sections as dicts of the keys that were given, in the schema's order and the config's spelling."""
     if isinstance(value, Section):
         fields = type(value).model_fields
         given = [name for name in fields if name in value.model_fields_set and getattr(value, name) is not None]
-        return {fields[name].alias or name: _plain(getattr(value, name)) for name in given}
+        return {fields[name].alias or name: _as_plain_values(getattr(value, name)) for name in given}
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+        return {key: _as_plain_values(item) for key, item in value.items()}
+    return [_as_plain_values(item) for item in value] if isinstance(value, list) else value
 
 
 def config_text(settings: Settings) -> str:
     """YAML that reads back as the same settings."""
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     text: str = yaml.dump(
-        _plain(settings),
+        _as_plain_values(settings),
         Dumper=dumper,
         sort_keys=False,
         allow_unicode=True,
         default_flow_style=None,
-        width=110,
+        width=YAML_WIDTH,
     )
     return text

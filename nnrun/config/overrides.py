@@ -1,10 +1,12 @@
-"""`--set KEY=VALUE` and `--vary KEY=A,B`."""
+"""Changes to a config from the command line: `--set KEY=VALUE` and `--vary KEY=A,B`."""
 
 from typing import Any
 
-from nnrun.config.mistakes import OVERRIDE, KeyPath, Mistakes, dotted
-from nnrun.config.yaml_parser import Bare, parse_document
+from nnrun.config.mistakes import OVERRIDE_LINE, KeyPath, Mistakes, dotted
+from nnrun.config.yaml_parser import Unquoted, parse_document
 from nnrun.errors import ConfigError
+
+MOST_INDEX_DIGITS = 9  # `int` refuses a very long text, and no list is so long
 
 
 def _split(text: str, option: str) -> tuple[str, str]:
@@ -17,9 +19,13 @@ def _split(text: str, option: str) -> tuple[str, str]:
 def alternatives(text: str) -> list[str]:
     """`KEY=A,[B,C]` as the overrides `KEY=A` and `KEY=[B,C]`."""
     key, values = _split(text, "--vary")
-    parts, depth = [""], 0
+    parts = [""]
+    depth = 0  # a comma inside brackets belongs to its value
     for character in values:
-        depth += (character in "[{") - (character in "]}")
+        if character in "[{":
+            depth += 1
+        elif character in "]}":
+            depth -= 1
         if character == "," and depth == 0:
             parts.append("")
         else:
@@ -30,29 +36,30 @@ def alternatives(text: str) -> list[str]:
 def apply_override(document: dict[str, Any], text: str, mistakes: Mistakes) -> KeyPath:
     """Change `document` in place, and return the key's path. The value `null` removes the key."""
     key, written = _split(text, "--set")
-    own_mistakes = Mistakes(f"--set {text}")
-    value = parse_document(written, own_mistakes)
-    own_mistakes.raise_any()
+    value_mistakes = Mistakes(f"--set {text}")
+    value = parse_document(written, value_mistakes)
+    value_mistakes.raise_any()
     path: KeyPath = ()
-    holder: Any = document
+    container: Any = document
     for word in key.split("."):
         if path:
-            holder = holder.setdefault(path[-1], {}) if isinstance(holder, dict) else holder[path[-1]]
-        path += (_step(holder, word, f"--set {text}: {dotted(path)}"),)
-    if isinstance(holder, dict) and isinstance(value, Bare) and value in ("null", "~"):
-        holder.pop(path[-1], None)
+            container = container.setdefault(path[-1], {}) if isinstance(container, dict) else container[path[-1]]
+        path += (_key_or_index(container, word, f"--set {text}: {dotted(path)}"),)
+    if isinstance(container, dict) and isinstance(value, Unquoted) and value in ("null", "~"):
+        container.pop(path[-1], None)
     else:
-        holder[path[-1]] = value
+        container[path[-1]] = value
     mistakes.lines = {known: line for known, line in mistakes.lines.items() if known[: len(path)] != path}
-    mistakes.lines[path] = OVERRIDE
+    mistakes.lines[path] = OVERRIDE_LINE
     return path
 
 
-def _step(holder: Any, word: str, place: str) -> str | int:
-    if isinstance(holder, dict):
+def _key_or_index(container: Any, word: str, place: str) -> str | int:
+    """One word of a dotted key, as a key of the mapping `container` or as a 0-based index into the list."""
+    if isinstance(container, dict):
         return word
-    if not isinstance(holder, list):
+    if not isinstance(container, list):
         raise ConfigError(f"{place} is a single value, with no '{word}' inside. Set it as a whole.")
-    if not (word.isdecimal() and len(word) < 10 and 1 <= int(word) <= len(holder)):
-        raise ConfigError(f"{place} has no item '{word}'. Count from 1 to {len(holder)}.")
+    if not (word.isdecimal() and len(word) <= MOST_INDEX_DIGITS and 1 <= int(word) <= len(container)):
+        raise ConfigError(f"{place} has no item '{word}'. Count from 1 to {len(container)}.")
     return int(word) - 1

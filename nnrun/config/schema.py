@@ -12,26 +12,30 @@ from nnrun.formulas.losses import LOSS_OPTIONS
 from nnrun.formulas.optimizers import OPTIMIZERS
 from nnrun.formulas.transfers import TRANSFERS
 
-_SIDE = v.whole(1, limits.NEURONS)
+MOST_SHIFT = 10_000  # pixels: far more than any useful shift
+MOST_BATCH_ROWS = 2**30  # fits a 32-bit integer
+
+_NEURON_COUNT = v.whole(1, limits.NEURONS)
 _FILES = v.keyed("`{inputs: FILE, targets: FILE}`", inputs=v.FILE | v.ROWS, targets=v.FILE | v.ROWS) | v.FILE
-_VALUES = v.list_of(v.number() | v.list_of(v.number(), "a row of numbers"), "a list with a row per neuron")
-_RANDOM = v.keyed("`{normal: STD}`", normal=v.NOT_NEGATIVE) | v.keyed(
+_LISTED_VALUES = v.list_of(v.number() | v.list_of(v.number(), "a row of numbers"), "a list with a row per neuron")
+_RANDOM_VALUES = v.keyed("`{normal: STD}`", normal=v.NOT_NEGATIVE) | v.keyed(
     "`{uniform: [LOW, HIGH]}`", uniform=v.list_of(v.number(), "`[LOW, HIGH]`", [2])
 )
-_START = _RANDOM | v.number() | _VALUES
+_START_VALUES = _RANDOM_VALUES | v.number() | _LISTED_VALUES
 
 Count = Annotated[int | None, *v.whole(1)]
-Neurons = Annotated[int | None, *_SIDE]
+Neurons = Annotated[int | None, *_NEURON_COUNT]
 Name = Annotated[str | None, *v.TEXT]
 File = Annotated[str, *v.FILE]
 Column = Annotated[Reference, *v.REFERENCE]
 References = Annotated[list[Reference] | None, *v.REFERENCES]
 HeldOut = Annotated[Any, *(v.word("none") | v.RATE | _FILES | v.ROWS)]
-Size = Annotated[int | list[int], *(_SIDE | v.list_of(_SIDE, "`[HEIGHT, WIDTH]`", [2]))]
+Size = Annotated[int | list[int], *(_NEURON_COUNT | v.list_of(_NEURON_COUNT, "`[HEIGHT, WIDTH]`", [2]))]
 Aggregate = Annotated[str, *v.choice(*AGGREGATES)]
 
 
 def key(description: str, default: Any = None, **options: Any) -> Any:
+    """An optional key. The description goes to the JSON Schema and the manual."""
     return Field(default, description=description, **options)
 
 
@@ -75,9 +79,9 @@ class DataConfig(Section):
         "What fills a missing number.", "mean"
     )
     shape: Annotated[
-        list[int] | None, *v.list_of(_SIDE, "`[HEIGHT, WIDTH]` or `[HEIGHT, WIDTH, CHANNELS]`", [2, 3])
+        list[int] | None, *v.list_of(_NEURON_COUNT, "`[HEIGHT, WIDTH]` or `[HEIGHT, WIDTH, CHANNELS]`", [2, 3])
     ] = key("The shape of a table's rows, where they are images.")
-    shift: Annotated[int, *v.whole(0, 10_000)] = key("Move training images at random by up to this many pixels.", 0)
+    shift: Annotated[int, *v.whole(0, MOST_SHIFT)] = key("Move training images at random by up to this many pixels.", 0)
 
 
 class GroupConfig(Section):
@@ -101,10 +105,10 @@ class GroupConfig(Section):
         alias="from",
     )
     aggregate: Aggregate = key("How the weighted inputs combine. The bias is added after.", "sum")
-    weights: Annotated[Any, *(v.word("auto", "xavier", "he") | _START)] = key(
+    weights: Annotated[Any, *(v.word("auto", "xavier", "he") | _START_VALUES)] = key(
         "Start values. `auto` suits the transfer function and the number of links.", "auto"
     )
-    bias: Annotated[Any, *(v.word("auto", "xavier", "he", "none") | _START)] = key(
+    bias: Annotated[Any, *(v.word("auto", "xavier", "he", "none") | _START_VALUES)] = key(
         "Start values, or `none` for no bias.", "auto"
     )
     share: Name = key("Groups with the same `share` name use one set of weights and biases.")
@@ -114,9 +118,9 @@ class GroupConfig(Section):
 class ConvConfig(Section):
     """A convolution: two-dimensional on an image, else one-dimensional."""
 
-    filters: Annotated[int, *_SIDE] = required("The channels that it makes.")
+    filters: Annotated[int, *_NEURON_COUNT] = required("The channels that it makes.")
     size: Size = required("The window.")
-    stride: Annotated[int, *_SIDE] = key("The step between windows.", 1)
+    stride: Annotated[int, *_NEURON_COUNT] = key("The step between windows.", 1)
     padding: Annotated[str, *v.choice("same", "valid")] = key(
         "`same` pads with zeros, the odd one at the end; `valid` keeps windows inside.", "same"
     )
@@ -125,7 +129,7 @@ class ConvConfig(Section):
 class PoolConfig(Section):
     """Pooling, channel by channel, with no parameters."""
 
-    size: Annotated[int, *_SIDE] = required("The window.")
+    size: Annotated[int, *_NEURON_COUNT] = required("The window.")
     stride: Neurons = key("The step between windows. Default: `size`.")
     aggregate: Aggregate = key("How a window's values combine.", "max")
 
@@ -150,7 +154,7 @@ class GraphConfig(Section):
     """Wiring by name. The nodes that feed no other are the layer's outputs."""
 
     edges: list[EdgeFile] = required("Edges from input columns to nodes, and from nodes to nodes.", min_length=1)
-    neurons: Annotated[int, *_SIDE] = key("Neurons per node.", 1)
+    neurons: Annotated[int, *_NEURON_COUNT] = key("Neurons per node.", 1)
     labels: LabelFile | None = key("Readable names for the nodes.")
 
 
@@ -170,6 +174,7 @@ class LayerConfig(GroupConfig):
 
     @property
     def form(self) -> str:
+        """Which of `LAYER_FORMS` is given, or `group` for a single group."""
         return next((form for form in LAYER_FORMS if getattr(self, form) is not None), "group")
 
 
@@ -202,7 +207,7 @@ class TrainingConfig(Section):
     schedule: Annotated[str | None, *v.choice("constant", "linear", "cosine")] = key(
         "How the rate falls to 0 over `epochs`. Default: `constant` where `learning_rate` is given."
     )
-    batch: Annotated[int | str | None, *(v.word("all") | v.whole(1, 2**30))] = key("Rows a step.")
+    batch: Annotated[int | str | None, *(v.word("all") | v.whole(1, MOST_BATCH_ROWS))] = key("Rows a step.")
     sampling: Annotated[str, *v.choice("shuffle", "random", "ordered")] = key(
         "How batches are drawn. `random` draws with replacement.", "shuffle"
     )
@@ -243,6 +248,8 @@ class LayersOnly(Section):
 
 
 def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a config, which `nnrun schema` prints."""
+
     def without_null(node: Any) -> Any:
         """A key is left out, never null."""
         if isinstance(node, list):

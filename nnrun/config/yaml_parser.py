@@ -16,12 +16,12 @@ from nnrun.errors import ConfigError
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-class Bare(str):
-    """A scalar without quotes: only such a one can be a position."""
+class Unquoted(str):
+    """A scalar that was written without quotes. `3` can be a position, while `"3"` is always a name."""
 
 
-class WrittenList(list[Any]):
-    """A list from YAML: only one from Python can be rows of data."""
+class YamlList(list[Any]):
+    """A list that was written in YAML. Unlike a list from Python, it cannot be rows of data."""
 
 
 @dataclass(slots=True)
@@ -33,23 +33,27 @@ class _Node:
 
 
 class _Composer:
+    """Builds a tree of nodes from PyYAML's events. It resolves aliases and `<<`, and enforces the size limits."""
+
     def __init__(self, events: Iterator[Any], mistakes: Mistakes) -> None:
-        self.events, self.mistakes = events, mistakes
+        self.events = events
+        self.mistakes = mistakes
         self.anchors: dict[str, _Node] = {}
 
-    def refusal(self, line: int, message: str) -> ConfigError:
+    def error_at(self, line: int, message: str) -> ConfigError:
         return ConfigError(f"{self.mistakes.source}, line {line}: {message}")
 
-    def node(self, event: Any, path: KeyPath) -> _Node:
+    def compose(self, event: Any, path: KeyPath) -> _Node:
+        """The node that starts at `event`. The events of its children are consumed."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise self.refusal(line, f"*{event.anchor} needs a finished &{event.anchor} above it.")
+                raise self.error_at(line, f"*{event.anchor} needs a finished &{event.anchor} above it.")
             return self.anchors[event.anchor]
         if event.tag not in (None, "!", "tag:yaml.org,2002:str"):
-            raise self.refusal(line, f"the tag {event.tag} is not allowed. Write a plain value.")
+            raise self.error_at(line, f"the tag {event.tag} is not allowed. Write a plain value.")
         if isinstance(event, yaml.ScalarEvent):
-            node = _Node(event.value if event.style or event.tag else Bare(event.value), line)
+            node = _Node(event.value if event.style or event.tag else Unquoted(event.value), line)
         else:
             node = _Node([] if isinstance(event, yaml.SequenceStartEvent) else {}, line)
             self._check_limits(node, path)
@@ -60,27 +64,28 @@ class _Composer:
 
     def _check_limits(self, node: _Node, path: KeyPath) -> None:
         if len(path) + node.depth > limits.CONFIG_DEPTH:
-            raise self.refusal(node.line, f"this nests past the limit of {limits.CONFIG_DEPTH} levels. Flatten it.")
+            raise self.error_at(node.line, f"this nests past the limit of {limits.CONFIG_DEPTH} levels. Flatten it.")
         if node.size > limits.CONFIG_VALUES:
-            raise self.refusal(
+            raise self.error_at(
                 node.line,
                 f"with its aliases expanded, this passes the limit of {limits.CONFIG_VALUES:,} values. "
                 "Use ranges, `repeat` or a `graph` layer.",
             )
 
     def _fill(self, parent: _Node, path: KeyPath) -> None:
+        """Read a list's items, or a mapping's entries, up to its end."""
         merged: dict[str, tuple[int, _Node]] = {}
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             if isinstance(parent.value, list):
-                child = self.node(event, (*path, len(parent.value)))
+                child = self.compose(event, (*path, len(parent.value)))
                 parent.value.append(child)
             else:
-                key = self.node(event, (*path, "?"))
+                key = self.compose(event, (*path, "?"))
                 if not isinstance(key.value, str):
-                    raise self.refusal(key.line, "a key must be a word. Write `key: value`.")
-                child = self.node(next(self.events), (*path, key.value))
+                    raise self.error_at(key.line, "a key must be a word. Write `key: value`.")
+                child = self.compose(next(self.events), (*path, key.value))
                 if key.value == "<<":
-                    merged = self._merged(child) | merged
+                    merged = self._entries_to_merge(child) | merged
                 elif key.value in parent.value:
                     first = parent.value[key.value][0]
                     message = f"duplicate key: it is already on line {first}. Remove one of them."
@@ -93,22 +98,24 @@ class _Composer:
         if merged:
             parent.value = merged | parent.value
 
-    def _merged(self, node: _Node) -> dict[str, tuple[int, _Node]]:
-        parts = node.value if isinstance(node.value, list) else [node]
-        if not all(isinstance(part.value, dict) for part in parts):
-            raise self.refusal(node.line, "`<<` takes an alias of a mapping, or a list of them.")
-        return {key: entry for part in reversed(parts) for key, entry in part.value.items()}
+    def _entries_to_merge(self, node: _Node) -> dict[str, tuple[int, _Node]]:
+        """The entries that `<<: node` brings in. Of several mappings, the earlier wins."""
+        mappings = node.value if isinstance(node.value, list) else [node]
+        if not all(isinstance(mapping.value, dict) for mapping in mappings):
+            raise self.error_at(node.line, "`<<` takes an alias of a mapping, or a list of them.")
+        return {key: entry for mapping in reversed(mappings) for key, entry in mapping.value.items()}
 
 
-def _expand(node: _Node, path: KeyPath, lines: dict[KeyPath, int]) -> Any:
+def _to_plain_values(node: _Node, path: KeyPath, lines: dict[KeyPath, int]) -> Any:
+    """A node as lists, dicts and strings, with a copy for each alias. The line of each key is added to `lines`."""
     if isinstance(node.value, list):
         for index, child in enumerate(node.value):
             if child.line != node.line:
                 lines[(*path, index)] = child.line
-        return WrittenList(_expand(child, (*path, index), lines) for index, child in enumerate(node.value))
+        return YamlList(_to_plain_values(child, (*path, index), lines) for index, child in enumerate(node.value))
     if isinstance(node.value, dict):
         lines.update({(*path, key): line for key, (line, _) in node.value.items()})
-        return {key: _expand(child, (*path, key), lines) for key, (_, child) in node.value.items()}
+        return {key: _to_plain_values(child, (*path, key), lines) for key, (_, child) in node.value.items()}
     return node.value
 
 
@@ -128,14 +135,14 @@ def parse_document(text: str, mistakes: Mistakes) -> Any:
     try:
         for event in composer.events:
             if isinstance(event, yaml.NodeEvent):
-                node = composer.node(event, ())
+                node = composer.compose(event, ())
                 if root is not None and node.value != "":
-                    raise composer.refusal(node.line, "a second document starts here. Remove the `---`.")
+                    raise composer.error_at(node.line, "a second document starts here. Remove the `---`.")
                 root = node if node.value != "" else root
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = _syntax_advice(text.splitlines()[max(line - 2, 0) : line])
-        raise composer.refusal(line, f"this is not valid YAML ({error.problem}). {advice}.") from error
+        raise composer.error_at(line, f"this is not valid YAML ({error.problem}). {advice}.") from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise ConfigError(f"{mistakes.source}: this is not YAML text. Give a config file.") from error
-    return None if root is None else _expand(root, (), mistakes.lines)
+    return None if root is None else _to_plain_values(root, (), mistakes.lines)

@@ -16,23 +16,28 @@ Columns = dict[str, Array]
 
 
 def prediction_columns(model: Model, member_outputs: Array, truth: Array | None) -> Columns:
-    """Each target's prediction; with `truth`, also the true values and how each row fared."""
+    """`NAME_pred` for each target, with `NAME_prob_CLASS` and `NAME_std` where the model gives them.
+
+    `member_outputs` is rows x networks x output neurons. `truth` (rows x targets) adds the true values, `loss` and
+    `correct`.
+    """
     outputs = member_outputs.mean(axis=1)
     columns: Columns = {}
     for target in model.encoder.targets:
         decided = target.decide(outputs)
-        columns[f"{target.name}_pred"] = _written(target, decided)
+        columns[f"{target.name}_pred"] = _as_file_values(target, decided)
         if target.gives_probabilities:
-            for label, chances in zip(target.class_names, target.scores(outputs).T, strict=True):
-                columns[f"{target.name}_prob_{label}"] = chances
+            for label, probabilities in zip(target.class_names, target.scores(outputs).T, strict=True):
+                columns[f"{target.name}_prob_{label}"] = probabilities
         if len(model.members) > 1:  # of the number, or of the chosen class's score
-            spread = member_outputs[:, :, target.span].std(axis=1, ddof=1)
-            columns[f"{target.name}_std"] = spread[np.arange(len(spread)), decided if target.width > 1 else 0]
-    return columns if truth is None else with_more(columns, _judgement(model, outputs, truth))
+            deviations = member_outputs[:, :, target.span].std(axis=1, ddof=1)
+            neurons = decided if target.width > 1 else 0
+            columns[f"{target.name}_std"] = deviations[np.arange(len(deviations)), neurons]
+    return columns if truth is None else with_more(columns, _truth_columns(model, outputs, truth))
 
 
 def predict_table(model: Model, table: Table, keep: Sequence[int]) -> tuple[Columns, Surprises]:
-    """The `keep` columns and the predictions; and what is odd about the rows."""
+    """The table's `keep` columns, then the predictions; and counts of the inputs that are unlike those of training."""
     encoder = model.encoder
     raw = encoder.raw(table)
     truth = encoder.truth(table) if encoder.has_targets(table) else None
@@ -50,16 +55,20 @@ def predict_table(model: Model, table: Table, keep: Sequence[int]) -> tuple[Colu
     return with_more(kept, columns), encoder.inputs.surprises(raw)
 
 
-def _written(target: Target, values: Array) -> Array:
+def _as_file_values(target: Target, values: Array) -> Array:
     """Numbers and class indexes as a file holds them."""
     if target.classes:
         return cells.texts_at(target.class_names, values)
     return values if target.date_format is None else cells.date_texts(cells.as_dates(values, "s"))
 
 
-def _judgement(model: Model, outputs: Array, truth: Array) -> Columns:
-    encoder, unlabelled = model.encoder, np.isnan(truth).any(axis=1)
-    columns = {target.name: _written(target, values) for target, values in zip(encoder.targets, truth.T, strict=True)}
+def _truth_columns(model: Model, outputs: Array, truth: Array) -> Columns:
+    """The true values, each row's `loss` and, where it is defined, `correct`. Unlabelled rows get blanks."""
+    encoder = model.encoder
+    unlabelled = np.isnan(truth).any(axis=1)
+    columns = {
+        target.name: _as_file_values(target, values) for target, values in zip(encoder.targets, truth.T, strict=True)
+    }
     with np.errstate(all="ignore"):
         scores = {"loss": np.where(unlabelled, np.nan, model.row_losses(outputs, truth))}
         correct = encoder.correct(outputs, truth, model.tolerance)

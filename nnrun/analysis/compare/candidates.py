@@ -10,7 +10,7 @@ from nnrun.analysis.compare.cross_validation import Candidate
 from nnrun.config.loading import Config, read_config
 from nnrun.config.mistakes import dotted
 from nnrun.config.overrides import alternatives
-from nnrun.config.unused_keys import idle_keys
+from nnrun.config.unused_keys import unused_keys
 from nnrun.errors import ConfigError
 from nnrun.training.model_spec import LoadedInputs, load_inputs, make_model_spec
 
@@ -75,7 +75,7 @@ def _grid(path: Path, vary: Sequence[str], overrides: Sequence[str], notes: list
 
 
 def _idle(path: Path, overrides: Sequence[str]) -> dict[str, str]:
-    return {dotted(key): reason for key, reason in idle_keys(read_config(path, overrides).settings)}
+    return {dotted(key): reason for key, reason in unused_keys(read_config(path, overrides).settings)}
 
 
 def _free_name(config: Config, path: Path, point: Point, taken: Collection[str]) -> str:
