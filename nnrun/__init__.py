@@ -14,15 +14,30 @@ if TYPE_CHECKING:
     from nnrun.storage.model_file import load
 
 __all__ = [
-    "ConfigError", "DataError", "Model", "ModelError", "Network", "NnrunError", "OutputError", "Run",
-    "TrainingError", "__version__", "build", "load", "train",
-]  # fmt: skip
+    "ConfigError",
+    "DataError",
+    "Model",
+    "ModelError",
+    "Network",
+    "NnrunError",
+    "OutputError",
+    "Run",
+    "TrainingError",
+    "__version__",
+    "build",
+    "load",
+    "train",
+]
 
-# Loaded on first use, so that a command imports only what it needs.
-_HOMES = {
-    "build": "api", "Network": "engine.runtime.network", "Model": "model", "load": "storage.model_file",
-    "Run": "results", "train": "api",
-}  # fmt: skip
+# Loaded on first use, so that a command imports only what it needs. The other names are in `errors`.
+_MODULES = {
+    "build": "api",
+    "Network": "engine.runtime.network",
+    "Model": "model",
+    "load": "storage.model_file",
+    "Run": "results",
+    "train": "api",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -30,4 +45,4 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"nnrun.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'nnrun' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"nnrun.{_HOMES.get(name, 'errors')}"), name)
+    return getattr(importlib.import_module(f"nnrun.{_MODULES.get(name, 'errors')}"), name)

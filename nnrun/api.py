@@ -36,10 +36,13 @@ def train(
     `overrides` are as for `--set`. With `resume`, `config` is the directory of a run that was interrupted.
     Ctrl-C saves the run, and then raises `KeyboardInterrupt`.
     """
-    callbacks = [callbacks] if callable(callbacks) else callbacks or []
+    if callable(callbacks):
+        callbacks = [callbacks]
+    callbacks = callbacks or []
     overrides = [overrides] if isinstance(overrides, str) else overrides
     with open_session(config, None if out is None else Path(out), overrides, resume) as session:
-        return session.run(Workers.of(jobs, cluster, processes=not callbacks), callbacks, plots)
+        workers = Workers.of(jobs, cluster, processes=not callbacks)  # callbacks run in this process
+        return session.run(workers, callbacks, plots)
 
 
 def build(
@@ -62,6 +65,7 @@ def build(
 
 
 def _input_source(inputs: Any) -> Source:
+    """What the first layer reads, from the `inputs` of `build`."""
     given = np.atleast_1d(inputs)
     if given.dtype.kind == "U":
         return Source.of_input([len(given)], given.tolist())

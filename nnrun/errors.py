@@ -1,13 +1,15 @@
-"""The errors that nnrun raises. Each message names the file, the place and the remedy."""
+"""The errors that nnrun raises, and helpers to word them. A message names the file, the place and the remedy."""
 
 import difflib
 from collections.abc import Iterable
+
+MOST_CHOICES = 16  # that `suggest` lists: about two lines
 
 
 class NnrunError(Exception):
     """Anything that nnrun refuses or fails to do."""
 
-    exit_status = 2
+    exit_status = 2  # as for a wrong option: the input must change
 
 
 class ConfigError(NnrunError, ValueError):
@@ -51,7 +53,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     names = list(known)
     if match := nearest(word, names):
         return f"Did you mean '{match}'?"
-    return f"Choose from: {listing(names, 16)}." if names else "There is none to choose from."
+    return f"Choose from: {listing(names, MOST_CHOICES)}." if names else "There is none to choose from."
 
 
 def counted(number: int, noun: str) -> str:

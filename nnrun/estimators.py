@@ -12,11 +12,13 @@ from nnrun.api import train
 from nnrun.arrays import Array
 from nnrun.engine.runtime.threads import usable_cores
 from nnrun.errors import DataError
-from nnrun.scaffold.layers import hidden_layers, wave_columns
+from nnrun.scaffold.default_layers import hidden_layers, wave_columns
 
 _TRAINING_KEYS = ("optimizer", "learning_rate", "epochs", "batch", "l2", "restarts", "keep")
 _WEIGHT_COLUMN = "(sample_weight)"
-_ACCEPTED = {"ensure_all_finite": "allow-nan", "dtype": np.float64}
+_ARRAY_CHECKS = {"ensure_all_finite": "allow-nan", "dtype": np.float64}
+_LARGEST_SEED = 2**31 - 1  # the most that `randint` takes on every platform
+_LEAST_SCORE = 1e-300  # above 0, so that a row's scores never sum to 0
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -66,16 +68,19 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _fit(self, x: Array, targets: Array, sample_weight: Any, classes: int) -> None:
         """`targets` are rows x numbers or, if there are `classes`, a column of their indexes."""
         shortcuts = {key: getattr(self, key) for key in _TRAINING_KEYS if getattr(self, key) is not None}
+        data = self._data_section(x, targets, sample_weight)
+        if classes:
+            data["categorical"] = ["target"]
         config = {
             "seed": self._seed(),
-            "data": self._data(x, targets, sample_weight) | ({"categorical": ["target"]} if classes else {}),
+            "data": data,
             "layers": _default_layers(x, targets, classes) if self.layers is None else self.layers,
             "training": (self.training or {}) | shortcuts,
         }
         self.model_ = train(config, jobs=self._jobs()).model
 
-    def _data(self, x: Array, targets: Array, sample_weight: Any) -> dict[str, Any]:
-        names = getattr(self, "feature_names_in_", [f"c{at + 1}" for at in range(x.shape[1])])
+    def _data_section(self, x: Array, targets: Array, sample_weight: Any) -> dict[str, Any]:
+        names = getattr(self, "feature_names_in_", [f"c{column + 1}" for column in range(x.shape[1])])
         columns = dict(zip(names, x.T, strict=True))
         data = {
             "train": {"inputs": columns, "targets": targets},
@@ -90,7 +95,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return int(check_random_state(self.random_state).randint(_LARGEST_SEED))
 
     def _jobs(self) -> int | None:
         """As in scikit-learn, -1 is all cores and -2 is all but one."""
@@ -98,7 +103,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, x: Any) -> Array:
         check_is_fitted(self)
-        return self.model_.outputs(validate_data(self, x, reset=False, **_ACCEPTED))
+        return self.model_.outputs(validate_data(self, x, reset=False, **_ARRAY_CHECKS))
 
 
 def _checked_weights(sample_weight: Any, rows: int) -> Array:
@@ -109,11 +114,12 @@ def _checked_weights(sample_weight: Any, rows: int) -> Array:
 
 
 def _default_layers(x: Array, targets: Array, classes: int) -> list[dict[str, Any]]:
-    outputs = 1 if classes == 2 else classes or targets.shape[1]
+    """The layers that `nnrun init` would write. `classes` is their number, or 0 for a regressor."""
     hidden = hidden_layers([column + 1 for column in wave_columns(x, range(x.shape[1]))])
+    if classes:
+        return [*hidden, {"neurons": 1 if classes == 2 else classes}]
     # To a regressor, a target of 0s and 1s is still a number.
-    last = {"neurons": outputs} if classes else {"neurons": outputs, "transfer": "linear"}
-    return [*hidden, last]
+    return [*hidden, {"neurons": targets.shape[1], "transfer": "linear"}]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
@@ -125,35 +131,36 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_ACCEPTED)
-        self._flat = y.ndim == 1
-        self._fit(x, y.reshape(len(y), -1).astype(np.float64), sample_weight, 0)
+        x, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_ARRAY_CHECKS)
+        self._has_flat_target = y.ndim == 1
+        self._fit(x, y.reshape(len(y), -1).astype(np.float64), sample_weight, classes=0)
         return self
 
     def predict(self, X: Any) -> Array:
         outputs = self._outputs(X)
         # A target of 0s and 1s under the user's own layers may take two neurons: the later is the chance of 1.
         numbers = np.column_stack([outputs[:, target.span.stop - 1] for target in self.model_.encoder.targets])
-        return numbers[:, 0] if self._flat else numbers
+        return numbers[:, 0] if self._has_flat_target else numbers
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Predicts one of two classes or more."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, **_ACCEPTED)
+        x, y = validate_data(self, X, y, **_ARRAY_CHECKS)
         check_classification_targets(y)
         self.classes_, indexes = np.unique(y, return_inverse=True)
         self._fit(x, indexes[:, None], sample_weight, len(self.classes_))
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        outputs, (target,) = self._outputs(X), self.model_.encoder.targets
+        outputs = self._outputs(X)
+        (target,) = self.model_.encoder.targets
         scores = np.zeros((len(outputs), len(self.classes_)))
         # Scores need not be probabilities: a `linear` output may fall below 0.
-        scores[:, target.labels()] = np.maximum(target.scores(outputs), 1e-300)
-        chances: Array = scores / scores.sum(axis=1, keepdims=True)
-        return chances
+        scores[:, target.labels()] = np.maximum(target.scores(outputs), _LEAST_SCORE)
+        probabilities: Array = scores / scores.sum(axis=1, keepdims=True)
+        return probabilities
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

@@ -15,7 +15,7 @@ from nnrun.runs.directory import SEEN_FILES, seen_hashes
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
 from nnrun.scoring.row_hashes import row_hashes
 
-_MET = {
+_OVERLAP_WORDS = {
     "train": "repeat rows that trained this model",
     "validation": "are validation rows, which steered this model",
 }
@@ -23,33 +23,40 @@ _MET = {
 
 def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple[Metrics, list[str]]:
     """The metrics, and notes on them. `run` is the directory that may hold the hashes of the model's rows."""
-    encoder, notes = model.encoder, list[str]()
-    rows = _read(model, data, targets).labelled(encoder.target_columns, notes)
-    raw, truth = encoder.raw(rows.features), encoder.truth(rows.labels)
+    encoder = model.encoder
+    notes: list[str] = []
+    rows = _read_labelled(model, data, targets).labelled(encoder.target_columns, notes)
+    raw = encoder.raw(rows.features)
+    truth = encoder.truth(rows.labels)
     metrics = measure_with_baseline(model, model.member_outputs(raw).mean(axis=1), truth)
     notes += describe_surprises(encoder.inputs.surprises(raw))
     if unseen := int(encoder.of_unseen_class(truth).sum()):
         notes.append(f"Counted as misclassified, with no loss: {counted(unseen, 'row')} of a class unseen in training.")
-    return metrics, [*notes, *_overlaps(row_hashes(raw, truth), run)]
+    return metrics, [*notes, *_overlap_notes(row_hashes(raw, truth), run)]
 
 
-def _read(model: Model, data: Path, targets: Path | None) -> Rows:
+def _read_labelled(model: Model, data: Path, targets: Path | None) -> Rows:
     columns = model.encoder.target_columns
     source = data if targets is None else {"inputs": data, "targets": targets}
     rows = with_target_names(read_rows(source, "DATA", model.hints, columns), columns)
-    found = model.encoder.has_targets(rows.labels) if targets is None else None not in locate(rows.labels, columns)
-    if not found:
-        remedy = "Add them, or give their file with --targets." if targets is None else "Give it these columns."
+    if targets is None:
+        has_targets = model.encoder.has_targets(rows.labels)
+        remedy = "Add them, or give their file with --targets."
+    else:
+        has_targets = None not in locate(rows.labels, columns)
+        remedy = "Give it these columns."
+    if not has_targets:
         raise DataError(
             f"{rows.labels.source}: scoring needs the true values, in {listing(map(repr, columns))}. {remedy}"
         )
     return rows
 
 
-def _overlaps(hashes: Array, run: Path) -> Iterator[str]:
+def _overlap_notes(hashes: Array, run: Path) -> Iterator[str]:
+    """How many of the rows with these hashes trained or validated the model in the directory `run`."""
     for split, file in SEEN_FILES.items():
         seen = seen_hashes(run, split)
         if seen is None and split == "train":
             yield f"There is no {file} beside the model, so nnrun cannot tell whether these rows trained it."
-        elif seen is not None and (met := int(np.isin(hashes, seen).sum())):
-            yield f"{met:,} of {counted(len(hashes), 'row')} {_MET[split]}, which flatters the score."
+        elif seen is not None and (repeats := int(np.isin(hashes, seen).sum())):
+            yield f"{repeats:,} of {counted(len(hashes), 'row')} {_OVERLAP_WORDS[split]}, which flatters the score."

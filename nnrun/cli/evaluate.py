@@ -1,12 +1,12 @@
-"""`nnrun evaluate`."""
+"""`nnrun evaluate`: prints a model's metrics on labelled rows."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from nnrun.cli.metrics_table import show_metrics
 from nnrun.cli.options import AsJson, ModelPath
-from nnrun.cli.scores import show_scores
 from nnrun.cli.terminal import say, show_json
 
 
@@ -27,5 +27,5 @@ def evaluate(
     if as_json:
         show_json(metrics)
     else:
-        show_scores({"model": metrics})
+        show_metrics({"model": metrics})
     say(*notes)

@@ -1,4 +1,4 @@
-"""`nnrun explain`."""
+"""`nnrun explain`: prints and draws the importance of a model's inputs and named nodes."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +9,7 @@ from nnrun.cli.options import AsJson, ModelPath
 from nnrun.cli.terminal import say, show, show_json, show_table
 
 CHART_FILE = "importance.png"
-BAR_WIDTH = 24
+BAR_WIDTH = 24  # characters; the table then fits an 80-column terminal
 
 
 def explain(
@@ -23,13 +23,13 @@ def explain(
     ] = None,
 ) -> None:
     """Rank the input columns and the named nodes by importance."""
-    from nnrun.analysis import importance
+    from nnrun.analysis import explanation
     from nnrun.storage import model_file
 
     file = model_file.model_path(model_path)
     model = model_file.load(file)
     raw = model.encoder.raw(model.table(data))
-    ranking = importance.explain(model, raw)
+    ranking = explanation.explain(model, raw)
     if as_json:
         show_json(ranking)
     else:
@@ -37,7 +37,7 @@ def explain(
         if ranking["nodes"]:
             show("")
             _show_ranking("node", ranking["nodes"], ["level", "importance", "std"], top)
-    if (used := importance.rows_explained(model, len(raw))) < len(raw):
+    if (used := explanation.rows_explained(model, len(raw))) < len(raw):
         say(f"Used a random {used:,} of the {len(raw):,} rows.")
     if len(model.members) == 1:
         say("One network gives no spread. Train with `restarts` and `keep` to get one.")
@@ -56,11 +56,12 @@ def _show_ranking(noun: str, entries: list[dict[str, Any]], keys: list[str], top
 
 
 def _bar(value: float, largest: float) -> str:
-    share = value / largest if largest else 0
-    return "#" * round(BAR_WIDTH * share) if share > 0 else ""  # not for NaN, which an overflowing network gives
+    fraction = value / largest if largest else 0
+    return "#" * round(BAR_WIDTH * fraction) if fraction > 0 else ""  # not for NaN, which an overflowing network gives
 
 
 def _write_chart(ranking: dict[str, Any], title: str, out: Path | None, model: Path, data: Path) -> None:
+    """Write the bar chart to `out`, or else beside the file `model` if that is in a run directory."""
     from nnrun.errors import OutputError
     from nnrun.files import write_file
     from nnrun.runs.directory import is_run_file

@@ -1,8 +1,8 @@
-"""`nnrun export`."""
+"""`nnrun export`: writes a model as C or ONNX."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, assert_never
 
 from typer import Option
 
@@ -29,12 +29,15 @@ def export(
 
     model = model_file.load(model_path)
     with output_file(out, [model_file.model_path(model_path)]) as stream:
-        if to is Format.C:
-            from nnrun.export.c import to_c
+        match to:
+            case Format.C:
+                from nnrun.export.c import to_c
 
-            stream.write(to_c(model, name or model.name).encode())
-        else:
-            from nnrun.export.onnx import to_onnx
+                stream.write(to_c(model, name or model.name).encode())
+            case Format.ONNX:
+                from nnrun.export.onnx import to_onnx
 
-            stream.write(to_onnx(model, name or model.name))
+                stream.write(to_onnx(model, name or model.name))
+            case _:
+                assert_never(to)
     say(f"Wrote {out}")

@@ -1,4 +1,4 @@
-"""`nnrun init`."""
+"""`nnrun init`: writes a first config for a data file."""
 
 import sys
 from pathlib import Path
@@ -28,8 +28,8 @@ def init(
     from nnrun.data.reading import read_table
     from nnrun.data.table import ReadHints
     from nnrun.files import write_file
-    from nnrun.scaffold.draft import draft_config
-    from nnrun.scaffold.plan import make_plan
+    from nnrun.scaffold.column_choice import choose_columns
+    from nnrun.scaffold.config_writer import draft_config
 
     if out.exists():
         raise OutputError(f"{out}: already exists, and would be lost. Remove it, or choose another file with --out.")
@@ -38,15 +38,16 @@ def init(
         raise DataError(f"{data}: has no rows. Give a file with data.")
     ignored = pick_columns(table, ignore or (), "--ignore")
     targets = pick_columns(table, target or (), "--target") or _choose_targets(table, ignored)
-    plan = make_plan(table, targets, ignored)
-    write_file(out, draft_config(plan, data, out))
-    say(*plan.notes())
+    choice = choose_columns(table, targets, ignored)
+    write_file(out, draft_config(choice, data, out))
+    say(*choice.notes())
     show(f"Wrote {out}. Next: nnrun train {out}")
 
 
 def _choose_targets(table: "Table", ignored: list[int]) -> list[int]:
+    """Ask at a terminal, with a guess as the default; elsewhere take the guess."""
     from nnrun.data.cells import pick_columns
-    from nnrun.scaffold.survey import guess_target
+    from nnrun.scaffold.column_guesses import guess_target
 
     guess = guess_target(table, ignored)
     name = printable(table.names[guess])

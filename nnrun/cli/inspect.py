@@ -1,4 +1,4 @@
-"""`nnrun inspect`."""
+"""`nnrun inspect`: prints or draws the network of a config or a model."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,14 +16,17 @@ if TYPE_CHECKING:
     from nnrun.network.topology import Topology
 
 PICTURE_FORMATS: dict[str, Literal["svg", "png", "pdf"]] = {".svg": "svg", ".png": "png", ".pdf": "pdf"}
+HEAD_BYTES = 200  # a model file has its `format` key within these
 
 
-class _Subject(NamedTuple):
+class _Inspected(NamedTuple):
+    """What a config and a model have in common."""
+
     name: str
     encoder: "Encoder"
     topology: "Topology"
-    weights: "Array | None"  # if they are to be shown
-    trained: "Array | None"
+    printed_parameters: "Array | None"  # with `--weights`: trained ones, or a config's start values
+    drawn_parameters: "Array | None"  # only trained ones
 
 
 def inspect(
@@ -38,20 +41,26 @@ def inspect(
     overrides: Overrides = None,
 ) -> None:
     """Show a network's layers, groups, links and parameter counts."""
-    from nnrun.analysis.description import describe
+    from nnrun.analysis.network_description import describe
     from nnrun.cli.network_table import show_description
 
     if draw and draw.suffix.lower() not in PICTURE_FORMATS:
         raise ConfigError(f"--draw {draw}: end the name with .svg, .png or .pdf.")
-    file = _find(path)
-    subject = (_of_model if _is_model(file) else _of_config)(file, overrides or (), weights)
-    description = {"name": subject.name} | describe(subject.encoder, subject.topology, subject.weights, masks)
-    (show_json if as_json else show_description)(description)
+    file = _find_file(path)
+    read = _from_model if _is_model(file) else _from_config
+    inspected = read(file, overrides or (), weights)
+    description = {"name": inspected.name} | describe(
+        inspected.encoder, inspected.topology, inspected.printed_parameters, masks
+    )
+    if as_json:
+        show_json(description)
+    else:
+        show_description(description)
     if draw:
-        _draw(subject, file, draw)
+        _draw(inspected, file, draw)
 
 
-def _of_model(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
+def _from_model(file: Path, overrides: Sequence[str], weights: bool) -> _Inspected:
     from nnrun.storage.model_file import load
 
     if overrides:
@@ -60,10 +69,10 @@ def _of_model(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
     best = model.members[0]
     if len(model.members) > 1:
         say(f"This model averages {len(model.members):,} networks with this wiring. Weights are those of the best.")
-    return _Subject(model.name, model.encoder, model.topology, best if weights else None, best)
+    return _Inspected(model.name, model.encoder, model.topology, best if weights else None, best)
 
 
-def _of_config(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
+def _from_config(file: Path, overrides: Sequence[str], weights: bool) -> _Inspected:
     from nnrun.config.loading import read_config
     from nnrun.training.model_spec import load_inputs, make_model_spec
 
@@ -72,21 +81,27 @@ def _of_config(file: Path, overrides: Sequence[str], weights: bool) -> _Subject:
     spec = make_model_spec(loaded, loaded.dataset.splits()["train"])
     say(*config.notes, *loaded.dataset.notes, *spec.notes)
     start_values = spec.start_values(config.settings.seed, 0) if weights else None
-    return _Subject(config.name, spec.encoder, spec.network.topology, start_values, None)
+    return _Inspected(config.name, spec.encoder, spec.network.topology, start_values, None)
 
 
-def _draw(subject: _Subject, file: Path, out: Path) -> None:
+def _draw(inspected: _Inspected, file: Path, out: Path) -> None:
     from nnrun.report.diagram import draw_network
     from nnrun.runs.output_guard import output_file
 
-    inputs, outputs = subject.encoder.inputs.input_names(), subject.encoder.output_names()
+    inputs = inspected.encoder.inputs.input_names()
+    outputs = inspected.encoder.output_names()
     picture_format = PICTURE_FORMATS[out.suffix.lower()]
     with output_file(out, [file]) as stream:
-        stream.write(draw_network(subject.topology, subject.trained, inputs, outputs, subject.name, picture_format))
+        stream.write(
+            draw_network(
+                inspected.topology, inspected.drawn_parameters, inputs, outputs, inspected.name, picture_format
+            )
+        )
     say(f"Wrote {out}")
 
 
-def _find(path: Path | None) -> Path:
+def _find_file(path: Path | None) -> Path:
+    """The config or model file that `path` means. A run directory means its model, or its config if it has none."""
     from nnrun.runs.directory import CONFIG_FILE, newest_run
     from nnrun.storage.model_file import MODEL_FILE
 
@@ -104,5 +119,5 @@ def _is_model(file: Path) -> bool:
     head = b""
     if file.is_file():
         with file.open("rb") as stream:
-            head = stream.read(200)
+            head = stream.read(HEAD_BYTES)
     return b'"format"' in head or (file.suffix == ".json" and b'"data"' not in head)

@@ -11,11 +11,13 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from nnrun.cli import compare, evaluate, explain, export, init, inspect, predict, schema, train
-from nnrun.cli.terminal import MessageHandler, say, silence
+from nnrun.cli.terminal import MessageHandler, redirect_to_null, say
 from nnrun.errors import NnrunError
 from nnrun.version import __version__
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C: 128 + SIGINT
+# Imports make many objects and no garbage, so collecting seldom saves a third of the start-up time.
+ALLOCATIONS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
     help="Train hand-wired neural networks from a YAML file. Start with: nnrun init DATA.csv",
@@ -45,8 +47,7 @@ def _options(
 
 
 def main() -> None:
-    # Imports make many objects and no garbage, so collecting seldom saves a third of the start-up time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     _set_up_messages()
     signalled = _interrupt_on_signals()
     try:
@@ -57,7 +58,7 @@ def main() -> None:
             _exit_interrupted()
         raise
     finally:
-        gc.freeze()
+        gc.freeze()  # spares the exit a collection over every imported object
 
 
 def _set_up_messages() -> None:
@@ -70,7 +71,10 @@ def _set_up_messages() -> None:
 
 
 def _interrupt_on_signals() -> list[int]:
-    """Gives the list of the signals that have come. Training puts its own handler in place of this one."""
+    """Make SIGINT and SIGTERM raise KeyboardInterrupt. Returns a list that each signal is added to as it comes.
+
+    Training puts another handler in place of this one.
+    """
     signalled: list[int] = []
 
     def handle(number: int, frame: Any) -> NoReturn:
@@ -89,6 +93,7 @@ def _interrupt_on_signals() -> list[int]:
 
 
 def _run_command() -> None:
+    """Run the subcommand, and turn each error that a user can mend into a message and an exit status."""
     try:
         app(prog_name="nnrun")
     except NnrunError as error:
@@ -99,7 +104,7 @@ def _run_command() -> None:
         sys.exit(NnrunError.exit_status)
     except OSError as error:
         say(f"Error: {error.filename or 'standard output'}: {error.strerror}.")
-        silence(sys.stdout)
+        redirect_to_null(sys.stdout)
         sys.exit(NnrunError.exit_status)
 
 

@@ -10,17 +10,17 @@ from nnrun.events import STOP, Callback, Event
 from nnrun.training.event_bus import steps_between
 
 
-def _blame(error: Exception, file: str) -> str:
-    lines = [
-        frame.lineno
-        for frame in traceback.extract_tb(error.__traceback__)
-        if Path(frame.filename).resolve() == Path(file).resolve()
-    ]
-    return f"{file}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {error}"
+def _describe_error(error: Exception, file: str) -> str:
+    """`FILE, line N: Type: message`, with the innermost line of the user's file that the traceback has."""
+    place = file
+    for frame in traceback.extract_tb(error.__traceback__):
+        if Path(frame.filename).resolve() == Path(file).resolve():
+            place = f"{file}, line {frame.lineno}"
+    return f"{place}: {type(error).__name__}: {error}"
 
 
-def _load(file: str, name: str) -> Callback:
-    """The function `name`, or an instance of the class."""
+def _load_callback(file: str, name: str) -> Callback:
+    """Run the Python `file`, and return its function `name`, or an instance of its class `name`."""
     spec = importlib.util.spec_from_file_location(f"nnrun_monitor_{Path(file).stem}", file)
     if not (spec and spec.loader and Path(file).is_file()):
         raise ConfigError(f"--monitor {file or name}: this names no Python file and callback. Write FILE.py:NAME.")
@@ -31,7 +31,7 @@ def _load(file: str, name: str) -> Callback:
         found = getattr(module, name, None)
         callback: Callback | None = found() if isinstance(found, type) else found
     except Exception as error:
-        raise ConfigError(f"--monitor {_blame(error, file)}. Correct the file.") from error
+        raise ConfigError(f"--monitor {_describe_error(error, file)}. Correct the file.") from error
     if not callable(callback):
         names = [key for key, value in vars(module).items() if callable(value) and key != name]
         raise ConfigError(f"--monitor {file}: it has no function or callable class '{name}'. {suggest(name, names)}")
@@ -43,7 +43,7 @@ class Monitor:
 
     def __init__(self, text: str) -> None:
         self._file, _, name = text.rpartition(":")
-        self._callback = _load(self._file, name)
+        self._callback = _load_callback(self._file, name)
         self.every = steps_between(self._callback)
         self.failure: TrainingError | None = None
 
@@ -52,6 +52,6 @@ class Monitor:
             return None if self.failure else self._callback(event)
         except Exception as error:
             self.failure = TrainingError(
-                f"The monitor failed, so the run was stopped and saved: {_blame(error, self._file)}"
+                f"The monitor failed, so the run was stopped and saved: {_describe_error(error, self._file)}"
             )
             return STOP

@@ -1,54 +1,61 @@
-"""Prints a network's description as tables."""
+"""Prints what `analysis.network_description` gives, as the text of `nnrun inspect`."""
 
 import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from nnrun.cli.terminal import show, show_table
+from nnrun.cli.terminal import LINE_WIDTH, show, show_table
 from nnrun.errors import counted, listing
 from nnrun.network.builder.graph import describe_graph
 
-Described = dict[str, Any]
-MOST_GROUPS = 24  # shown of one layer
+Description = dict[str, Any]
+# Lists are cut short so that a huge network still prints a few screens. `--json` has everything.
+MOST_GROUPS = 24  # of one layer
 MOST_LAYERS = 120
 MOST_COLUMNS = 60
-LINE_WIDTH = 80
-_GLUE = "\N{NO-BREAK SPACE}"  # keeps a column's number on the line of its name
+MOST_IMAGE_COLUMNS = 3  # the names of pixels say little
+MOST_TARGETS = 12  # and classes of each
+MOST_UNUSED = 20  # inputs or ranges of neurons
+MOST_NEURONS = 4  # of one group or node
+# What a row of `weights` belongs to, for each form of layer that has them as a matrix
+_WEIGHT_ROW_NOUNS = {"groups": "neuron", "conv": "filter"}
+_NO_BREAK = "\N{NO-BREAK SPACE}"  # keeps a column's number on the line of its name
 
 
-def show_description(network: Described) -> None:
+def show_description(network: Description) -> None:
     layers = [leaf for layer in network["layers"] for leaf in layer.get("layers", [layer])]
-    show(*_wrapped(_headline(network, layers)), "", *_wrapped(_inputs(network)), *_wrapped(_targets(network)), "")
-    rows = [row for layer in layers[:MOST_LAYERS] for row in _rows(layer)]
+    show(*_wrapped(_headline(network, layers)), "")
+    show(*_wrapped(_inputs_line(network)), *_wrapped(_targets_line(network)), "")
+    rows = [row for layer in layers[:MOST_LAYERS] for row in _table_rows(layer)]
     show_table(["layer", "neurons", "transfer", "reads", "parameters"], rows)
     if len(layers) > MOST_LAYERS:
         show(f"... and {len(layers) - MOST_LAYERS:,} more layers; --json has all.")
     if remarks := [line for remark in _remarks(network, layers) for line in _wrapped(remark)]:
         show("", *remarks)
     for layer in layers:
-        show(*_mask(layer), *_weights(layer), *_links(layer))
+        show(*_mask_lines(layer), *_weight_lines(layer), *_link_lines(layer))
         if "slopes" in layer:
             show(f"Learnt slopes: {', '.join(f'{slope:.4g}' for slope in layer['slopes'])}")
 
 
 def _wrapped(text: str) -> list[str]:
     lines = textwrap.wrap(text, LINE_WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
-    return [line.replace(_GLUE, " ") for line in lines]
+    return [line.replace(_NO_BREAK, " ") for line in lines]
 
 
-def _shape(shape: list[int]) -> str:
+def _shape_text(shape: list[int]) -> str:
     return " x ".join(map(str, shape))
 
 
-def _aside(text: str) -> str:
+def _in_brackets(text: str) -> str:
     return f" ({text})" if text else ""
 
 
-def _span(first: int, last: int) -> str:
+def _range_text(first: int, last: int) -> str:
     return f"{first}-{last}" if last > first else str(first)
 
 
-def _headline(network: Described, layers: list[Described]) -> str:
+def _headline(network: Description, layers: list[Description]) -> str:
     frozen = f" ({network['frozen_parameters']:,} frozen)" if network["frozen_parameters"] else ""
     return (
         f"{network['name']}: {counted(network['inputs'], 'input')}, {counted(network['neurons'], 'neuron')} in "
@@ -56,41 +63,47 @@ def _headline(network: Described, layers: list[Described]) -> str:
     )
 
 
-def _inputs(network: Described) -> str:
-    columns = map(_column, network["columns"])
+def _inputs_line(network: Description) -> str:
+    columns = map(_column_text, network["columns"])
     if len(network["input_shape"]) > 1:
-        return f"Inputs ({_shape(network['input_shape'])}): {listing(columns, 3)}"
+        return f"Inputs ({_shape_text(network['input_shape'])}): {listing(columns, MOST_IMAGE_COLUMNS)}"
     return f"Inputs: {listing(columns, MOST_COLUMNS)}"
 
 
-def _column(column: Described) -> str:
+def _column_text(column: Description) -> str:
     kinds = {"category": counted(column["inputs"], "code"), "number": ""}
     kind = kinds.get(column["kind"], str(column["kind"]))
-    return f"{column['number']} {column['name']}{_aside(kind)}".replace(" ", _GLUE)
+    return f"{column['number']} {column['name']}{_in_brackets(kind)}".replace(" ", _NO_BREAK)
 
 
-def _targets(network: Described) -> str:
-    return f"Targets: {listing((own['name'] + _aside(listing(own['classes'], 12)) for own in network['targets']), 12)}"
+def _targets_line(network: Description) -> str:
+    targets = [target["name"] + _in_brackets(listing(target["classes"], MOST_TARGETS)) for target in network["targets"]]
+    return f"Targets: {listing(targets, MOST_TARGETS)}"
 
 
-def _rows(layer: Described) -> Iterator[list[Any]]:
-    title, first = f"{layer['number']} {layer['name']}".strip(), 1
+def _table_rows(layer: Description) -> Iterator[list[Any]]:
+    """A row per group. Only the first bears the layer's title."""
+    title = f"{layer['number']} {layer['name']}".strip()
+    first = 1
     for group in layer["groups"][:MOST_GROUPS]:
-        neurons = _shape(layer["shape"]) if "window" in group else _span(first, first + group["neurons"] - 1)
+        neurons = _shape_text(layer["shape"]) if "window" in group else _range_text(first, first + group["neurons"] - 1)
         if group["name"] not in ("", layer["name"]):
             neurons += f" {group['name']}"
         transfer = f"{group['transfer']} {group['slope']:g}" if "slope" in group else group["transfer"]
-        reads = _reads(layer, group) + _aside(", ".join(_traits(layer, group)))
+        reads = _reads_text(layer, group) + _in_brackets(", ".join(_traits(layer, group)))
         yield [title, neurons, transfer, reads, group["parameters"]]
-        title, first = "", first + group["neurons"]
+        title = ""
+        first += group["neurons"]
     if rest := layer["groups"][MOST_GROUPS:]:
         parameters = sum(group["parameters"] for group in rest)
-        yield ["", _span(first, layer["neurons"]), "", counted(len(rest), "more group"), parameters]
+        yield ["", _range_text(first, layer["neurons"]), "", counted(len(rest), "more group"), parameters]
 
 
-def _reads(layer: Described, group: Described) -> str:
+def _reads_text(layer: Description, group: Description) -> str:
+    """The group's source, which every kind of wiring has; with its window or its level in a graph, if it has one."""
     if window := group.get("window"):
-        size = _shape(window["size"] if len(layer["shape"]) == 3 else window["size"][1:])
+        is_image = len(layer["shape"]) == 3  # a sequence's window has height 1, which is not shown
+        size = _shape_text(window["size"] if is_image else window["size"][1:])
         padding = f", {window['padding']}" if layer["form"] == "conv" else ""
         return f"{group['reads']}: {layer['form']} {size}, stride {window['stride']}{padding}"
     if "level" in group:
@@ -98,7 +111,8 @@ def _reads(layer: Described, group: Described) -> str:
     return str(group["reads"])
 
 
-def _traits(layer: Described, group: Described) -> Iterator[str]:
+def _traits(layer: Description, group: Description) -> Iterator[str]:
+    """The ways in which a group differs from the default."""
     if group["aggregate"] != "sum":
         yield group["aggregate"]
     if not group["bias"] and layer["form"] != "pool":
@@ -110,17 +124,17 @@ def _traits(layer: Described, group: Described) -> Iterator[str]:
         yield f"dropout {group['dropout']:g}"
 
 
-def _remarks(network: Described, layers: list[Described]) -> Iterator[str]:
+def _remarks(network: Description, layers: list[Description]) -> Iterator[str]:
     for layer in layers:
         if "graph" in layer:
             yield from describe_graph(layer["graph"])
         if unread := layer["unread_neurons"]:
-            yield f"Nothing reads these neurons of layer {layer['number']}: {listing(map(str, unread), 20)}"
+            yield f"Nothing reads these neurons of layer {layer['number']}: {listing(map(str, unread), MOST_UNUSED)}"
     if network["unreached_inputs"]:
-        yield f"These inputs reach no output: {listing(network['unreached_inputs'], 20)}"
+        yield f"These inputs reach no output: {listing(network['unreached_inputs'], MOST_UNUSED)}"
 
 
-def _mask(layer: Described) -> Iterator[str]:
+def _mask_lines(layer: Description) -> Iterator[str]:
     if "mask" in layer:
         yield ""
         yield f"Mask of layer {layer['number']}: a row per neuron, a column per source; 1 is a link"
@@ -128,21 +142,21 @@ def _mask(layer: Described) -> Iterator[str]:
             yield f"{number:4}  {' '.join('1' if cell else '.' for cell in row)}"
 
 
-def _weights(layer: Described) -> Iterator[str]:
+def _weight_lines(layer: Description) -> Iterator[str]:
     if "weights" in layer:
-        unit = "filter" if layer["form"] == "conv" else "neuron"
+        unit = _WEIGHT_ROW_NOUNS[layer["form"]]
         yield ""
         yield f"Weights of layer {layer['number']}: a row per {unit}, then its bias"
         for number, (row, bias) in enumerate(zip(layer["weights"], layer["biases"], strict=True), 1):
             yield f"{number:4} {_weight_row(row, bias)}"
 
 
-def _links(layer: Described) -> Iterator[str]:
+def _link_lines(layer: Description) -> Iterator[str]:
     if "links" in layer:
         yield ""
         yield f"Links of layer {layer['number']}"
         for patch in layer["links"]:
-            yield from _wrapped(f"{listing(patch['neurons'], 4)} <- {', '.join(patch['reads'])}")
+            yield from _wrapped(f"{listing(patch['neurons'], MOST_NEURONS)} <- {', '.join(patch['reads'])}")
             for row, bias in zip(patch.get("weights", ()), patch.get("biases", ()), strict=True):
                 yield f"     {_weight_row(row, bias)}"
 

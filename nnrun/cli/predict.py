@@ -1,8 +1,7 @@
-"""`nnrun predict`."""
+"""`nnrun predict`: writes predictions as CSV, for rows from a file, a pipe, `--input` or a prompt."""
 
 import contextlib
 import csv
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 from typer import Argument, Option
 
 from nnrun.cli.options import ModelPath
-from nnrun.cli.terminal import say, show
+from nnrun.cli.terminal import redirect_to_null, say, show
 from nnrun.errors import ConfigError, DataError, counted, listing
 from nnrun.text import printable
 
@@ -20,6 +19,9 @@ if TYPE_CHECKING:
     from nnrun.data.inputs import Surprises
     from nnrun.data.table import Table
     from nnrun.model import Model
+
+STDIN_DESCRIPTOR = 0
+LONGEST_ROW = 60  # characters of an `--input` that a message quotes
 
 
 def predict(
@@ -41,27 +43,31 @@ def predict(
         raise ConfigError("Give a DATA file or --input, not both.")
     model = model_file.load(model_path)
     file = None if data == Path("-") else data
-    inputs: list[Path | int] = [model_file.model_path(model_path), file or 0]
+    keep = keep or []
+    inputs: list[Path | int] = [model_file.model_path(model_path), file or STDIN_DESCRIPTOR]  # `out` may be neither
     try:
         with output_file(out, inputs) if out else contextlib.nullcontext(sys.stdout.buffer) as stream:
             if rows or file or not sys.stdin.isatty():
-                _say_surprises(_write(model, _tables(model, file, rows, keep or []), keep or [], stream))
+                tables = _input_tables(model, file, rows, keep)
+                surprises = _write_predictions(model, tables, keep, stream)
+                _say_surprises(surprises)
             else:
-                _write(model, _prompted(model), keep or [], stream)
+                _write_predictions(model, _prompted_rows(model), keep, stream)
     except BrokenPipeError:  # the reader has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        redirect_to_null(sys.stdout)
 
 
-def _tables(model: "Model", file: Path | None, rows: list[str] | None, keep: list[str]) -> "Iterable[Table]":
+def _input_tables(model: "Model", file: Path | None, rows: list[str] | None, keep: list[str]) -> "Iterable[Table]":
     from nnrun.data.cells import names_among
     from nnrun.data.reading import stream_tables
 
     if rows:
-        return [_typed_row(model, _split(model, row), "--input") for row in rows]
+        return [_typed_row(model, _split_row(model, row), "--input") for row in rows]
     return stream_tables(file or sys.stdin.buffer, model.encoder.hints(names_among(keep)))
 
 
-def _write(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
+def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
+    """Write each table's predictions as it comes, under one header. Returns the counts of unusual inputs."""
     from nnrun.data.cells import pick_columns
     from nnrun.data.writer import csv_bytes
     from nnrun.scoring.predictions import predict_table
@@ -89,16 +95,19 @@ def _say_surprises(surprises: "Surprises") -> None:
     say(*describe_surprises(surprises))
 
 
-def _split(model: "Model", row: str) -> dict[str, str]:
-    """The values of one `--input`, by name."""
+def _split_row(model: "Model", row: str) -> dict[str, str]:
+    """The values of one `--input`, by name. The separator is the first that gives as many as the model takes."""
     layouts = model.encoder.layouts
     by_commas = next(csv.reader([" ".join(row.splitlines())], skipinitialspace=True), None) or [""]
-    for values in (row.split(";"), by_commas, row.split()) if ";" in row else (by_commas, row.split()):
+    splits = [by_commas, row.split()]
+    if ";" in row:
+        splits.insert(0, row.split(";"))
+    for values in splits:
         if len(values) in layouts:
             return dict(zip(layouts[len(values)], values, strict=True))
     raise DataError(
-        f"--input {row[:60]}: this is {counted(len(by_commas), 'value')}, and the model takes {len(model.inputs):,}: "
-        f"{listing(model.inputs)}. Separate them with commas."
+        f"--input {row[:LONGEST_ROW]}: this is {counted(len(by_commas), 'value')}, "
+        f"and the model takes {len(model.inputs):,}: {listing(model.inputs)}. Separate them with commas."
     )
 
 
@@ -109,7 +118,7 @@ def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
     return as_table({name: [value.strip()] for name, value in values.items()}, source, model.hints)
 
 
-def _prompted(model: "Model") -> "Iterator[Table]":
+def _prompted_rows(model: "Model") -> "Iterator[Table]":
     say("Type each input; leave one empty if it is missing. Ctrl-D or Ctrl-C ends.")
     with contextlib.suppress(EOFError):
         while True:

@@ -6,38 +6,45 @@ import time
 from typing import TYPE_CHECKING
 
 from nnrun import events
-from nnrun.cli.terminal import console, figure, say
+from nnrun.cli.terminal import console, number_text, say
 from nnrun.errors import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 BAR_DELAY = 0.2  # work that ends sooner needs no bar
-BAR_SECONDS = 0.1
-LINE_SECONDS = 2.0  # longer after every ten lines
+BAR_SECONDS = 0.1  # between redraws, which cost time and would not be read any faster
+BAR_WIDTH = 12  # leaves most of the line for the losses
+# In a log, the wait between lines grows by this many seconds after every so many lines, so a long run stays short.
+LINE_SECONDS = 2.0
+LINES_PER_SLOWDOWN = 10
 
 
-class Meter:
+class ProgressMeter:
     """Shows how far some work has come."""
 
     def __init__(self, quiet: bool) -> None:
-        self._quiet, self._terminal = quiet, sys.stderr.isatty()
+        self._quiet = quiet
+        self._terminal = sys.stderr.isatty()
         self._bar: Progress | None = None
-        self._next = time.monotonic() + (BAR_DELAY if self._terminal else 0)
+        self._next_update = time.monotonic() + (BAR_DELAY if self._terminal else 0)
         self._lines = 0
 
     def due(self) -> bool:
-        return not self._quiet and time.monotonic() >= self._next
+        """Whether it is time for an `update`."""
+        return not self._quiet and time.monotonic() >= self._next_update
 
     def update(self, done: float, text: str) -> None:
         if self._terminal:
             with contextlib.suppress(OSError):  # the terminal has been closed
                 bar = self._bar = self._bar or _started_bar()
                 bar.update(bar.task_ids[0], completed=done, description=text, refresh=True)
+            wait = BAR_SECONDS
         else:
             say(f"{done:4.0%}  {text}")
             self._lines += 1
-        self._next = time.monotonic() + (BAR_SECONDS if self._terminal else LINE_SECONDS * (1 + self._lines // 10))
+            wait = LINE_SECONDS * (1 + self._lines // LINES_PER_SLOWDOWN)
+        self._next_update = time.monotonic() + wait
 
     def close(self) -> None:
         if self._bar is not None:
@@ -50,9 +57,9 @@ def _started_bar() -> "Progress":
     from rich import progress
     from rich.table import Column
 
-    # The words take the room that is left, and are cut short on a narrow terminal.
-    words = progress.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
-    columns = progress.BarColumn(12), progress.TaskProgressColumn(), progress.TimeElapsedColumn(), words
+    # The description takes the room that is left, and is cut short on a narrow terminal.
+    description = progress.TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+    columns = progress.BarColumn(BAR_WIDTH), progress.TaskProgressColumn(), progress.TimeElapsedColumn(), description
     bar = progress.Progress(
         *columns,
         console=console(stderr=True),
@@ -66,11 +73,16 @@ def _started_bar() -> "Progress":
     return bar
 
 
-class Reporter:
+class TrainingReporter:
+    """The callback that turns a run's events into messages and progress."""
+
     def __init__(self, quiet: bool) -> None:
-        self.meter, self._quiet = Meter(quiet), quiet
-        self._restarts, self._epochs, self._ended = 1, 1, 0
-        self._done: dict[int, float] = {}  # by restart under way
+        self.meter = ProgressMeter(quiet)
+        self._quiet = quiet
+        self._restarts = 1
+        self._epochs = 1
+        self._ended = 0  # restarts
+        self._done: dict[int, float] = {}  # the fraction done of each restart under way
         self._latest: events.Epoch | None = None
 
     def __call__(self, event: events.Event) -> None:
@@ -86,9 +98,10 @@ class Reporter:
                 self._ended += 1
                 self._done.pop(event.restart, None)
             case events.Recovery():
-                say(_recovery_words(event, self._restarts))
+                say(_recovery_line(event, self._restarts))
             case events.Build():
-                self._restarts, self._epochs = event.training["restarts"], max(event.training["epochs"], 1)
+                self._restarts = event.training["restarts"]
+                self._epochs = max(event.training["epochs"], 1)
                 say(*(event.notes if self._quiet else _introduction(event)))
             case events.End():
                 self.meter.close()
@@ -96,12 +109,12 @@ class Reporter:
     def _advance(self, restart: int, done: float) -> None:
         self._done[restart] = done
         if self._latest and self.meter.due():
-            share = (self._ended + sum(self._done.values())) / self._restarts
-            self.meter.update(min(share, 1), _epoch_words(self._latest, self._restarts))
+            fraction = (self._ended + sum(self._done.values())) / self._restarts
+            self.meter.update(min(fraction, 1), _epoch_line(self._latest, self._restarts))
 
 
-def _epoch_words(epoch: events.Epoch, restarts: int) -> str:
-    figures = {
+def _epoch_line(epoch: events.Epoch, restarts: int) -> str:
+    values = {
         "restart": f"{epoch.restart}/{restarts}" if restarts > 1 else None,
         "epoch": epoch.epoch,
         "loss": epoch.loss,
@@ -110,10 +123,10 @@ def _epoch_words(epoch: events.Epoch, restarts: int) -> str:
         "test": epoch.test_loss,
         "test correct": epoch.test_correct_rate,
     }
-    return "  ".join(f"{label} {figure(value)}" for label, value in figures.items() if value is not None)
+    return "  ".join(f"{label} {number_text(value)}" for label, value in values.items() if value is not None)
 
 
-def _recovery_words(recovery: events.Recovery, restarts: int) -> str:
+def _recovery_line(recovery: events.Recovery, restarts: int) -> str:
     place = f"Restart {recovery.restart}, step" if restarts > 1 else "Step"
     return (
         f"{place} {recovery.step:,}: {recovery.reason}. Recovery {recovery.attempt}: restored good weights and cut "
@@ -122,6 +135,7 @@ def _recovery_words(recovery: events.Recovery, restarts: int) -> str:
 
 
 def _introduction(build: events.Build) -> list[str]:
+    """What is said before training: the sizes, the notes, and the settings that nnrun chose."""
     topology = build.topology
     neurons = f"{counted(topology.size - topology.inputs, 'neuron')} in {counted(len(topology.layers), 'layer')}"
     sizes = f"{counted(topology.inputs, 'input')}, {neurons}, {counted(topology.parameter_count, 'parameter')}"
@@ -130,5 +144,5 @@ def _introduction(build: events.Build) -> list[str]:
     chosen = {key: build.training[key] for key in build.chosen}
     chosen |= chosen.pop("stop", {})
     if chosen:
-        lines.append(f"Chose: {', '.join(f'{key} {figure(value)}' for key, value in chosen.items())}.")
+        lines.append(f"Chose: {', '.join(f'{key} {number_text(value)}' for key, value in chosen.items())}.")
     return lines

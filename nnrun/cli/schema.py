@@ -1,4 +1,4 @@
-"""`nnrun schema`."""
+"""`nnrun schema`: prints the config's JSON Schema."""
 
 from nnrun.cli.terminal import show_json
 

@@ -12,24 +12,27 @@ from nnrun.text import printable
 if TYPE_CHECKING:
     from rich.console import Console
 
-UNLIMITED_WIDTH = 10_000
+LINE_WIDTH = 80  # text is laid out for a terminal this narrow
+UNLIMITED_WIDTH = 10_000  # for a pipe or a file, in which a table should never wrap
+PLAIN_SIZES = (1e4, 1e9)  # between these, four digits would need an exponent, and a whole number reads better
 
 
-def silence(stream: TextIO) -> None:
+def redirect_to_null(stream: TextIO) -> None:
     """Send what is still buffered, and all that follows, nowhere."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def say(*lines: str) -> None:
-    """A message that cannot be shown is no reason to lose a run."""
+    """Write messages to standard error. One that cannot be shown is no reason to lose a run."""
     try:
         sys.stderr.write(_joined(lines))
         sys.stderr.flush()
     except OSError:
-        silence(sys.stderr)
+        redirect_to_null(sys.stderr)
 
 
 def show(*lines: str) -> None:
+    """Write lines of results to standard output."""
     _write_result(_joined(lines))
 
 
@@ -46,10 +49,12 @@ def _write_result(text: str) -> None:
         sys.stdout.write(text)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has all that it wants
-        silence(sys.stdout)
+        redirect_to_null(sys.stdout)
 
 
 class MessageHandler(logging.Handler):
+    """Shows the library's log records as messages."""
+
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
@@ -61,11 +66,16 @@ def console(stderr: bool = False) -> "Console":
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
-def figure(value: Any) -> str:
+def number_text(value: Any) -> str:
     """A number to four significant digits, with no exponent at everyday sizes."""
+    if value is None:
+        return ""
     if not isinstance(value, int | float):
-        return "" if value is None else str(value)
-    return f"{value:,.0f}" if isinstance(value, int) or 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+        return str(value)
+    low, high = PLAIN_SIZES
+    if isinstance(value, int) or low <= abs(value) < high:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -76,11 +86,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    for at, title in enumerate(header):
-        numeric = any(isinstance(row[at], int | float) for row in rows)
+    for column, title in enumerate(header):
+        numeric = any(isinstance(row[column], int | float) for row in rows)
         table.add_column(Text(printable(title)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(printable(figure(cell))) for cell in row))
+        table.add_row(*(Text(printable(number_text(cell))) for cell in row))
     printer = console()
     with printer.capture() as captured:
         printer.print(table)

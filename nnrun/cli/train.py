@@ -1,4 +1,4 @@
-"""`nnrun train`."""
+"""`nnrun train`: runs a config, and prints its progress and its metrics."""
 
 import contextlib
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from nnrun.cli.metrics_table import show_metrics
 from nnrun.cli.options import Cluster, Jobs, Overrides, Quiet
-from nnrun.cli.scores import show_scores
-from nnrun.cli.terminal import figure, say, show
+from nnrun.cli.terminal import number_text, say, show
 from nnrun.errors import ConfigError, OutputError, TrainingError, counted
 
 if TYPE_CHECKING:
@@ -17,10 +17,15 @@ if TYPE_CHECKING:
     from nnrun.runs.session import Session
     from nnrun.training.parallel.workers import Workers
 
-_STOPS = {
-    "epochs": "Finished", "converged": "Converged", "correct_rate": "Reached the correct rate",
-    "loss": "Reached the loss", "patience": "Stopped improving", "seconds": "Ran out of time", "interrupted": "Stopped",
-}  # fmt: skip
+_STOP_WORDS = {
+    "epochs": "Finished",
+    "converged": "Converged",
+    "correct_rate": "Reached the correct rate",
+    "loss": "Reached the loss",
+    "patience": "Stopped improving",
+    "seconds": "Ran out of time",
+    "interrupted": "Stopped",
+}
 
 
 def train(
@@ -51,20 +56,21 @@ def train(
     workers = Workers.of(jobs, cluster, processes=not monitors)
     with open_session(config, out, overrides or (), resume, numbered=True) as session:
         run = _run(session, workers, monitors, quiet, plots=not no_plots)
-    say(_ending(run))
-    show_scores(run.metrics)
-    say(_reading(run), *run.summary["notes"][len(session.notes) :])
+    say(_how_it_ended(run))
+    show_metrics(run.metrics)
+    new_notes = run.summary["notes"][len(session.notes) :]  # the session's were shown before training
+    say(_how_to_read_scores(run), *new_notes)
     show(f"Saved in {run.directory}")
     if run.summary["stopped"] == "interrupted":
         say(_how_to_go_on(session))
-    _raise_failure(monitors)
+    _raise_monitor_failure(monitors)
 
 
 def _run(session: "Session", workers: "Workers", monitors: list["Monitor"], quiet: bool, plots: bool) -> "Run":
-    from nnrun.cli.progress import Reporter
+    from nnrun.cli.progress import TrainingReporter
     from nnrun.runs.signals import Interrupted
 
-    reporter = Reporter(quiet)
+    reporter = TrainingReporter(quiet)
     try:
         with contextlib.closing(reporter.meter):
             return session.run(workers, [reporter, *monitors], plots)
@@ -75,11 +81,11 @@ def _run(session: "Session", workers: "Workers", monitors: list["Monitor"], quie
         error.add_note(f"The last checkpoint is safe. {_how_to_go_on(session)}")
         raise
     except TrainingError:
-        _raise_failure(monitors)  # the cause, if a monitor stopped the run before there was a model
+        _raise_monitor_failure(monitors)  # the cause, if a monitor stopped the run before there was a model
         raise
 
 
-def _raise_failure(monitors: list["Monitor"]) -> None:
+def _raise_monitor_failure(monitors: list["Monitor"]) -> None:
     for monitor in monitors:
         if monitor.failure:
             raise monitor.failure
@@ -91,14 +97,15 @@ def _how_to_go_on(session: "Session") -> str:
     return f"To go on: nnrun train {quoted} --resume"
 
 
-def _ending(run: "Run") -> str:
-    summary, kept = run.summary, len(run.model.members)
-    words = f"{_STOPS[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}"
+def _how_it_ended(run: "Run") -> str:
+    summary = run.summary
+    kept = len(run.model.members)
+    words = f"{_STOP_WORDS[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}"
     words += f", in {summary['train_seconds']:.2f} s"
     if summary["kept_epoch"] != summary["epochs"]:
         words += f"; kept epoch {summary['kept_epoch']:,}"
     if summary["training"]["l2"] == "auto":
-        words += f"; l2 came to {figure(summary['l2'])}"
+        words += f"; l2 came to {number_text(summary['l2'])}"
     restarts = len(run.restarts)
     if restarts == 1:
         return f"{words}."
@@ -108,7 +115,7 @@ def _ending(run: "Run") -> str:
     return f"{words}. The model {choice} of {restarts:,} restarts."
 
 
-def _reading(run: "Run") -> str:
+def _how_to_read_scores(run: "Run") -> str:
     """How far each score can be trusted."""
     steered = " and validation rows steered it" if "validation" in run.metrics else ""
     honest = "test rows give the honest score" if "test" in run.metrics else "for an honest score, add `data.test`"

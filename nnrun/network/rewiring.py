@@ -1,82 +1,112 @@
-"""A random rewiring that keeps every neuron's number of links in and out."""
+"""A random rewiring that keeps every neuron's number of links in and out.
+
+An *edge* here is the links from all neurons of one node, or all codes of one column, to one patch. Edges move whole.
+"""
 
 from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 
 from nnrun.arrays import Array, concatenated_ranges
+from nnrun.network.blocks import Layer
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import LinkList
+from nnrun.network.wiring import Convolution, LinkList, Pooling
 
-ROUNDS = 30
+ROUNDS = 30  # each tries about one swap per edge, which is ample to forget the first wiring
 SWAP_CHANCE = 0.8  # if every pair swapped, a lone pair would be back where it began after an even number of rounds
 
 
-def rewire(topology: Topology, random: np.random.Generator, column_widths: Array | None = None) -> Topology:
-    """Links swap only with others into the same layer and from the same layer or level, so no cycle can form.
+def swappable_wirings(topology: Topology, layer: Layer) -> dict[int, LinkList]:
+    """The layer's wirings whose links may be shuffled, by the index of their block."""
+    wirings = {}
+    for index in layer.blocks:
+        match wiring := topology.blocks[index].wiring:
+            case LinkList():
+                wirings[index] = wiring
+            case Convolution() | Pooling():
+                pass  # a window's links follow from its shape
+            case _:
+                assert_never(wiring)
+    return wirings
 
-    The neurons of a node move together, as do the codes of a column. `column_widths` counts the latter.
+
+def rewire(topology: Topology, random: np.random.Generator, column_widths: Array | None = None) -> Topology:
+    """A copy with its links shuffled. `column_widths` has the number of inputs that each column is encoded as.
+
+    An edge swaps only with one as wide, into the same layer and from the same layer or level, so no cycle can form.
     """
-    tiers, units = _tiers(topology), _unit_widths(topology, column_widths)
+    level_ids = _level_ids(topology)
+    unit_widths = _unit_widths(topology, column_widths)
     blocks = list(topology.blocks)
     for layer in topology.layers:
-        wirings = {at: wiring for at in layer.blocks if isinstance(wiring := blocks[at].wiring, LinkList)}
+        wirings = swappable_wirings(topology, layer)
         if not wirings:
             continue
         fan_ins = np.concatenate([wiring.fan_ins for wiring in wirings.values()])
-        sources = np.concatenate([wiring.sources for wiring in wirings.values()])
-        readers, firsts, widths = _edges(np.repeat(np.arange(len(fan_ins)), fan_ins), sources, units)
-        kinds = np.unique(tiers[firsts] * topology.size + widths, return_inverse=True)[1]
-        sources = concatenated_ranges(_swapped(readers * topology.size, firsts, kinds, random), widths).astype(np.int32)
-        for at, wiring in wirings.items():
-            own, sources = np.split(sources, [len(wiring.sources)])
-            blocks[at] = replace(blocks[at], wiring=replace(wiring, sources=own))
+        link_patches = np.repeat(np.arange(len(fan_ins)), fan_ins)
+        link_sources = np.concatenate([wiring.sources for wiring in wirings.values()])
+        patches, firsts, widths = _edges(link_patches, link_sources, unit_widths)
+        _, swap_groups = np.unique(level_ids[firsts] * topology.size + widths, return_inverse=True)
+        new_firsts = _swap_sources(patches * topology.size, firsts, swap_groups, random)
+        remaining = concatenated_ranges(new_firsts, widths).astype(np.int32)
+        for index, wiring in wirings.items():
+            sources, remaining = np.split(remaining, [len(wiring.sources)])
+            blocks[index] = replace(blocks[index], wiring=replace(wiring, sources=sources))
     return replace(topology, blocks=tuple(blocks))
 
 
-def _tiers(topology: Topology) -> Array:
+def _level_ids(topology: Topology) -> Array:
     """A number for each input and neuron, the same within a layer or, in a graph, within a level."""
-    tiers = np.zeros(topology.size, np.int64)
+    level_ids = np.zeros(topology.size, np.int64)
     numbers: dict[tuple[str, int], int] = {}
     for layer in topology.layers:
         for block in topology.blocks_of(layer):
-            tiers[block.span] = numbers.setdefault((layer.number, block.level), len(numbers) + 1)
-    return tiers
+            level_ids[block.span] = numbers.setdefault((layer.number, block.level), len(numbers) + 1)
+    return level_ids
 
 
 def _unit_widths(topology: Topology, column_widths: Array | None) -> Array:
-    """For the first neuron of each node or column, how many it has; 0 for its others; 1 for any other neuron."""
-    units = np.ones(topology.size, np.int64)
+    """For the first neuron of each unit (a node or a column), how many it has; 0 for its others; 1 for the rest."""
+    widths = np.ones(topology.size, np.int64)
     if column_widths is not None:
-        units[: topology.inputs] = 0
-        units[np.cumsum(column_widths) - column_widths] = column_widths
+        widths[: topology.inputs] = 0
+        widths[np.cumsum(column_widths) - column_widths] = column_widths
     for block in topology.blocks:
         if block.nodes:
-            units[block.span] = 0
-            units[block.span][:: block.wiring.width] = block.wiring.width
-    return units
+            widths[block.span] = 0
+            widths[block.span][:: block.wiring.width] = block.wiring.width
+    return widths
 
 
-def _edges(readers: Array, sources: Array, units: Array) -> tuple[Array, Array, Array]:
-    """The links in bundles: each one's reader, first source and width. If `links` splits a unit, they stay single."""
-    leads = units[sources] > 0
-    widths = units[sources[leads]]
-    whole = np.array_equal(concatenated_ranges(sources[leads], widths), sources)
-    if whole and np.array_equal(np.repeat(readers[leads], widths), readers):
-        return readers[leads], sources[leads], widths
-    return readers, sources, np.ones(len(sources), np.int64)
+def _edges(patches: Array, sources: Array, unit_widths: Array) -> tuple[Array, Array, Array]:
+    """From each link's patch and source, each edge's patch, first source and width.
+
+    If some patch reads only part of a unit, every link is an edge by itself.
+    """
+    starts_unit = unit_widths[sources] > 0
+    firsts = sources[starts_unit]
+    widths = unit_widths[firsts]
+    units_are_whole = np.array_equal(concatenated_ranges(firsts, widths), sources)
+    if units_are_whole and np.array_equal(np.repeat(patches[starts_unit], widths), patches):
+        return patches[starts_unit], firsts, widths
+    return patches, sources, np.ones(len(sources), np.int64)
 
 
-def _swapped(reader_keys: Array, sources: Array, kinds: Array, random: np.random.Generator) -> Array:
-    """Pairs of edges of one kind swap their sources, wherever that repeats no edge. Key plus source is an edge's id."""
+def _swap_sources(patch_keys: Array, sources: Array, swap_groups: Array, random: np.random.Generator) -> Array:
+    """Each edge's new source. Random pairs within a swap group trade sources, unless that would repeat an edge.
+
+    All three arrays have a value per edge. `patch_keys + sources` is an id for each edge.
+    """
     sources = sources.copy()
     for _ in range(ROUNDS):
-        order = np.argsort(kinds + random.random(len(kinds)))
+        order = np.argsort(swap_groups + random.random(len(swap_groups)))  # by group, and shuffled within each
         pairs = order[: len(order) // 2 * 2].reshape(-1, 2)
-        pairs = pairs[(kinds[pairs[:, 0]] == kinds[pairs[:, 1]]) & (random.random(len(pairs)) < SWAP_CHANCE)]
-        wanted = reader_keys[pairs] + sources[pairs[:, ::-1]]
-        claimed = np.sort(np.append(wanted, reader_keys + sources))
-        contested = claimed[1:][claimed[1:] == claimed[:-1]]
-        pairs = pairs[~np.isin(wanted, contested).any(axis=1)]
+        in_one_group = swap_groups[pairs[:, 0]] == swap_groups[pairs[:, 1]]
+        pairs = pairs[in_one_group & (random.random(len(pairs)) < SWAP_CHANCE)]
+        new_ids = patch_keys[pairs] + sources[pairs[:, ::-1]]
+        all_ids = np.sort(np.append(new_ids, patch_keys + sources))
+        repeated_ids = all_ids[1:][all_ids[1:] == all_ids[:-1]]
+        pairs = pairs[~np.isin(new_ids, repeated_ids).any(axis=1)]
         sources[pairs] = sources[pairs[:, ::-1]]
     return sources

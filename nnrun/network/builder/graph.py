@@ -1,7 +1,9 @@
-"""Matches named edges to a source and sorts their nodes into levels. Time and memory follow the number of edges."""
+"""Matches a `graph` layer's named edges to its source, and sorts their nodes into levels.
 
-import re
-import string
+An edge runs from its *feeder* to the node that is *fed*. Names are handled as indexes into `Edges.names`.
+Time and memory follow the number of edges.
+"""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +13,11 @@ import numpy as np
 from nnrun.arrays import Array, concatenated_ranges
 from nnrun.data.edges import Edges
 from nnrun.errors import counted, listing
+from nnrun.network.builder.near_misses import find_near_misses
 from nnrun.network.builder.sources import Source
 
 MOST_NAMED = 50  # in a list that a message shows or a model stores
-MOST_SPELT_OUT = 200  # names whose every misspelling is looked up
-MOST_SPELT_AGAINST = 2000  # among more names than this, some are a slip apart by chance
-SPELLABLE_LENGTHS = range(3, 60)
+UNREACHED = -1  # the depth of a name that no path from the source leads to
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class SortedGraph:
     # Links, sorted by the node that they feed. A feeder is a node or, if negative, ~(a link number of the source).
     fed: Array
     feeders: Array
-    facts: dict[str, Any]
+    facts: dict[str, Any]  # counts and examples of how the names matched; model.json stores them
 
 
 @dataclass(frozen=True)
-class _Matches:
+class _SourceMatches:
     """For each name in the edges, the link numbers of the source that it stands for."""
 
     spans: list[range | None]
@@ -42,7 +43,7 @@ class _Matches:
     has_neurons: Array  # a column that was left out, as an id, has none
 
     @classmethod
-    def of(cls, names: list[str], source: Source) -> "_Matches":
+    def of(cls, names: list[str], source: Source) -> "_SourceMatches":
         spans = [source.choices.named(name) for name in names]
         firsts = np.array([span.start if span else 0 for span in spans], np.int64)
         counts = np.array([len(span) if span else 0 for span in spans], np.int64)
@@ -51,20 +52,25 @@ class _Matches:
 
 
 def sort_graph(edges: Edges, source: Source) -> SortedGraph:
-    """Raises ValueError, with advice, for a cycle or a graph that matches nothing."""
-    matches = _Matches.of(edges.names, source)
-    is_edge = _without_headers(edges, matches)
-    feeders, fed = _distinct(edges.feeders[is_edge], edges.fed[is_edge])
-    is_node, feeds = _marked(fed, len(edges.names)), _marked(feeders, len(edges.names))
+    """The nodes that `source` reaches, in an order in which they can be computed, and their links.
+
+    Raises ValueError, with advice, for a cycle or a graph that matches nothing.
+    """
+    matches = _SourceMatches.of(edges.names, source)
+    is_edge = _real_edges(edges, matches)
+    feeders, fed = _distinct_pairs(edges.feeders[is_edge], edges.fed[is_edge])
+    is_node = _mask_of(fed, len(edges.names))
+    feeds = _mask_of(feeders, len(edges.names))
     # A name of the source is at depth 0. A node that has a column's name reads that column too, and so starts at 1.
-    depths = _depths(feeders, fed, np.where(matches.has_neurons, is_node, -1), edges.names)
+    start_depths = np.where(matches.has_neurons, is_node, UNREACHED)
+    depths = _depths(feeders, fed, start_depths, edges.names)
     facts = _matching_facts(edges, source, matches, is_node, feeds)
-    live = depths[feeders] >= 0
-    if not live.any():
-        raise ValueError(_no_match(source, facts))
+    is_reached = depths[feeders] != UNREACHED
+    if not is_reached.any():
+        raise ValueError(_no_match_message(source, facts))
     nodes = np.flatnonzero(depths > 0)
-    nodes = nodes[np.lexsort((~feeds[nodes], depths[nodes]))]
-    link_fed, link_feeders = _links(feeders[live], fed[live], nodes, matches)
+    nodes = nodes[np.lexsort((~feeds[nodes], depths[nodes]))]  # by depth, and outputs last
+    link_fed, link_feeders = _links(feeders[is_reached], fed[is_reached], nodes, matches)
     facts |= {
         "nodes": len(nodes),
         "depth": int(depths.max()),
@@ -74,65 +80,81 @@ def sort_graph(edges: Edges, source: Source) -> SortedGraph:
         "dropped_nodes": int(is_node.sum()) - len(nodes),
     }
     names = [edges.names[node] for node in nodes]
-    return SortedGraph(names, depths[nodes], ~feeds[nodes], link_fed, link_feeders, facts)
+    return SortedGraph(
+        names=names, levels=depths[nodes], is_output=~feeds[nodes], fed=link_fed, feeders=link_feeders, facts=facts
+    )
 
 
-def _marked(indexes: Array, count: int) -> Array:
+def _mask_of(indexes: Array, count: int) -> Array:
+    """`count` flags, True at `indexes`."""
     return np.bincount(indexes, minlength=count) > 0
 
 
-def _distinct(left: Array, right: Array) -> tuple[Array, Array]:
+def _distinct_pairs(left: Array, right: Array) -> tuple[Array, Array]:
     """Each pair once, sorted. No value is negative."""
     base = int(right.max(initial=0)) + 1
     keys = np.sort(left.astype(np.int64) * base + right)
     return np.divmod(keys[np.diff(keys, prepend=-1) > 0], base)
 
 
-def _without_headers(edges: Edges, matches: _Matches) -> Array:
-    """True for each real edge. A first row is one if it starts at a name of the source, or at a node."""
+def _real_edges(edges: Edges, matches: _SourceMatches) -> Array:
+    """True for each edge but those that are a file's header.
+
+    A first row that may be a header is an edge if it starts at a name of the source, or at a node.
+    """
     is_edge = np.ones(len(edges.fed), bool)
     is_edge[edges.doubtful] = False
     for _ in edges.doubtful:  # one file's first row may feed that of another
-        is_known = matches.has_neurons | _marked(edges.fed[is_edge], len(edges.names))
+        is_known = matches.has_neurons | _mask_of(edges.fed[is_edge], len(edges.names))
         is_edge[edges.doubtful] = is_known[edges.feeders[edges.doubtful]]
     return is_edge
 
 
-def _links(feeders: Array, fed: Array, nodes: Array, matches: _Matches) -> tuple[Array, Array]:
-    """`SortedGraph.fed` and `feeders`, from the edges that the source reaches."""
-    place = np.full(len(matches.spans), -1)
-    place[nodes] = np.arange(len(nodes))
-    inner = place[feeders] >= 0
+def _links(feeders: Array, fed: Array, nodes: Array, matches: _SourceMatches) -> tuple[Array, Array]:
+    """`SortedGraph.fed` and `feeders`, from the edges that the source reaches. `nodes` are their names, in order."""
+    node_numbers = np.full(len(matches.spans), -1)
+    node_numbers[nodes] = np.arange(len(nodes))
+    from_node = node_numbers[feeders] >= 0
+
+    # Edges from the source. A node that has a column's name reads that column too.
     namesakes = nodes[matches.has_neurons[nodes]]
-    names, readers = np.concatenate([feeders[~inner], namesakes]), np.concatenate([fed[~inner], namesakes])
-    counts = matches.counts[names]
+    source_names = np.concatenate([feeders[~from_node], namesakes])
+    readers = node_numbers[np.concatenate([fed[~from_node], namesakes])]
+    counts = matches.counts[source_names]
+    source_links = concatenated_ranges(matches.firsts[source_names], counts)
     # Two names may stand for one link: `tp53` and `TP53`, or a layer and one of its groups.
-    readers, links = _distinct(np.repeat(place[readers], counts), concatenated_ranges(matches.firsts[names], counts))
-    all_fed = np.concatenate([readers, place[fed[inner]]])
+    readers, source_links = _distinct_pairs(np.repeat(readers, counts), source_links)
+
+    all_fed = np.concatenate([readers, node_numbers[fed[from_node]]])
+    all_feeders = np.concatenate([~source_links, node_numbers[feeders[from_node]]])
     order = np.argsort(all_fed, kind="stable")
-    return all_fed[order], np.concatenate([~links, place[feeders[inner]]])[order]
+    return all_fed[order], all_feeders[order]
 
 
 def _depths(feeders: Array, fed: Array, depths: Array, names: list[str]) -> Array:
-    """The longest path from the source to each name, or -1. `feeders` is sorted."""
-    waiting = np.bincount(fed, minlength=len(names))
+    """The longest path from the source to each name, or UNREACHED, by Kahn's topological sort, a level at a time.
+
+    `feeders` is sorted. `depths` holds the start values, and is changed in place.
+    """
+    waiting = np.bincount(fed, minlength=len(names))  # each name's edges in that have not been followed yet
     degrees = np.bincount(feeders, minlength=len(names))
     starts = np.cumsum(degrees) - degrees
     ready = np.flatnonzero(waiting == 0)
     while len(ready):
         leaving = concatenated_ranges(starts[ready], degrees[ready])
-        before, targets = depths[feeders[leaving]], fed[leaving]
-        np.maximum.at(depths, targets, np.where(before >= 0, before + 1, -1))
+        before = depths[feeders[leaving]]
+        targets = fed[leaving]
+        np.maximum.at(depths, targets, np.where(before == UNREACHED, UNREACHED, before + 1))
         np.subtract.at(waiting, targets, 1)
         ready = np.unique(targets[waiting[targets] == 0])
     if waiting.any():
-        cycle = [names[node] for node in _a_cycle(feeders, fed, waiting > 0)]
+        cycle = [names[node] for node in _find_cycle(feeders, fed, waiting > 0)]
         shown = cycle if len(cycle) <= MOST_NAMED else [*cycle[: MOST_NAMED - 2], "...", cycle[-1]]
         raise ValueError(f"the edges form a cycle: {' -> '.join(shown)}. Remove one of these edges.")
     return depths
 
 
-def _a_cycle(feeders: Array, fed: Array, stuck: Array) -> list[int]:
+def _find_cycle(feeders: Array, fed: Array, stuck: Array) -> list[int]:
     """Every stuck node has a stuck feeder, so a walk back from any of them must come round."""
     inside = stuck[feeders] & stuck[fed]
     feeder_of = dict(zip(fed[inside].tolist(), feeders[inside].tolist(), strict=True))
@@ -144,17 +166,21 @@ def _a_cycle(feeders: Array, fed: Array, stuck: Array) -> list[int]:
     return [node, *reversed(list(seen)[seen[node] :])]
 
 
-def _matching_facts(edges: Edges, source: Source, matches: _Matches, is_node: Array, feeds: Array) -> dict[str, Any]:
-    used = {matches.spans[at] for at in np.flatnonzero((is_node | feeds) & matches.has_neurons).tolist()}
+def _matching_facts(
+    edges: Edges, source: Source, matches: _SourceMatches, is_node: Array, feeds: Array
+) -> dict[str, Any]:
+    """Which of the source's names have no edge, and which edges start at a name that is not known."""
+    used = {matches.spans[index] for index in np.flatnonzero((is_node | feeds) & matches.has_neurons).tolist()}
     unlinked = [name for name, span in _readable_names(source) if span not in used]
-    unknown = [edges.names[at] for at in np.flatnonzero(feeds & ~is_node & ~matches.has_neurons).tolist()]
+    unknown = [edges.names[index] for index in np.flatnonzero(feeds & ~is_node & ~matches.has_neurons).tolist()]
+    near_misses = [list(pair) for pair in find_near_misses(unlinked, unknown).items()]
     return {
         "matched": len(used),
         "inputs_without_edges": len(unlinked),
         "names_without_inputs": len(unknown),
         "some_inputs_without_edges": unlinked[:MOST_NAMED],
         "some_names_without_inputs": unknown[:MOST_NAMED],
-        "near_misses": _near_misses(unlinked, unknown),
+        "near_misses": near_misses[:MOST_NAMED],
     }
 
 
@@ -163,48 +189,13 @@ def _readable_names(source: Source) -> Iterator[tuple[str, range]]:
     return ((name, span) for name, span in source.names.items() if any(counts[span.start : span.stop]))
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _unversioned(name: str) -> str:
-    """`ENSG0141510.17` and the isoform `P55058-2` without their ends."""
-    return _bare(re.sub(r"[.-]\d+$", "", name))
-
-
-def _slips(word: str) -> Iterator[str]:
-    """The words that are one slip of the hand away. One digit for another is no slip: that is how ids differ."""
-    for at in range(len(word) + 1):
-        before, here, after = word[:at], word[at : at + 1], word[at + 1 :]
-        yield before + after
-        yield before + after[:1] + here + after[1:]
-        for letter in string.ascii_lowercase + string.digits:
-            yield before + letter + here + after
-            if not (here + letter).isdigit():
-                yield before + letter + after
-
-
-def _near_misses(unlinked: list[str], unknown: list[str]) -> list[list[str]]:
-    """Pairs that differ by punctuation or a version; then pairs that are one slip apart."""
-    if not (unlinked and unknown):
-        return []
-    by_key = {_unversioned(name): name for name in unknown} | {_bare(name): name for name in unknown}
-    close = {name: match for name in unlinked if (match := by_key.get(_bare(name)) or by_key.get(_unversioned(name)))}
-    for name in unlinked[:MOST_SPELT_OUT] if len(unknown) <= MOST_SPELT_AGAINST else ():
-        if name not in close and len(name) in SPELLABLE_LENGTHS:
-            found = {by_key[slip] for slip in _slips(_bare(name)) if slip in by_key}
-            if len(found) == 1:  # of several, none is more likely than another
-                close[name] = found.pop()
-    return [list(pair) for pair in close.items()][:MOST_NAMED]
-
-
 def _near_miss_lines(facts: dict[str, Any]) -> list[str]:
     pairs = [f"{name} ~ {other}" for name, other in facts["near_misses"]]
     return [f"Near misses (input ~ edge file): {listing(pairs, 6)}."] if pairs else []
 
 
-def _no_match(source: Source, facts: dict[str, Any]) -> str:
-    starts = _some_of(facts, "names_without_inputs", 4) or "nothing"
+def _no_match_message(source: Source, facts: dict[str, Any]) -> str:
+    starts = _examples(facts, "names_without_inputs", 4) or "nothing"
     if not source.names:
         return (
             f"the edges start at {starts}, but {source.title} has no names. "
@@ -219,7 +210,8 @@ def _no_match(source: Source, facts: dict[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def _some_of(facts: dict[str, Any], key: str, most: int) -> str:
+def _examples(facts: dict[str, Any], key: str, most: int) -> str:
+    """Up to `most` of the names that `facts[key]` counts."""
     names = facts[f"some_{key}"][:most]
     return ", ".join(names if len(names) == facts[key] else [*names, "..."])
 
@@ -239,5 +231,5 @@ def describe_graph(facts: dict[str, Any]) -> list[str]:
         ("names_without_inputs", "name", "in the edge files with no input"),
     ):
         if facts[key]:
-            lines.append(f"{counted(facts[key], noun)} {lack}: {_some_of(facts, key, 8)}")
+            lines.append(f"{counted(facts[key], noun)} {lack}: {_examples(facts, key, 8)}")
     return lines + _near_miss_lines(facts)

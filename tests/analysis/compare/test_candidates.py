@@ -1,8 +1,8 @@
 import pytest
 
 from nnrun.analysis.compare.candidates import read_candidates
-from nnrun.analysis.compare.cross_validation import make_cross_validation
-from nnrun.analysis.compare.folds import fold_setup
+from nnrun.analysis.compare.comparison import make_comparison
+from nnrun.analysis.compare.cross_validation import fold_setup
 from nnrun.errors import ConfigError
 
 
@@ -20,7 +20,7 @@ def test_a_grid_has_every_combination(write_config):
 
 def test_keys_that_a_grid_makes_idle_are_dropped_and_said(write_config):
     candidates, notes = read([write_config()], ["training.optimizer=sgd,lbfgs", "training.learning_rate=0.1,0.2"])
-    assert [own.name for own in candidates] == [
+    assert [candidate.name for candidate in candidates] == [
         "net training.optimizer=sgd training.learning_rate=0.1",
         "net training.optimizer=sgd training.learning_rate=0.2",
         "net training.optimizer=lbfgs",
@@ -47,15 +47,15 @@ def test_a_mistake_anywhere_in_the_grid_is_found_before_training(write_config, v
 
 def test_names_stay_distinct(write_config):
     path = write_config("dense")
-    names = [own.name for own in read([path, path], controls=True)[0]]
+    names = [candidate.name for candidate in read([path, path], controls=True)[0]]
     assert names == [str(path), f"{path} (2)", "rewired", "dense", "linear"]
 
 
 def test_the_controls_read_only_the_columns_that_the_wiring_reaches(write_config):
     groups = [{"neurons": 2, "transfer": "relu", "links": [name]} for name in "ac"]
     candidates, notes = read([write_config(layers=[{"groups": groups}, {}])], controls=True)
-    plan = make_cross_validation(candidates, 2, [])
-    topologies = [fold_setup(plan, at, 0).topology for at in range(4)]
+    comparison = make_comparison(candidates, 2, [])
+    topologies = [fold_setup(comparison, at, 0).topology for at in range(4)]
     assert [own.reaching()[:3].tolist() for own in topologies] == [[True, False, True]] * 4
     assert [own.parameter_count for own in topologies] == [13, 13, 8 * 3 + 9, 3]
     assert "the 2 reached input columns" in notes

@@ -5,10 +5,10 @@ import pytest
 
 import nnrun
 from nnrun.analysis.compare.candidates import read_candidates
-from nnrun.analysis.compare.cross_validation import make_cross_validation
-from nnrun.analysis.compare.folds import cross_validate
-from nnrun.analysis.compare.verdicts import standings, verdicts
-from nnrun.analysis.importance import explain
+from nnrun.analysis.compare.comparison import make_comparison
+from nnrun.analysis.compare.cross_validation import cross_validate
+from nnrun.analysis.compare.verdicts import score_candidates, verdicts
+from nnrun.analysis.explanation import explain
 from nnrun.training.parallel.workers import Workers
 
 CONFIG = """
@@ -34,8 +34,8 @@ def write_study(folder, seed, shuffled=False):
 
 def sentences_on(config):
     candidates = read_candidates([config], (), (), True, [])
-    outcomes = cross_validate(make_cross_validation(candidates, 5, []), Workers(), lambda done: None)
-    return verdicts(standings([own.name for own in candidates], outcomes), controls=True)
+    results = cross_validate(make_comparison(candidates, 5, []), Workers(), lambda done: None)
+    return verdicts(score_candidates([candidate.name for candidate in candidates], results), controls=True)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nnrun.analysis.compare.verdicts import CandidateScore, chance_of_gap, ranked, standings, verdict, verdicts
+from nnrun.analysis.compare.verdicts import CandidateScore, p_value_of_gap, ranked, score_candidates, verdict, verdicts
 from nnrun.errors import ConfigError, TrainingError
 
 
@@ -22,7 +22,7 @@ def accuracies(name, *shares, rows=100, loss=1):
 def test_the_test_is_a_paired_t_test_widened_for_shared_rows():
     one, other = [1.0, 1.2, 0.9, 1.4, 1.1], [1.3, 1.3, 1.2, 1.5, 1.6]
     widened = stats.ttest_rel(one, other).statistic / math.sqrt(1 + 5 / 4)
-    assert chance_of_gap(errors("a", *one), errors("b", *other)) == pytest.approx(2 * stats.t.sf(abs(widened), 4))
+    assert p_value_of_gap(errors("a", *one), errors("b", *other)) == pytest.approx(2 * stats.t.sf(abs(widened), 4))
 
 
 def test_one_more_right_row_in_every_fold_is_not_proof():
@@ -53,7 +53,7 @@ def test_ranking_settles_ties_by_loss_and_puts_failures_last():
         accuracies("wrong", 0.6, 0.6, loss=0),
         accuracies("sure", 0.8, 0.9),
     ]
-    assert [own.name for own in ranked(found)] == ["sure", "unsure", "wrong", "failed"]
+    assert [candidate.name for candidate in ranked(found)] == ["sure", "unsure", "wrong", "failed"]
     assert found[0].summary() == {"name": "failed", "metrics": {}, "failure": "it diverged"}
     assert found[1].summary()["metrics"]["accuracy"] == pytest.approx({"mean": 0.85, "std": 0.1 / math.sqrt(2)})
 
@@ -69,6 +69,6 @@ def test_the_best_two_are_compared_and_the_first_with_its_controls():
 
 def test_no_ranking_is_made_of_failures_or_of_unlike_metrics():
     with pytest.raises(TrainingError, match="a: it diverged"):
-        standings(["a"], [["it diverged"]])
+        score_candidates(["a"], [["it diverged"]])
     with pytest.raises(ConfigError, match="classes and others numbers"):
-        standings(["a", "b"], [errors("a", 1).folds, accuracies("b", 1).folds])
+        score_candidates(["a", "b"], [errors("a", 1).folds, accuracies("b", 1).folds])

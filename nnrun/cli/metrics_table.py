@@ -3,37 +3,38 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from nnrun.cli.terminal import show, show_table
+from nnrun.cli.terminal import LINE_WIDTH, show, show_table
 
 Metrics = dict[str, Any]
-SHOWN = ("rows", "loss", "rmse", "mae", "mse", "r2", "correct_rate", "accuracy", "misclassified", "mcc", "auc")
-MOST_CLASSES = 20
+METRIC_ORDER = ("rows", "loss", "rmse", "mae", "mse", "r2", "correct_rate", "accuracy", "misclassified", "mcc", "auc")
+# More than these would not fit a screen. The JSON has everything.
+MOST_CLASSES = 20  # in a confusion matrix
 MOST_TARGETS = 20
 MOST_MATRICES = 3
-LINE_WIDTH = 80
 
 
-def show_scores(by_split: dict[str, Metrics]) -> None:
-    """The baseline, the targets and the confusion matrix are those of the last split."""
+def show_metrics(by_split: dict[str, Metrics]) -> None:
+    """A column of metrics per split. The baseline, the targets and the confusion matrix are those of the last."""
     if not by_split:
-        return None
+        return
     split, last = list(by_split.items())[-1]
     of_split = f" ({split})" if len(by_split) > 1 else ""
     columns = by_split | {f"baseline{of_split}": last["baseline"]}
-    show_table(["", *columns], ([key, *(own.get(key) for own in columns.values())] for key in SHOWN if key in last))
+    rows = [[key, *(metrics.get(key) for metrics in columns.values())] for key in METRIC_ORDER if key in last]
+    show_table(["", *columns], rows)
     targets = last.get("targets")
     if not targets:
-        return _show_confusion(last, of_split)
+        _show_confusion(last, of_split)
+        return
     _show_targets(targets, of_split)
     if len(targets) <= MOST_MATRICES:
-        for name, own in targets.items():
-            _show_confusion(own, f" of {name}{of_split}")
-    return None
+        for name, metrics in targets.items():
+            _show_confusion(metrics, f" of {name}{of_split}")
 
 
 def _show_targets(targets: dict[str, Metrics], of_split: str) -> None:
-    keys = [key for key in SHOWN if key != "mse" and any(key in own for own in targets.values())]
-    rows = [[name, *(own.get(key) for key in keys)] for name, own in targets.items()]
+    keys = [key for key in METRIC_ORDER if key != "mse" and any(key in metrics for metrics in targets.values())]
+    rows = [[name, *(metrics.get(key) for key in keys)] for name, metrics in targets.items()]
     show("")
     show_table([f"target{of_split}", *keys], rows[:MOST_TARGETS])
     if len(rows) > MOST_TARGETS:
@@ -46,7 +47,8 @@ def _show_confusion(metrics: Metrics, subject: str) -> None:
         return
     show("", f"Confusion matrix{subject}: true down, predicted across")
     rows = [[label, *row] for label, row in zip(classes, metrics["confusion"], strict=True)]
-    if sum(len(label) + 2 for label in classes) + max(map(len, classes)) <= LINE_WIDTH:
+    header_width = sum(len(label) + 2 for label in classes)  # two spaces part the columns
+    if max(map(len, classes)) + header_width <= LINE_WIDTH:
         show_table(["", *classes], rows)
     else:
         show(*_numbered_matrix(classes, metrics["confusion"]))

@@ -6,9 +6,9 @@ import pytest
 import nnrun
 from nnrun.data.reading import as_table, read_table
 from nnrun.errors import ConfigError, DataError
-from nnrun.scaffold.draft import draft_config
-from nnrun.scaffold.plan import make_plan
-from nnrun.scaffold.survey import guess_target
+from nnrun.scaffold.column_choice import choose_columns
+from nnrun.scaffold.column_guesses import guess_target
+from nnrun.scaffold.config_writer import draft_config
 from tests.data.tables import QUICK, only, shop, write_csv
 
 
@@ -16,7 +16,7 @@ def drafted_and_trained(data, folder, targets):
     config = folder / "config.yaml"
     table = read_table(data)
     targets = [at % len(table.names) for at in targets]
-    config.write_text(draft_config(make_plan(table, targets, []), data, config), encoding="utf-8")
+    config.write_text(draft_config(choose_columns(table, targets, []), data, config), encoding="utf-8")
     training = QUICK | {"learning_rate": 0.005, "epochs": 10 if table.rows > 5000 else 30, "schedule": "linear"}
     return nnrun.train(config, overrides=[f"training.{key}={value}" for key, value in training.items()], jobs=1)
 
@@ -28,16 +28,16 @@ def test_useless_columns_are_left_out_with_their_reasons():
         "one": [1] * 120,
         "no": [None] * 120,
     }
-    plan = make_plan(as_table(only(shop(), "age", "price") | extra, "rows"), [1], [])
-    assert plan.inputs == [0]
-    assert [reason.split()[-1] for reason in plan.left_out.values()] == ["id", "text", "row", "empty"]
+    choice = choose_columns(as_table(only(shop(), "age", "price") | extra, "rows"), [1], [])
+    assert choice.inputs == [0]
+    assert [reason.split()[-1] for reason in choice.left_out.values()] == ["id", "text", "row", "empty"]
 
 
 def test_an_input_that_copies_the_target_is_pointed_out():
     rows = shop()
     rows |= {"band": "is " + rows["grade"], "rare": np.eye(120)[0], "twin": np.eye(120)[0]}
     table = as_table(rows, "rows")
-    warned = [[warning.split("'")[1] for warning in make_plan(table, [at], []).warnings] for at in (3, 4, 6)]
+    warned = [[warning.split("'")[1] for warning in choose_columns(table, [at], []).warnings] for at in (3, 4, 6)]
     assert warned == [["size"], ["band"], []]
 
 
@@ -65,22 +65,22 @@ def test_numbers_called_label_are_classes(tmp_path):
 
 def test_a_full_path_outside_the_folder_stays_full(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    plan, data = make_plan(as_table(shop(), "rows"), [3], []), tmp_path / "a.csv"
-    assert data.as_posix() in draft_config(plan, data, Path("deep/config.yaml"))
-    assert "train: a.csv" in draft_config(plan, data, Path("config.yaml"))
-    assert "train: ../a.csv" in draft_config(plan, Path("a.csv"), Path("deep/config.yaml"))
+    choice, data = choose_columns(as_table(shop(), "rows"), [3], []), tmp_path / "a.csv"
+    assert data.as_posix() in draft_config(choice, data, Path("deep/config.yaml"))
+    assert "train: a.csv" in draft_config(choice, data, Path("config.yaml"))
+    assert "train: ../a.csv" in draft_config(choice, Path("a.csv"), Path("deep/config.yaml"))
 
 
 def test_refusals():
     table = as_table({"x": [*range(30), "oops"], "y": range(31), "none": [None] * 31}, "rows")
     with pytest.raises(DataError, match=r"'oops'.*--ignore"):
-        make_plan(table, [1], [])
+        choose_columns(table, [1], [])
     with pytest.raises(DataError, match="no column is left"):
-        make_plan(table, [1], [0])
+        choose_columns(table, [1], [0])
     with pytest.raises(DataError, match="fewer than 2 rows"):
-        make_plan(table, [2], [])
+        choose_columns(table, [2], [])
     with pytest.raises(ConfigError, match="both"):
-        make_plan(table, [1], [1])
+        choose_columns(table, [1], [1])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.analysis import importance
+from nnrun.analysis import explanation
 from nnrun.errors import DataError
 
 X = np.random.default_rng(0).normal(size=(150, 4)) * [1, 10, 0.1, 1] + [0, 50, 0, 0]
@@ -36,7 +36,7 @@ def integrated_gradients(function, rows, steps=200):
 
 def test_a_linear_model_gives_each_coefficient_times_its_columns_deviation():
     coefficients = np.array([3, -0.2, 5, 0])
-    ranking = importance.explain(*trained([{}], X @ coefficients))
+    ranking = explanation.explain(*trained([{}], X @ coefficients))
     expected = np.abs(coefficients * (X - X.mean(axis=0))).mean(axis=0)
     assert by_name(ranking["inputs"]) == pytest.approx(dict(zip(NAMES, expected, strict=True)), abs=1e-3)
     assert [entry["name"] for entry in ranking["inputs"]] == NAMES
@@ -52,14 +52,14 @@ def test_inputs_agree_with_a_slow_reference(transfer, y):
     model, raw = trained([{"neurons": 5, "transfer": transfer}, output], y, l2=1e-3)
     chosen = np.arange(len(X)), model.outputs(X).argmax(axis=1)
     expected = np.abs(integrated_gradients(lambda rows: model.outputs(rows)[chosen], X)).mean(axis=0)
-    found = by_name(importance.explain(model, raw)["inputs"])
+    found = by_name(explanation.explain(model, raw)["inputs"])
     np.testing.assert_allclose([found[name] for name in NAMES], expected, atol=0.02 * expected.max())
 
 
 def test_a_whole_layer_carries_the_whole_change_and_a_group_its_own_share():
     groups = [{"name": name, "neurons": 3, "transfer": "tanh", "links": [name[0]]} for name in ("alpha", "beta")]
     model, raw = trained([{"name": "hidden", "groups": groups}, {}])
-    ranking, mean = importance.explain(model, raw), X.mean(axis=0)
+    ranking, mean = explanation.explain(model, raw), X.mean(axis=0)
 
     def change(columns):
         return np.abs(model.predict(np.where(columns, X, mean)) - model.predict(mean)).mean()
@@ -73,7 +73,7 @@ def test_a_graph_node_carries_what_flows_through_it(tmp_path):
     (tmp_path / "edges.csv").write_text("a,P\nb,Q\nc,Q\nP,Top\nQ,Top\n")
     graph = {"edges": [{"file": str(tmp_path / "edges.csv")}], "neurons": 2}
     model, raw = trained([{"graph": graph, "transfer": "tanh"}, {}], optimizer="adam")
-    ranking = importance.explain(model, raw)
+    ranking = explanation.explain(model, raw)
     nodes, whole = by_name(ranking["nodes"]), np.abs(model.predict(X) - model.predict(X.mean(axis=0))).mean()
     assert nodes["P"] == pytest.approx(by_name(ranking["inputs"])["a"], rel=0.01)
     assert nodes["Top"] == pytest.approx(whole, rel=0.01)
@@ -82,13 +82,13 @@ def test_a_graph_node_carries_what_flows_through_it(tmp_path):
 
 def test_a_category_counts_as_one_column():
     effects = np.tile([0.0, 3.0, 12.0], 50)
-    ranking = importance.explain(*trained([{}], effects, {"kind": ["x", "y", "z"] * 50}))
+    ranking = explanation.explain(*trained([{}], effects, {"kind": ["x", "y", "z"] * 50}))
     assert len(ranking["inputs"]) == 5
     assert by_name(ranking["inputs"])["kind"] == pytest.approx(np.abs(effects - effects.mean()).mean(), rel=1e-3)
 
 
 def test_several_targets_count_alike_whatever_their_units():
-    found = by_name(importance.explain(*trained([{}], np.column_stack([1000 * X[:, 0], X[:, 3]])))["inputs"])
+    found = by_name(explanation.explain(*trained([{}], np.column_stack([1000 * X[:, 0], X[:, 3]])))["inputs"])
     assert found["a"] == pytest.approx(found["d"], rel=0.15)
 
 
@@ -97,8 +97,8 @@ def test_the_spread_is_over_the_kept_networks():
     singles = [
         nnrun.Model("one", model.encoder, model.topology, member[None], model.losses, None) for member in model.members
     ]
-    each = [by_name(importance.explain(single, raw)["inputs"])["a"] for single in singles]
-    entries = importance.explain(model, raw)["inputs"]
+    each = [by_name(explanation.explain(single, raw)["inputs"])["a"] for single in singles]
+    entries = explanation.explain(model, raw)["inputs"]
     assert by_name(entries)["a"] == pytest.approx(np.mean(each))
     assert by_name(entries, "std")["a"] == pytest.approx(np.std(each, ddof=1))
 
@@ -106,9 +106,9 @@ def test_the_spread_is_over_the_kept_networks():
 def test_many_rows_are_sampled_and_one_row_is_refused():
     model, raw = trained([{}])
     many = np.tile(raw, (40, 1))
-    assert importance.rows_explained(model, len(many)) < len(many)
-    sampled, whole = (importance.explain(model, rows)["inputs"] for rows in (many, raw))
-    assert sampled == importance.explain(model, many)["inputs"]
+    assert explanation.rows_explained(model, len(many)) < len(many)
+    sampled, whole = (explanation.explain(model, rows)["inputs"] for rows in (many, raw))
+    assert sampled == explanation.explain(model, many)["inputs"]
     assert by_name(sampled) == pytest.approx(by_name(whole), rel=0.1)
     with pytest.raises(DataError, match="2 rows or more"):
-        importance.explain(model, raw[:1])
+        explanation.explain(model, raw[:1])

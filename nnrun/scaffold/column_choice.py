@@ -1,4 +1,4 @@
-"""Decides what a first config makes of each column."""
+"""Sorts a table's columns into the inputs, the targets and those to leave out of a first config."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,22 +8,26 @@ import numpy as np
 from nnrun.data.table import Table
 from nnrun.data.targets import classes_of, is_class_column
 from nnrun.errors import ConfigError, DataError, listing
-from nnrun.scaffold import survey
+from nnrun.scaffold.column_guesses import is_coded_class, reason_to_leave_out
+from nnrun.scaffold.leakage import leakage_warnings
 
 
 @dataclass(frozen=True)
-class Plan:
+class ColumnChoice:
+    """Columns are given by their positions in `table`, from 0."""
+
     table: Table  # the rows that have their targets
     inputs: list[int]
     targets: list[int]
-    classes: dict[int, int]  # how many, for each target that has them
-    coded: list[int]  # the targets whose numbers stand for classes
+    class_counts: dict[int, int]  # for each target that has classes
+    coded_classes: list[int]  # the targets whose numbers stand for classes
     left_out: dict[int, str]  # each with its reason
     warnings: list[str]
 
     @property
     def output_neurons(self) -> int:
-        counts = (self.classes.get(column, 1) for column in self.targets)
+        """One for a number or for two classes; else one per class."""
+        counts = (self.class_counts.get(column, 1) for column in self.targets)
         return sum(1 if count == 2 else count for count in counts)
 
     def notes(self) -> Iterator[str]:
@@ -35,28 +39,40 @@ class Plan:
         yield from (f"Warning: {warning}" for warning in self.warnings)
 
 
-def make_plan(table: Table, targets: list[int], ignored: list[int]) -> Plan:
+def choose_columns(table: Table, targets: list[int], ignored: list[int]) -> ColumnChoice:
+    """Every column but `targets` and `ignored` becomes an input, unless it looks useless, as an id does."""
     if both := set(targets) & set(ignored):
         raise ConfigError(f"'{table.names[min(both)]}' is both a --target and an --ignore. Choose one.")
-    _refuse_faults(table, targets, "")
-    table = table.take(~np.isnan(table.cells[:, targets]).any(axis=1))
+    _refuse_unreadable(table, targets, remedy="")
+    is_labelled = ~np.isnan(table.cells[:, targets]).any(axis=1)
+    table = table.take(is_labelled)
     if table.rows < 2:
         names = listing(repr(table.names[column]) for column in targets)
         raise DataError(f"{table.source}: fewer than 2 rows have a value for {names}. Choose another target.")
-    coded = [column for column in targets if survey.is_coded_class(table, column)]
-    classes = {at: len(classes_of(table, at)) for at in targets if at in coded or is_class_column(table, at)}
+
+    coded_classes = [column for column in targets if is_coded_class(table, column)]
+    class_targets = [column for column in targets if column in coded_classes or is_class_column(table, column)]
+    class_counts = {column: len(classes_of(table, column)) for column in class_targets}
+
     others = sorted(set(range(len(table.names))) - {*targets, *ignored})
     left_out = dict.fromkeys(ignored, "as asked")
-    left_out |= {column: reason for column in others if (reason := survey.reason_to_leave_out(table, column))}
+    left_out |= {column: reason for column in others if (reason := reason_to_leave_out(table, column))}
     inputs = [column for column in others if column not in left_out]
     if not inputs:
         raise DataError(f"{table.source}: no column is left to predict from. Check the file's separator and --ignore.")
-    _refuse_faults(table, inputs, " Or leave the column out with --ignore.")
-    warnings = survey.near_copies(table, inputs, targets, list(classes))
-    return Plan(table, inputs, targets, classes, coded, left_out, warnings)
+    _refuse_unreadable(table, inputs, remedy=" Or leave the column out with --ignore.")
+    return ColumnChoice(
+        table=table,
+        inputs=inputs,
+        targets=targets,
+        class_counts=class_counts,
+        coded_classes=coded_classes,
+        left_out=left_out,
+        warnings=leakage_warnings(table, inputs, targets, class_targets),
+    )
 
 
-def _refuse_faults(table: Table, columns: Sequence[int], remedy: str) -> None:
+def _refuse_unreadable(table: Table, columns: Sequence[int], remedy: str) -> None:
     for column in columns:
         if column in table.faults:
             raise DataError(table.faults[column] + remedy)

@@ -1,0 +1,68 @@
+"""What a comparison consists of: its candidates, and the folds that they all share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnrun.arrays import Array
+from nnrun.data.dataset import Dataset
+from nnrun.errors import ConfigError, counted
+from nnrun.training.model_spec import LoadedInputs
+
+FOLD_SALT = 4  # makes these folds differ from the other cuts of the same seed
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A config, or a control, with its data loaded."""
+
+    name: str
+    loaded: LoadedInputs
+    rewired: bool = False  # whether its links are shuffled, anew for each fold
+    # Each file's test rows are left out once. Those of every seed in a grid would leave few rows.
+    withholds_test: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    candidates: Sequence[Candidate]
+    folds: list[tuple[Array, Array]]  # the rows that train, and the rows that are scored
+
+
+def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str]) -> Comparison:
+    """Cut the rows that no candidate holds out for testing into `count` folds. Adds to `notes`."""
+    for other in candidates[1:]:
+        _require_same_rows(candidates[0], other)
+    rows = _rows_outside_tests(candidates, notes)
+    # Where configs split in different ways, the way that leaks least holds for all.
+    splitters = (candidate.loaded.dataset.splitter for candidate in candidates)
+    splitter = max(splitters, key=lambda splitter: (splitter.groups is not None, splitter.ordered))
+    noun = "row" if splitter.groups is None else "group"
+    units = len(rows) if splitter.groups is None else len(np.unique(splitter.groups[rows]))
+    if units < count:
+        source = candidates[0].loaded.dataset.rows.features.source
+        raise ConfigError(f"{source}: {counted(units, noun)} cannot fill {count:,} folds. Lower --folds.")
+    return Comparison(candidates, splitter.folds(rows, count, FOLD_SALT))
+
+
+def _targets(dataset: Dataset) -> Array:
+    return dataset.rows.labels.cells[:, dataset.roles.targets]
+
+
+def _require_same_rows(first: Candidate, other: Candidate) -> None:
+    if not np.array_equal(_targets(first.loaded.dataset), _targets(other.loaded.dataset)):
+        raise ConfigError(
+            f"'{first.name}' and '{other.name}' differ in their rows or targets, so their scores "
+            "cannot be compared. Give them the same `data.train` and `data.targets`."
+        )
+
+
+def _rows_outside_tests(candidates: Sequence[Candidate], notes: list[str]) -> Array:
+    is_test = np.zeros(len(candidates[0].loaded.dataset.rows), bool)
+    for candidate in candidates:
+        if candidate.withholds_test:
+            is_test[candidate.loaded.dataset.parts.get("test", [])] = True
+    if is_test.any():
+        notes.append(f"Left out {counted(int(is_test.sum()), 'test row')}.")
+    return np.flatnonzero(~is_test)

@@ -1,0 +1,122 @@
+"""Writes the text of a first config, with comments, for a choice of columns."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from nnrun.config.references import as_ranges
+from nnrun.data.table import Table
+from nnrun.errors import counted, listing
+from nnrun.files import relative_path
+from nnrun.scaffold.column_choice import ColumnChoice
+from nnrun.scaffold.default_layers import WAVE_GROUP, hidden_layers, wave_columns
+from nnrun.text import printable
+
+TEST_FRACTION = 0.2  # the customary 80/20 split
+LEAST_ROWS_TO_TEST = 10  # fewer would leave under two test rows
+ONE_LINE = 200  # a width at which PyYAML wraps no layer
+MOST_NAMED = 12  # more columns than this are written as ranges of positions
+_NEEDS_NO_QUOTES = re.compile(r"([A-Za-z_/]|\.\./)[\w./-]*", re.ASCII)
+_YAML_WORDS = ("null", "none", "no", "yes", "on", "off", "true", "false")
+
+
+def draft_config(choice: ColumnChoice, data: Path, out: Path) -> str:
+    """The text of a config that trains on the file `data`, and will be saved as `out`."""
+    sizes = f"{counted(choice.table.rows, 'row')}, {counted(len(choice.inputs), 'input column')}"
+    lines = [
+        f"# {sizes}. Train it with: nnrun train {out.name}",
+        *(f"# Warning: {warning}" for warning in choice.warnings),
+        f"name: {_yaml_scalar(data.name.partition('.')[0].strip() or 'network')}",
+        "",
+        "data:",
+        f"  train: {_yaml_scalar(_data_path(data, out.parent))}",
+        *_column_lines(choice),
+        *_split_lines(choice),
+        "",
+        "layers:",
+        *_layer_lines(choice),
+        "",
+        "# With no `training` section, nnrun chooses the optimizer, the penalty and",
+        "# the restarts, and says what it chose.",
+    ]
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def _data_path(data: Path, folder: Path) -> str:
+    """Data that was named by its full path, and lies outside the config's folder, will not move with the config."""
+    relative = relative_path(data, folder)
+    return data.as_posix() if data.is_absolute() and relative.startswith("../") else relative
+
+
+def _yaml_scalar(text: str) -> str:
+    """The text, in quotes if YAML would otherwise read it as something else."""
+    is_plain = _NEEDS_NO_QUOTES.fullmatch(text) and text.lower() not in _YAML_WORDS
+    return text if is_plain else json.dumps(text, ensure_ascii=False)
+
+
+def _column_list(table: Table, columns: Sequence[int]) -> str:
+    """`[age, price]`; or for many, `[1-40, 42]`."""
+    if len(columns) > MOST_NAMED:
+        words = [str(reference) for reference in as_ranges(np.array(columns))]
+    else:
+        words = [_yaml_scalar(table.names[column]) for column in columns]
+    return f"[{', '.join(words)}]"
+
+
+def _column_lines(choice: ColumnChoice) -> Iterator[str]:
+    table = choice.table
+    left_out = sorted(choice.left_out)
+    yield f"  targets: {_column_list(table, choice.targets)}  # {_describe_targets(choice)}"
+    if choice.coded_classes:
+        yield f"  categorical: {_column_list(table, choice.coded_classes)}  # these numbers stand for classes"
+    if len(left_out) > MOST_NAMED:
+        reasons = listing(dict.fromkeys(choice.left_out.values()), most=3)
+        yield f"  ignore: {_column_list(table, left_out)}  # {reasons}"
+    elif left_out:
+        yield "  ignore:"
+        yield from (f"    - {_yaml_scalar(table.names[column])}  # {choice.left_out[column]}" for column in left_out)
+
+
+def _describe_targets(choice: ColumnChoice) -> str:
+    if len(choice.targets) > 1:
+        counts = {"numbers": len(choice.targets) - len(choice.class_counts), "classes": len(choice.class_counts)}
+        return ", ".join(f"{counted(count, 'column')} of {kind}" for kind, count in counts.items() if count)
+    (target,) = choice.targets
+    if choice.class_counts:
+        return f"{choice.class_counts[target]:,} classes"
+    if choice.table.kinds[target] == "date":
+        return "a date"
+    return "a number; for classes, list it in `categorical` too"
+
+
+def _split_lines(choice: ColumnChoice) -> Iterator[str]:
+    if choice.table.rows < LEAST_ROWS_TO_TEST:
+        yield f"  # test: {TEST_FRACTION}  # for an honest score, once there are rows to spare"
+        return
+    yield f"  test: {TEST_FRACTION}  # held out, only to report an honest score"
+    if any(choice.table.kinds[column] == "date" for column in choice.inputs):
+        yield "  # split: ordered  # to test on the last rows, if you will predict later dates"
+
+
+def _yaml_mapping(mapping: dict[str, Any]) -> str:
+    return yaml.safe_dump(mapping, default_flow_style=True, sort_keys=False, width=ONE_LINE).strip()
+
+
+def _layer_lines(choice: ColumnChoice) -> Iterator[str]:
+    table = choice.table
+    numbers = [column for column in choice.inputs if table.kinds[column] == "number"]
+    links = [_yaml_scalar(table.names[column]) for column in wave_columns(table.cells, numbers)]
+    for layer in hidden_layers(links):
+        if "groups" in layer:
+            yield f"  - name: {layer['name']}  # a few sines of each number column, to follow its sharp turns"
+            yield "    groups:"
+            yield f"      - {{<<: &wave {_yaml_mapping(WAVE_GROUP)}, links: [{links[0]}]}}"
+            yield from (f"      - {{<<: *wave, links: [{link}]}}" for link in links[1:])
+        else:
+            yield f"  - {_yaml_mapping(layer)}"
+    yield f"  - {{neurons: {choice.output_neurons}}}  # the output layer"
