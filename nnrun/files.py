@@ -12,12 +12,13 @@ from typing import Any, BinaryIO
 from nnrun.errors import OutputError
 
 PARTIAL_SUFFIX = ".partial"
+_LONGEST_STEM = 50  # characters, of up to 4 bytes: the hidden name must fit the usual limit of 255 bytes
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a hidden file that takes the place of `path` once it is whole."""
-    partial = path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name[:_LONGEST_STEM]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -35,6 +36,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_file(path: Path, content: str | bytes) -> None:
+    """Replace the file in one step. Text is written as UTF-8."""
     with replacing(path) as stream:
         stream.write(content.encode(errors="replace") if isinstance(content, str) else content)
 

@@ -23,9 +23,11 @@ from nnrun.storage.model_file import MODEL_FILE
 RUNS = Path("runs")
 CONFIG_FILE = "config.yaml"
 HISTORY_FILE = "history.csv"
+LOSS_PLOT_FILE = "loss.png"
 SUMMARY_FILE = "summary.json"
 CHECKPOINT_FILE = "checkpoint.npz"
 SEEN_FILES = {"train": "train.hashes", "validation": "validation.hashes"}
+_LONGEST_STEM = 60  # of NAME in runs/NAME-N, to stay well within the limits on paths
 _HISTORY_HEADER = b"epoch,step,seconds,learning_rate,loss"
 _DATA_COPY = re.compile(r"(train|validation|test)(-inputs|-targets)?\.(npy|csv)")
 _RUN_FILES = re.compile(
@@ -34,15 +36,16 @@ _RUN_FILES = re.compile(
 )
 
 
-def numbered(name: str) -> Iterator[Path]:
+def _numbered_paths(name: str) -> Iterator[Path]:
     """runs/NAME-N, from the number after the highest so far."""
-    stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "network"
+    stem = re.sub(r"[^\w.-]+", "-", name).strip(".-")[:_LONGEST_STEM] or "network"
     pattern = re.compile(re.escape(stem) + r"-(\d{1,9})")
     taken = [int(match[1]) for path in RUNS.glob("*") if (match := pattern.fullmatch(path.name))]
     return (RUNS / f"{stem}-{number}" for number in itertools.count(max(taken, default=0) + 1))
 
 
 def require_free(path: Path) -> None:
+    """Refuse a path that is a file, or a directory that holds any."""
     try:
         taken = path.exists() and (not path.is_dir() or any(file.name != LOCK_FILE for file in path.iterdir()))
     except OSError as error:
@@ -72,8 +75,9 @@ def _create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
     try:
         draft.mkdir(parents=True)
         fill(draft)
-        for path in numbered(name) if out is None else [out]:
-            if _moved(draft, path):
+        candidates = _numbered_paths(name) if out is None else [out]
+        for path in candidates:
+            if _try_rename(draft, path):
                 return path
         raise FileExistsError(errno.EEXIST, "another run has just taken it")
     except (OSError, OutputError) as error:
@@ -85,7 +89,8 @@ def _create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _moved(draft: Path, path: Path) -> bool:
+def _try_rename(draft: Path, path: Path) -> bool:
+    """False if `path` is taken."""
     try:
         draft.rename(path)
     except OSError:
@@ -117,7 +122,7 @@ def is_run_directory(directory: Path) -> bool:
         return True
     names = {file.name for file in directory.iterdir() if not file.name.startswith(".")}
     if _starts_with(directory / HISTORY_FILE, _HISTORY_HEADER):
-        names -= {HISTORY_FILE, "loss.png"}
+        names -= {HISTORY_FILE, LOSS_PLOT_FILE}
     # A damaged checkpoint is never replaced: loading it fails first, with advice.
     return all(map(_DATA_COPY.fullmatch, names - {CONFIG_FILE, CHECKPOINT_FILE}))
 
@@ -154,7 +159,7 @@ def is_run_file(path: Path) -> bool:
 
 
 def is_finished(directory: Path) -> bool:
-    """The checkpoint goes when all else is written."""
+    """Whether the run has ended for good: its checkpoint is deleted only when all else is written."""
     summary = _read_summary(directory)
     return summary is not None and summary["stopped"] != "interrupted" and not (directory / CHECKPOINT_FILE).exists()
 

@@ -12,7 +12,7 @@ LOCK_FILE = ".lock"  # only on Windows, which cannot lock a directory
 
 if sys.platform == "win32":
 
-    def _take(directory: Path) -> int | None:
+    def _try_lock(directory: Path) -> int | None:
         try:
             return os.open(directory / LOCK_FILE, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
         except FileExistsError:
@@ -21,7 +21,7 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _take(directory: Path) -> int | None:
+    def _try_lock(directory: Path) -> int | None:
         descriptor = os.open(directory, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -35,8 +35,9 @@ else:
 
 @contextlib.contextmanager
 def locked(directory: Path) -> Iterator[None]:
+    """Hold the lock in the `with` block. It does not wait: a lock that is taken is an `OutputError`."""
     try:
-        descriptor = _take(directory)
+        descriptor = _try_lock(directory)
     except OSError as error:
         raise OutputError(f"{directory}: cannot be used: {error.strerror}. Check its permissions.") from error
     if descriptor is None:

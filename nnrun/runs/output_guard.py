@@ -1,4 +1,4 @@
-"""The files that commands write with `--out`. None may take the place of a run, a config or an input."""
+"""Opens a command's `--out` file, unless it would replace part of a run, a model, a config or an input."""
 
 import contextlib
 import os
@@ -12,14 +12,16 @@ from nnrun.files import replacing
 from nnrun.runs.directory import CONFIG_FILE, is_run_file
 from nnrun.storage.model_file import FORMAT
 
+_HEAD_BYTES = 65536  # as much of a file as is searched for a config's keys
+_FORMAT_BYTES = 100  # a model names its format in its first key
 _CONFIG_KEY = re.compile(rb'^layers:|^\s*\{\s*"(data|layers)"\s*:', re.MULTILINE)
 
 
-def _files_behind(first: Path) -> list[Path]:
+def _indirect_inputs(model_or_config: Path) -> list[Path]:
     """The files that a config names, or that the config beside a model names."""
     from nnrun.config.loading import named_files, read_config
 
-    config = first.with_name(CONFIG_FILE) if first.suffix == ".json" else first
+    config = model_or_config.with_name(CONFIG_FILE) if model_or_config.suffix == ".json" else model_or_config
     try:
         return [Path(file) for file in named_files(read_config(config).settings)]
     except NnrunError:
@@ -34,19 +36,20 @@ def _is_among(path: Path, others: Iterable[Path | int]) -> bool:
     return False
 
 
-def _objection(path: Path, inputs: list[Path | int]) -> str | None:
+def _protected_content(path: Path, inputs: list[Path | int]) -> str | None:
+    """What would be lost by writing to `path`, in words; None if it may be replaced."""
     if is_run_file(path):  # even one that the run has yet to write
         return "part of a run"
     if not path.exists():
         return None
-    behind = _files_behind(inputs[0]) if inputs and isinstance(inputs[0], Path) else []
-    if _is_among(path, [*inputs, *behind]):
+    indirect = _indirect_inputs(inputs[0]) if inputs and isinstance(inputs[0], Path) else []
+    if _is_among(path, [*inputs, *indirect]):
         return "an input of this command or of its model"
     with path.open("rb") as stream:
-        head = stream.read(65536)
+        head = stream.read(_HEAD_BYTES)
     if path.suffix.lower() in (".yaml", ".yml") or _CONFIG_KEY.search(head):
         return "a config"
-    return "a model" if head.startswith(b"{") and FORMAT.encode() in head[:100] else None
+    return "a model" if head.startswith(b"{") and FORMAT.encode() in head[:_FORMAT_BYTES] else None
 
 
 @contextlib.contextmanager
@@ -58,8 +61,8 @@ def output_file(out: Path, inputs: Iterable[Path | int]) -> Iterator[BinaryIO]:
                 yield stream
             return
         path = Path(os.path.realpath(out))
-        if objection := _objection(path, list(inputs)):
-            raise OutputError(f"{out}: this is {objection}, and would be lost. Choose another file.")
+        if content := _protected_content(path, list(inputs)):
+            raise OutputError(f"{out}: this is {content}, and would be lost. Choose another file.")
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,7 +1,6 @@
-"""The life of one run: it is opened or resumed, trained, concluded and drawn."""
+"""One run from start to end: open or resume it, train, then save the model, the scores and the pictures."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,15 +14,25 @@ from nnrun.events import Build, Callback, End
 from nnrun.files import write_file
 from nnrun.network.builder.graph import describe_graph
 from nnrun.results import Run
-from nnrun.runs import directory as places
-from nnrun.runs import summary as summaries
-from nnrun.runs import writers
+from nnrun.runs import result_files
+from nnrun.runs.autosave import Checkpointer, HistoryRecorder
 from nnrun.runs.checkpoint import load_checkpoint, save_checkpoint
-from nnrun.runs.directory import CHECKPOINT_FILE, CONFIG_FILE
+from nnrun.runs.directory import (
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    SEEN_FILES,
+    clear_partial_files,
+    is_finished,
+    is_run_directory,
+    new_run_directory,
+    require_free,
+    seen_hashes,
+)
+from nnrun.runs.fingerprint import hash_data, hash_rows, make_fingerprint
 from nnrun.runs.lock import locked
-from nnrun.runs.recorders import Checkpointer, HistoryRecorder
-from nnrun.runs.resolved import resolved_config, write_given_data
-from nnrun.runs.signals import Signals
+from nnrun.runs.resolved_config import resolved_config, write_python_data
+from nnrun.runs.signals import SignalHandler
+from nnrun.runs.summary import make_run, summarise, training_settings, without_folders
 from nnrun.storage.model_file import MODEL_FILE, model_path, save_model
 from nnrun.training.event_bus import EventBus
 from nnrun.training.fitting import RunState, fit, make_model
@@ -37,32 +46,33 @@ def open_session(
     config: ConfigSource, out: Path | None, overrides: Sequence[str], resume: bool, numbered: bool = False
 ) -> Iterator["Session"]:
     """Holds the run's directory meanwhile. With no `out` it has none or, if `numbered`, the next of runs/NAME-N."""
-    with contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as stack:
         if resume:
             if out or overrides or not isinstance(config, str | os.PathLike):
                 raise ConfigError("A run resumes in its own directory, with its own config. Give only that directory.")
-            yield held.enter_context(_resumed(Path(config)))
+            yield stack.enter_context(_resumed(Path(config)))
             return
         if out is not None:
-            places.require_free(out)
+            require_free(out)
         session = Session(read_config(config, overrides))
         if out is not None or numbered:
-            session.directory = held.enter_context(places.new_run_directory(out, session.setup.name, session.begin))
+            new_directory = new_run_directory(out, session.setup.name, fill=session.write_first_files)
+            session.directory = stack.enter_context(new_directory)
         yield session
 
 
 @contextlib.contextmanager
 def _resumed(directory: Path) -> Iterator["Session"]:
     refusal = ConfigError(f"{directory}: this is not a run directory. To resume, give one such as runs/NAME-1.")
-    if not places.is_run_directory(directory):
+    if not is_run_directory(directory):
         raise refusal
     with locked(directory):
-        if places.is_finished(directory):
+        if is_finished(directory):
             raise ConfigError(f"{directory}: this run has finished. To train on, use `start_from` in a new run.")
         session = Session(read_config(directory / CONFIG_FILE))
         if session.setup.settings.chosen and not (directory / CHECKPOINT_FILE).exists():
             raise refusal  # a run's own config.yaml leaves nothing to choose
-        session.take_up(directory)
+        session.resume_from(directory)
         yield session
 
 
@@ -74,95 +84,113 @@ class Session:
         splits = loaded.dataset.splits()
         spec = make_model_spec(loaded, splits["train"])
         self.setup = make_setup(loaded, spec, splits, loaded.dataset.parts["train"])
-        self.settings, self.run_state = config.settings, RunState()
-        graphs = [line for layer in self.setup.topology.layers if layer.graph for line in describe_graph(layer.graph)]
-        notes = [*config.notes, *loaded.dataset.notes, *spec.notes, *graphs]
-        self.notes = summaries.without_folders(notes, named_files(self.settings))
+
+        self.settings = config.settings
+        self.run_state = RunState()
+        graph_notes = [
+            line for layer in self.setup.topology.layers if layer.graph for line in describe_graph(layer.graph)
+        ]
+        notes = [*config.notes, *loaded.dataset.notes, *spec.notes, *graph_notes]
+        self.notes = without_folders(notes, named_files(self.settings))
         self.directory: Path | None = None
-        self.rows = summaries.hash_rows(self.setup)
-        self.hashes = summaries.data_hashes(loaded, self.setup, self.rows)
+        self.hashed_rows = hash_rows(self.setup)
+        self.data_hashes = hash_data(loaded, self.setup, self.hashed_rows)
         if start := self.settings.training.start_from:
-            self._inherit_rows(model_path(start).parent)
+            self._inherit_seen_rows(model_path(start).parent)
         self.config_text, _ = resolved_config(self.settings, self.setup.settings.training, None)
 
-    def _inherit_rows(self, run: Path) -> None:
+    def _inherit_seen_rows(self, run: Path) -> None:
         """The rows that the starting model met count as training rows, so that no score on them passes as honest."""
-        seen = [hashes for split in places.SEEN_FILES if (hashes := places.seen_hashes(run, split)) is not None]
-        self.rows["train"] = np.concatenate([self.rows["train"], *seen])
+        seen = [hashes for split in SEEN_FILES if (hashes := seen_hashes(run, split)) is not None]
+        self.hashed_rows["train"] = np.concatenate([self.hashed_rows["train"], *seen])
         if not seen:
             self.notes.append("The `start_from` model is not in its run directory, so it may have met held-out rows.")
 
     @property
     def _fingerprint(self) -> dict[str, str]:
-        config = hashlib.sha256(self.config_text.encode()).hexdigest()
-        return {f"{name} data": digest for name, digest in self.hashes.items()} | {"config": config}
+        return make_fingerprint(self.data_hashes, self.config_text)
 
-    def begin(self, directory: Path) -> None:
+    def write_first_files(self, directory: Path) -> None:
         """Write the files that a new run needs in order to resume."""
-        self.config_text, given = resolved_config(self.settings, self.setup.settings.training, directory)
-        write_given_data(directory, given)
+        self.config_text, python_data = resolved_config(self.settings, self.setup.settings.training, directory)
+        write_python_data(directory, python_data)
         write_file(directory / CONFIG_FILE, self.config_text)
         save_checkpoint(directory / CHECKPOINT_FILE, self.run_state, self._fingerprint)
 
-    def take_up(self, directory: Path) -> None:
+    def resume_from(self, directory: Path) -> None:
         """Go on from the directory's checkpoint or, if it has none, from the start."""
         self.directory = directory
         self.config_text = (directory / CONFIG_FILE).read_text("utf-8", "replace")
         if (checkpoint := directory / CHECKPOINT_FILE).exists():
-            sizes = self.setup.topology.parameter_count, self.setup.settings.restarts
-            self.run_state = load_checkpoint(checkpoint, *sizes, self._fingerprint)
-        places.clear_partial_files(directory)
+            self.run_state = load_checkpoint(
+                checkpoint,
+                parameter_count=self.setup.topology.parameter_count,
+                restarts=self.setup.settings.restarts,
+                fingerprint=self._fingerprint,
+            )
+        clear_partial_files(directory)
 
     def run(self, workers: Workers, callbacks: Sequence[Callback], plots: bool) -> Run:
+        """Train and save. After a signal it saves what there is, then raises `Interrupted`."""
         directory = self.directory
         recorder = HistoryRecorder(directory, self.setup.name, plots, self.run_state) if directory else None
-        saver = Checkpointer(directory, self.run_state, self._fingerprint)
-        bus = EventBus([*callbacks, recorder] if recorder else callbacks, save=saver.note if directory else None)
-        signals = Signals(bus.stop_flag, directory)
+        checkpointer = Checkpointer(directory, self.run_state, self._fingerprint)
+        listeners: Sequence[Callback] = [*callbacks, recorder] if recorder else callbacks
+        bus = EventBus(listeners, save=checkpointer.record if directory else None)
+        signals = SignalHandler(bus.stop_flag, directory)
         with signals.caught():
             bus.emit(self._build_event())
-            signals.abandonable(self.setup.warm_up)
-            fit(self.setup, workers, bus, self.run_state, saver.save_if_due)
-            saver.save()
+            signals.run_interruptibly(self.setup.warm_up)
+            fit(self.setup, workers, bus, self.run_state, checkpointer.save_if_due)
+            checkpointer.save()
             if not self.run_state.kept(1):
-                signals.raise_any()
+                signals.raise_if_received()
             unfinished = bool(bus.stop_flag) and not self.run_state.has_finished(self.setup.settings.restarts)
-            run = self._conclude(unfinished, hurry=signals.received > 0)
-            signals.raise_any()
+            run = self._finish(unfinished, hurry=signals.received > 0)
+            signals.raise_if_received()
             bus.emit(End(run.summary["stopped"], run.summary["epochs"], run.summary["steps"], run.metrics))
             if directory and recorder and plots:
-                signals.abandonable(recorder.wait)
-                writers.write_pictures(directory, signals.abandonable(lambda: writers.draw_pictures(run)))
+                signals.run_interruptibly(recorder.wait_for_plot)
+                pictures = signals.run_interruptibly(lambda: result_files.draw_pictures(run))
+                result_files.write_pictures(directory, pictures)
         if directory and not unfinished:
             (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
         return run
 
     def _build_event(self) -> Build:
-        setup = self.setup
-        rows = {name: len(split.raw) for name, split in setup.splits.items()}
-        training = summaries.training_settings(setup)
-        return Build(setup.name, rows, training, setup.settings.chosen, self.notes[:], setup.topology)
+        rows = {name: len(split.raw) for name, split in self.setup.splits.items()}
+        return Build(
+            name=self.setup.name,
+            rows=rows,
+            training=training_settings(self.setup),
+            chosen=self.setup.settings.chosen,
+            notes=self.notes[:],
+            topology=self.setup.topology,
+        )
 
-    def _conclude(self, unfinished: bool, hurry: bool) -> Run:
-        """Make the model and save it, before all else."""
-        setup, run_state, directory = self.setup, self.run_state, self.directory
+    def _finish(self, unfinished: bool, hurry: bool) -> Run:
+        """Make the model and score it. It is saved first, so that no later failure can lose it."""
+        setup = self.setup
+        run_state = self.run_state
+        directory = self.directory
         if not run_state.states:
             raise TrainingError("A callback stopped the run before its first epoch.")
-        best = next(iter(run_state.kept(1)), run_state.ranked()[0])
-        summary = summaries.summarise(setup, run_state, best, self.hashes, self.notes)
+        usable = run_state.kept(1)
+        best = usable[0] if usable else run_state.ranked()[0]
+        summary = summarise(setup, run_state, best, self.data_hashes, self.notes)
         if unfinished:
             summary["stopped"] = "interrupted"
-        if directory and not run_state.kept(1):
-            writers.write_history(directory, best, with_steps=False)
-            writers.write_summary(directory, summary)
+        if directory and not usable:  # `make_model` is about to raise, so leave a record of what happened
+            result_files.write_history(directory, best, with_steps=False)
+            result_files.write_summary(directory, summary)
             if not unfinished:
                 (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
         model = make_model(setup, run_state)
         if directory:
             save_model(model, directory / MODEL_FILE)
-            writers.write_history(directory, best, with_steps=setup.settings.record == "step")
-        run = summaries.make_run(setup, run_state, model, summary, self.rows, self.config_text, hurry)
+            result_files.write_history(directory, best, with_steps=setup.settings.record == "step")
+        run = make_run(setup, run_state, model, summary, self.hashed_rows, self.config_text, hurry)
         if directory:
-            writers.write_tables(directory, run, self.rows)
-            writers.write_summary(directory, summary)
+            result_files.write_tables(directory, run, self.hashed_rows)
+            result_files.write_summary(directory, summary)
         return replace(run, directory=directory)

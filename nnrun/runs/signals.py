@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from nnrun.engine.runtime.threads import WAKE_SECONDS, StopFlag
 
 Result = TypeVar("Result")
-MOST_PATIENT_SIGNALS = 2  # the next one interrupts at once
+MOST_GRACEFUL_SIGNALS = 2  # the next one interrupts at once, in case the run does not stop
 
 
 class Interrupted(KeyboardInterrupt):
@@ -22,34 +22,37 @@ class Interrupted(KeyboardInterrupt):
         self.directory = directory
 
 
-class Signals:
+class SignalHandler:
+    """Counts the signals that arrive inside `caught()`, and sets the stop flag at the first."""
+
     def __init__(self, stop_flag: StopFlag, directory: Path | None) -> None:
-        self._halt, self._directory = stop_flag, directory
+        self._stop_flag = stop_flag
+        self._directory = directory
         self.received = 0
 
     @contextlib.contextmanager
     def caught(self) -> Iterator[None]:
-        before = {number: signal.signal(number, self._handle) for number in _stopping_signals()}
+        previous_handlers = {number: signal.signal(number, self._handle) for number in _stopping_signals()}
         try:
             yield
         finally:
-            for number, handler in before.items():
+            for number, handler in previous_handlers.items():
                 signal.signal(number, signal.SIG_DFL if handler is None else handler)
-        self.raise_any()
+        self.raise_if_received()
 
-    def _handle(self, number: int, frame: Any) -> None:
+    def _handle(self, number: int, _stack: Any) -> None:
         self.received += 1
-        self._halt.set()
-        if self.received > MOST_PATIENT_SIGNALS:
+        self._stop_flag.set()
+        if self.received > MOST_GRACEFUL_SIGNALS:
             raise KeyboardInterrupt
 
-    def raise_any(self) -> None:
+    def raise_if_received(self) -> None:
         if self.received:
             raise Interrupted(self._directory)
 
-    def abandonable(self, work: Callable[[], Result]) -> Result:
-        """Do work that cannot look at the halt, such as compiling, on a thread that a signal leaves behind."""
-        self.raise_any()
+    def run_interruptibly(self, work: Callable[[], Result]) -> Result:
+        """Do work that cannot check the stop flag, such as compiling, on a thread that a signal leaves behind."""
+        self.raise_if_received()
         future: Future[Result] = Future()
 
         def run() -> None:
@@ -60,11 +63,12 @@ class Signals:
 
         threading.Thread(target=run, daemon=True).start()
         while wait([future], WAKE_SECONDS).not_done:
-            self.raise_any()
+            self.raise_if_received()
         return future.result()
 
 
 def _stopping_signals() -> list[signal.Signals]:
+    """Only the main thread may handle any."""
     if threading.current_thread() is not threading.main_thread():
         return []
     numbers = [signal.SIGINT, signal.SIGTERM]

@@ -7,7 +7,7 @@ import pytest
 
 import nnrun
 from nnrun import events
-from nnrun.runs import recorders
+from nnrun.runs import autosave
 from nnrun.runs.lock import locked
 from nnrun.training import event_bus
 from tests.runs.project import ADAM, HIDDEN, LBFGS, LM, SGD, StopAt, contents, summary_of, write_project
@@ -97,7 +97,7 @@ def test_checkpoints_by_the_clock_survive_a_crash(tmp_path, monkeypatch, trainin
     config = write_project(tmp_path, training)
     train(config, tmp_path / "whole")
     monkeypatch.setattr(event_bus, "SAVE_SECONDS", -1)
-    monkeypatch.setattr(recorders.Pace, "due", lambda self: self._seconds < 10)
+    monkeypatch.setattr(autosave.SaveTimer, "is_due", lambda self: self._seconds < 10)
 
     def crash(event):
         if isinstance(event, events.Epoch) and event.epoch == 8:

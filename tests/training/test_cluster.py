@@ -61,7 +61,7 @@ class Cluster(contextlib.ExitStack):
         wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
-    def staff(self, count):
+    def start_workers(self, count):
         """Start workers until so many are alive."""
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         for _ in range(count - len(self.workers)):
@@ -72,14 +72,14 @@ class Cluster(contextlib.ExitStack):
 
 @pytest.fixture(scope="module")
 def shared_cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as own:
-        own.start_scheduler()
-        yield own
+    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
+        started.start_scheduler()
+        yield started
 
 
 @pytest.fixture
 def two_workers(shared_cluster):
-    shared_cluster.staff(2)
+    shared_cluster.start_workers(2)
     return shared_cluster
 
 
@@ -143,7 +143,7 @@ def test_a_worker_with_another_version_is_refused(config, two_workers, monkeypat
 
 
 def test_a_cluster_with_no_workers_is_given_up(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(cluster, "NO_WORKER_SECONDS", 0.1)
     with Cluster(tmp_path) as empty:
         empty.start_scheduler()
         with pytest.raises(TrainingError, match="no worker"):
@@ -153,7 +153,7 @@ def test_a_cluster_with_no_workers_is_given_up(config, tmp_path, monkeypatch):
 def test_a_scheduler_that_dies_is_one_error_with_no_traceback(cli, config, tmp_path):
     with Cluster(tmp_path) as doomed:
         doomed.start_scheduler()
-        doomed.staff(1)
+        doomed.start_workers(1)
         (tmp_path / "killer.py").write_text(KILLER.format(pid=doomed.scheduler.pid))
         options = ["--cluster", doomed.address, "--monitor", "killer.py:monitor", "--set", "training.restarts=40"]
         assert "Check that the scheduler is up" in cli("train", config.name, *options, status=1).stderr

@@ -1,7 +1,6 @@
 """Spreads independent tasks over threads, processes or a Dask cluster. Where a task runs never changes its result."""
 
 import contextlib
-import functools
 import math
 import threading
 import time
@@ -11,22 +10,21 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from nnrun.engine.runtime.threads import WAKE_SECONDS, usable_cores
 from nnrun.training.event_bus import EventBus
-from nnrun.training.parallel.process import WorkerProcess
+from nnrun.training.parallel.blas import one_blas_thread
+from nnrun.training.parallel.worker_process import WorkerProcess
 
-Work = Callable[[Any, Any, EventBus, int], Any]  # (what all tasks share, one task, a watcher, threads) to a result
+Work = Callable[[Any, Any, EventBus, int], Any]  # (what all tasks share, one task, the bus, threads) to a result
 Receiver = Callable[[int, Any], None]  # (the task's index, its result)
-PROCESS_DELAY = 0.1  # a job that ends sooner is not worth starting a process for
-
-_blas_lock = threading.Lock()
-_blas_users: list[Any] = []
+PROCESS_DELAY = 0.1  # seconds: a job that ends sooner is not worth starting a process for
+POLL_SECONDS = WAKE_SECONDS / 5  # short, since the run cannot end until an unneeded process is noticed
 
 
 @dataclass(frozen=True)
 class Workers:
+    """Where tasks may run: `jobs` cores of this machine, or the Dask scheduler at the address `cluster`."""
+
     jobs: int = 1
     cluster: str | None = None
     processes: bool = True  # whether tasks that hold the GIL may leave this process
@@ -34,106 +32,8 @@ class Workers:
     @classmethod
     def of(cls, jobs: int | None, cluster: str | None, processes: bool = True) -> "Workers":
         """No more jobs than cores; by default, as many."""
-        return cls(max(min(jobs or usable_cores(), usable_cores()), 1), cluster, processes)
-
-
-@functools.cache
-def _blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401 (only a BLAS that is loaded can be limited)
-
-    return ThreadpoolController()
-
-
-@contextlib.contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """BLAS's bits change with its thread count. The limit is lifted when its last user leaves."""
-    with _blas_lock:
-        _blas_users.append(_blas_users[0] if _blas_users else _blas().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            limit = _blas_users.pop()
-            if not _blas_users:
-                limit.restore_original_limits()
-
-
-def run_apart(work: Work, shared: Any, task: Any, seconds: float) -> Any:
-    """Run a task in another process, which has no callbacks."""
-    bus = EventBus()
-    bus.deadline = time.monotonic() + seconds
-    with one_blas_thread():
-        return work(shared, task, bus, 1)
-
-
-def _run_in_process(shared: Any, work: Work, task: Any, seconds: float) -> Any:
-    return run_apart(work, shared, task, seconds)
-
-
-def _warm_up(shared: Any) -> None:
-    import scipy.optimize  # noqa: F401
-
-
-class _Round:
-    def __init__(self, work: Work, shared: Any, tasks: Sequence[Any], bus: EventBus, receive: Receiver) -> None:
-        self.work, self.shared, self.bus, self.receive = work, shared, bus, receive
-        self.waiting = deque(enumerate(tasks))
-        self.drained = threading.Event()
-        self.lock = threading.Lock()
-
-    def tasks(self) -> Iterator[tuple[int, Any]]:
-        while True:
-            with self.lock:
-                if not self.waiting or self.bus.stop_flag or self._is_late():
-                    self.drained.set()
-                    return
-                task = self.waiting.popleft()
-            yield task
-
-    def _is_late(self) -> bool:
-        """The first task always runs, so that there is a result."""
-        next_index, _ = self.waiting[0]
-        return next_index > 0 and time.monotonic() > self.bus.deadline
-
-    def deliver(self, index: int, result: Any) -> None:
-        with self.lock:
-            self.receive(index, result)
-
-    def work_here(self, threads: int) -> None:
-        for index, task in self.tasks():
-            self.deliver(index, self.work(self.shared, task, self.bus, threads))
-
-    def work_in_process(self, threads: int) -> None:
-        if self.drained.wait(PROCESS_DELAY) or not self.waiting:
-            return
-        with contextlib.closing(WorkerProcess(self.shared)) as process:
-            self._feed(process, threads)
-        self.work_here(threads)  # what is left if the process failed
-
-    def _feed(self, process: WorkerProcess, threads: int) -> None:
-        if not self._succeeds(process.submit(_warm_up), needless=lambda: not self.waiting):
-            return
-        for index, task in self.tasks():
-            future = process.submit(_run_in_process, self.work, task, self.bus.deadline - time.monotonic())
-            if self._succeeds(future):
-                self.deliver(index, future.result())
-            elif not self.bus.stop_flag:
-                # Done again here, the task either works or raises its own error.
-                self.deliver(index, self.work(self.shared, task, self.bus, threads))
-                return
-
-    def _succeeds(self, future: Future[Any], needless: Callable[[], bool] = lambda: False) -> bool:
-        while wait([future], WAKE_SECONDS / 5).not_done:
-            if self.bus.stop_flag or needless():
-                return False
-        return future.exception() is None
-
-    def guarded(self, lane: Callable[[int], None], threads: int) -> None:
-        try:
-            lane(threads)
-        except BaseException:
-            self.bus.stop_flag.set()
-            raise
+        cores = usable_cores()
+        return cls(max(min(jobs or cores, cores), 1), cluster, processes)
 
 
 def spread_tasks(
@@ -145,26 +45,118 @@ def spread_tasks(
     receive: Receiver,
     uses_blas: bool,
 ) -> None:
-    """Hand each result to `receive`, one at a time. A halt or the deadline leaves the later tasks undone.
+    """Call `work(shared, task, bus, threads)` for each task, and hand the results to `receive`, one at a time.
 
-    Tasks that use BLAS, through SciPy, also hold the GIL, and so need processes to run side by side.
+    The bus's stop flag or deadline leaves the later tasks undone. Tasks that use BLAS, through SciPy, also hold the
+    GIL, and so need processes to run side by side.
     """
     if workers.cluster:
         from nnrun.training.parallel.cluster import run_on_cluster
 
-        run_on_cluster(workers.cluster, run_apart, work, shared, tasks, bus, receive)
+        run_on_cluster(workers.cluster, _run_remote_task, work, shared, tasks, bus, receive)
         return
-    turn, lanes = _Round(work, shared, tasks, bus, receive), max(min(workers.jobs, len(tasks)), 1)
-    threads = math.ceil(workers.jobs / lanes)
-    other_lane = turn.work_in_process if uses_blas and workers.processes else turn.work_here
-    with one_blas_thread() if uses_blas else contextlib.nullcontext(), ThreadPoolExecutor(lanes) as pool:
-        others = [pool.submit(turn.guarded, other_lane, threads) for _ in range(lanes - 1)]
+    worker_count = max(min(workers.jobs, len(tasks)), 1)
+    queue = _TaskQueue(work, shared, tasks, bus, receive, threads_per_task=math.ceil(workers.jobs / worker_count))
+    run_worker = queue.run_in_process if uses_blas and workers.processes else queue.run_in_thread
+    blas_limit = one_blas_thread() if uses_blas else contextlib.nullcontext()
+    with blas_limit, ThreadPoolExecutor(worker_count) as pool:
+        # The calling thread is one of the workers.
+        other_workers = [pool.submit(run_worker) for _ in range(worker_count - 1)]
+        with _stop_on_error(bus):
+            queue.run_in_thread()
+            while wait(other_workers, WAKE_SECONDS).not_done:
+                pass  # waking lets Python handle Ctrl-C
+    for worker in other_workers:
+        worker.result()  # raises what the worker raised
 
-        def first_lane(threads: int) -> None:
-            turn.work_here(threads)
-            while wait(others, WAKE_SECONDS).not_done:
-                pass
 
-        turn.guarded(first_lane, threads)
-    for other in others:
-        other.result()
+@contextlib.contextmanager
+def _stop_on_error(bus: EventBus) -> Iterator[None]:
+    """One worker's error stops the others."""
+    try:
+        yield
+    except BaseException:
+        bus.stop_flag.set()
+        raise
+
+
+class _TaskQueue:
+    """The tasks that are still to start. Each worker thread takes from it through one of the `run_in_` methods."""
+
+    def __init__(
+        self, work: Work, shared: Any, tasks: Sequence[Any], bus: EventBus, receive: Receiver, threads_per_task: int
+    ) -> None:
+        self._work = work
+        self._shared = shared
+        self._bus = bus
+        self._receive = receive
+        self._threads_per_task = threads_per_task
+        self._pending = deque(enumerate(tasks))
+        self._exhausted = threading.Event()
+        self._lock = threading.Lock()
+
+    def run_in_thread(self) -> None:
+        with _stop_on_error(self._bus):
+            for index, task in self._take_tasks():
+                self._run_here(index, task)
+
+    def run_in_process(self) -> None:
+        if self._exhausted.wait(PROCESS_DELAY) or not self._pending:
+            return
+        with _stop_on_error(self._bus), contextlib.closing(WorkerProcess(self._shared)) as process:
+            self._send_tasks(process)
+        self.run_in_thread()  # what is left if the process failed
+
+    def _take_tasks(self) -> Iterator[tuple[int, Any]]:
+        """Each task, with its index, that no other worker has taken."""
+        while True:
+            with self._lock:
+                if not self._pending or self._bus.stop_flag or self._is_past_deadline():
+                    self._exhausted.set()
+                    return
+                indexed_task = self._pending.popleft()
+            yield indexed_task
+
+    def _is_past_deadline(self) -> bool:
+        """The first task always runs, so that there is a result."""
+        next_index, _ = self._pending[0]
+        return next_index > 0 and time.monotonic() > self._bus.deadline
+
+    def _run_here(self, index: int, task: Any) -> None:
+        self._deliver(index, self._work(self._shared, task, self._bus, self._threads_per_task))
+
+    def _deliver(self, index: int, result: Any) -> None:
+        with self._lock:
+            self._receive(index, result)
+
+    def _send_tasks(self, process: WorkerProcess) -> None:
+        # No task is taken until the process is ready, since the other workers may finish them all by then.
+        if not self._succeeds(process.submit(_import_solvers), is_needless=lambda: not self._pending):
+            return
+        for index, task in self._take_tasks():
+            seconds_left = self._bus.deadline - time.monotonic()
+            future = process.submit(_run_remote_task, self._work, task, seconds_left)
+            if self._succeeds(future):
+                self._deliver(index, future.result())
+            elif not self._bus.stop_flag:
+                self._run_here(index, task)  # where it either works or raises its own error
+                return
+
+    def _succeeds(self, future: Future[Any], is_needless: Callable[[], bool] = lambda: False) -> bool:
+        """Wait for it. False if it fails, or if the run stops or it becomes needless first."""
+        while wait([future], POLL_SECONDS).not_done:
+            if self._bus.stop_flag or is_needless():
+                return False
+        return future.exception() is None
+
+
+def _run_remote_task(shared: Any, work: Work, task: Any, seconds_left: float) -> Any:
+    """What a worker process or a Dask worker calls. It has one thread and no callbacks."""
+    bus = EventBus()
+    bus.deadline = time.monotonic() + seconds_left
+    with one_blas_thread():
+        return work(shared, task, bus, 1)
+
+
+def _import_solvers(shared: Any) -> None:
+    import scipy.optimize  # noqa: F401

@@ -1,7 +1,7 @@
 """A second Python process that runs tasks, for work that holds the GIL.
 
-Unlike a `multiprocessing` pool, it does not import the user's script again, never sees the terminal's Ctrl-C, and
-ends as soon as its parent does, however that came about.
+Unlike the pools of `multiprocessing` and `loky`, it imports nothing from the user's script or folder, never sees the
+terminal's Ctrl-C, starts no helper processes, and ends as soon as its parent does, however that came about.
 """
 
 import contextlib
@@ -21,39 +21,40 @@ class WorkerProcess:
 
     def __init__(self, shared: Any) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__],  # -P keeps the current directory off the import path
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,
+            start_new_session=True,  # out of reach of Ctrl-C; the next line does the same on Windows
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
-        self._courier = ThreadPoolExecutor(1)
-        self._courier.submit(self._send, shared)
+        self._pipe_thread = ThreadPoolExecutor(1)  # so that the caller never blocks on a pipe
+        self._pipe_thread.submit(self._send, shared)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """`function(shared, *arguments)`. The future fails if the function does, or if the process dies."""
-        return self._courier.submit(self._ask, (function, arguments))
+        return self._pipe_thread.submit(self._call, (function, arguments))
 
     def _send(self, message: Any) -> None:
         assert self._process.stdin
         pickle.dump(message, self._process.stdin, pickle.HIGHEST_PROTOCOL)
         self._process.stdin.flush()
 
-    def _ask(self, message: Any) -> Any:
+    def _call(self, message: Any) -> Any:
         assert self._process.stdout
         self._send(message)
         return pickle.load(self._process.stdout)
 
     def close(self) -> None:
         self._process.kill()
-        self._courier.shutdown()
+        self._pipe_thread.shutdown()
         with contextlib.suppress(OSError), self._process:  # leaving it closes the pipes
             self._process.wait()
 
 
-def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
+def _read_requests(requests: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
+    """Runs on its own thread, so that the parent's end is noticed even in the middle of a task."""
     try:
         while True:
             inbox.put(pickle.load(requests))
@@ -62,11 +63,13 @@ def _listen(requests: BinaryIO, inbox: "queue.SimpleQueue[Any]") -> None:
 
 
 def _serve() -> None:
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    for standard in (0, 1):  # libraries must not touch the pipes
-        os.dup2(os.open(os.devnull, os.O_RDWR), standard)
+    """The worker's side: take the shared value, then answer calls until the parent is gone."""
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
+    for descriptor in (0, 1):  # libraries must not touch the pipes
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(requests, inbox), daemon=True).start()
     shared = inbox.get()
     while True:
         function, arguments = inbox.get()

@@ -1,4 +1,4 @@
-"""A run's own config.yaml, and the files that stand in for data that came from Python."""
+"""Makes a run's config.yaml, with every choice filled in, and saves as files any data that came from Python."""
 
 from pathlib import Path
 from typing import Any
@@ -20,25 +20,27 @@ def resolved_config(
     settings: Settings, training: TrainingConfig, directory: Path | None
 ) -> tuple[str, dict[str, Table]]:
     """The text of config.yaml, with paths from `directory`; and by file name, the data that came from Python."""
-    given: dict[str, Table] = {}
+    python_data: dict[str, Table] = {}
 
-    def filed(source: Any, stem: str) -> Any:
+    def as_file_name(source: Any, stem: str) -> Any:
+        """`source` as the config will name it. Data in memory gets a file name, and joins `python_data`."""
         if is_pair(source):
-            return {key: filed(value, f"{stem}-{key}") for key, value in source.items()}
+            return {key: as_file_name(value, f"{stem}-{key}") for key, value in source.items()}
         if source is None or isinstance(source, str | float):
             return source
         table = as_table(source, stem)
         name = f"{stem}.npy" if _is_array(table) else f"{stem}.csv"
-        given[name] = table
+        python_data[name] = table
         return name
 
-    data = settings.data.model_copy(update={name: filed(getattr(settings.data, name), name) for name in SPLITS})
+    sources = {split: as_file_name(getattr(settings.data, split), split) for split in SPLITS}
+    data = settings.data.model_copy(update=sources)
     # The seed is written even where the config leaves it out.
     resolved = settings.model_copy(update={"data": data, "training": training, "seed": settings.seed})
     if directory:
         resolved = resolved.model_copy(deep=True)
-        map_paths(resolved, lambda file: file if file in given else relative_path(file, directory))
-    return config_text(resolved), given
+        map_paths(resolved, lambda file: file if file in python_data else relative_path(file, directory))
+    return config_text(resolved), python_data
 
 
 def _is_array(table: Table) -> bool:
@@ -52,10 +54,11 @@ def _as_array(table: Table) -> Array:
     return table.cells.reshape(table.rows, *table.shape) if table.shape else table.cells
 
 
-def write_given_data(directory: Path, given: dict[str, Table]) -> None:
-    for name, table in given.items():
-        with replacing(directory / name) as stream:
+def write_python_data(directory: Path, python_data: dict[str, Table]) -> None:
+    for file_name, table in python_data.items():
+        with replacing(directory / file_name) as stream:
             if _is_array(table):
                 np.save(stream, _as_array(table))
             else:
-                stream.write(csv_bytes({column: as_typed(table, at) for at, column in enumerate(table.names)}))
+                columns = {name: as_typed(table, column) for column, name in enumerate(table.names)}
+                stream.write(csv_bytes(columns))

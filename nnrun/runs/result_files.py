@@ -1,4 +1,4 @@
-"""Writes a run's results to its directory."""
+"""Writes a trained run's history, summary, tables and pictures to its directory."""
 
 import logging
 from pathlib import Path
@@ -15,7 +15,7 @@ from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
 from nnrun.scoring.predictions import prediction_columns, with_more
 from nnrun.training.state import RestartState, history_columns
 
-Pictures = dict[str, bytes | Exception]
+Pictures = dict[str, bytes | Exception]  # by file name: its content, or why it could not be drawn
 
 
 def write_history(directory: Path, state: RestartState, with_steps: bool) -> None:
@@ -29,23 +29,24 @@ def write_summary(directory: Path, summary: dict[str, Any]) -> None:
     write_file(directory / SUMMARY_FILE, json_text(summary))
 
 
-def write_tables(directory: Path, run: Run, rows: dict[str, Array]) -> None:
+def write_tables(directory: Path, run: Run, hashed_rows: dict[str, Array]) -> None:
+    """restarts.csv, the hashes of the rows that the model has seen, and predictions.csv for any held-out rows."""
     names = dict.fromkeys(name for row in run.restarts for name in row)
     restarts = {name: [row.get(name) for row in run.restarts] for name in names}
     write_file(directory / "restarts.csv", csv_bytes(restarts))
     for split, file in SEEN_FILES.items():
-        if split in rows:
-            write_file(directory / file, np.sort(rows[split]).astype("<u8").tobytes())
+        if split in hashed_rows:
+            write_file(directory / file, np.sort(hashed_rows[split]).astype("<u8").tobytes())
     if run.scored.keys() - {"train"}:
         write_file(directory / "predictions.csv", csv_bytes(_held_out_predictions(run)))
 
 
 def _held_out_predictions(run: Run) -> dict[str, Any]:
-    held = {name: scored for name, scored in run.scored.items() if name != "train"}
-    numbers = np.concatenate([scored.numbers for scored in held.values()])
-    outputs = np.concatenate([scored.member_outputs for scored in held.values()])
-    truth = np.concatenate([scored.truth for scored in held.values()])
-    splits = np.repeat(np.array(list(held), object), [len(scored.numbers) for scored in held.values()])
+    held_out = {name: scored for name, scored in run.scored.items() if name != "train"}
+    numbers = np.concatenate([scored.numbers for scored in held_out.values()])
+    outputs = np.concatenate([scored.member_outputs for scored in held_out.values()])
+    truth = np.concatenate([scored.truth for scored in held_out.values()])
+    splits = np.repeat(np.array(list(held_out), object), [len(scored.numbers) for scored in held_out.values()])
     return with_more({"row": numbers, "split": splits}, prediction_columns(run.model, outputs, truth))
 
 
