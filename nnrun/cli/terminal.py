@@ -62,7 +62,8 @@ class MessageHandler(logging.Handler):
 def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else UNLIMITED_WIDTH
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else UNLIMITED_WIDTH
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 

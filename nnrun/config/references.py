@@ -52,7 +52,7 @@ class Choices:
         elif span := self.named(reference):
             return span
         elif match := _RANGE.fullmatch(reference):
-            low, high = int(match[1]), int(match[2])
+            low, high = map(int, match.groups())
         elif reference == "all":
             return range(self.count)
         else:

@@ -56,7 +56,7 @@ def test_inputs_agree_with_a_slow_reference(transfer, y):
     np.testing.assert_allclose([found[name] for name in NAMES], expected, atol=0.02 * expected.max())
 
 
-def test_a_whole_layer_carries_the_whole_change_and_a_group_its_own_share():
+def test_a_whole_layer_carries_the_whole_change_and_a_group_its_part():
     groups = [{"name": name, "neurons": 3, "transfer": "tanh", "links": [name[0]]} for name in ("alpha", "beta")]
     model, raw = trained([{"name": "hidden", "groups": groups}, {}])
     ranking, mean = explanation.explain(model, raw), X.mean(axis=0)
@@ -97,10 +97,10 @@ def test_the_spread_is_over_the_kept_networks():
     singles = [
         nnrun.Model("one", model.encoder, model.topology, member[None], model.losses, None) for member in model.members
     ]
-    each = [by_name(explanation.explain(single, raw)["inputs"])["a"] for single in singles]
+    per_network = [by_name(explanation.explain(single, raw)["inputs"])["a"] for single in singles]
     entries = explanation.explain(model, raw)["inputs"]
-    assert by_name(entries)["a"] == pytest.approx(np.mean(each))
-    assert by_name(entries, "std")["a"] == pytest.approx(np.std(each, ddof=1))
+    assert by_name(entries)["a"] == pytest.approx(np.mean(per_network))
+    assert by_name(entries, "std")["a"] == pytest.approx(np.std(per_network, ddof=1))
 
 
 def test_many_rows_are_sampled_and_one_row_is_refused():

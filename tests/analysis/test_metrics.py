@@ -10,8 +10,8 @@ from tests.data.tables import fit, only, shop
 def held_out(rows, targets, output=None, **training):
     """Half-trained, so that there are errors to count."""
     run = fit(rows, targets, output, {"epochs": 2} | training, test=0.4)
-    at = run.scored["test"].numbers - 1
-    test = {name: column[at] for name, column in rows.items()}
+    test_rows = run.scored["test"].numbers - 1
+    test = {name: column[test_rows] for name, column in rows.items()}
     return run.model, test, run.metrics["test"]
 
 

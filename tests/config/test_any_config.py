@@ -50,7 +50,7 @@ groups = st.fixed_dictionaries({"neurons": small, "transfer": transfers})
 def with_extras(forms, extras):
     one = st.one_of(*(st.fixed_dictionaries({key: value}) for key, value in extras.items()))
     return st.builds(
-        lambda form, more: form | {k: v for each in more for k, v in each.items()}, forms, st.lists(one, max_size=2)
+        lambda form, more: form | {k: v for extra in more for k, v in extra.items()}, forms, st.lists(one, max_size=2)
     )
 
 

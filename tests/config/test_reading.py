@@ -110,7 +110,7 @@ def test_set_adds_changes_and_removes(read):
     assert (settings.training.stop.loss, settings.layers[1].links, settings.layers[0].slope) == (0.01, [1, "2-3"], None)
 
 
-def test_set_drops_what_it_makes_idle(read):
+def test_set_drops_what_it_leaves_unused(read):
     config = read(BASE + "training: {momentum: 0.5}", "training.optimizer=lm", "layers.1.transfer=tanh")
     assert [note.split(":")[0] for note in config.notes] == ["Dropped layers.1.slope", "Dropped training.momentum"]
     assert config.settings.training.given() == {"optimizer"}

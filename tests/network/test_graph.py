@@ -163,7 +163,7 @@ def test_near_misses_are_versions_punctuation_and_slips_but_not_other_ids(make_c
 def test_memory_follows_the_edges():
     inputs, nodes, count = 20_000, 5_000, 100_000
     random = np.random.default_rng(0)
-    names = [f"n{at}" for at in range(inputs + nodes)]
+    names = [f"n{index}" for index in range(inputs + nodes)]
     fed = random.integers(inputs, inputs + nodes, count)
     edges, source = Edges(names, random.integers(0, fed), fed, {}), Source.of_input([inputs], names[:inputs])
     tracemalloc.start()

@@ -13,7 +13,7 @@ COLUMN_WIDTHS = np.array([3, 1, 1, 1] * 10)  # every fourth is a category
 
 def graph_topology(neurons, output=None):
     """40 columns and 20 nodes, with edges that skip levels."""
-    random, names = np.random.default_rng(0), [f"n{at:02}" for at in range(60)]
+    random, names = np.random.default_rng(0), [f"n{index:02}" for index in range(60)]
     fed = np.repeat(np.arange(40, 60), 6)
     edges = Edges(names, random.integers(0, fed), fed, {})
     graph = {"graph": {"edges": [{"file": "unread"}], "neurons": neurons}, "transfer": "tanh"}

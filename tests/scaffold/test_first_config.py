@@ -15,7 +15,7 @@ from tests.data.tables import QUICK, only, shop, write_csv
 def drafted_and_trained(data, folder, targets):
     config = folder / "config.yaml"
     table = read_table(data)
-    targets = [at % len(table.names) for at in targets]
+    targets = [column % len(table.names) for column in targets]
     config.write_text(draft_config(choose_columns(table, targets, []), data, config), encoding="utf-8")
     training = QUICK | {"learning_rate": 0.005, "epochs": 10 if table.rows > 5000 else 30, "schedule": "linear"}
     return nnrun.train(config, overrides=[f"training.{key}={value}" for key, value in training.items()], jobs=1)
@@ -24,7 +24,7 @@ def drafted_and_trained(data, folder, targets):
 def test_useless_columns_are_left_out_with_their_reasons():
     extra = {
         "UserId": np.arange(120) * 7,
-        "note": [f"n{at}x" for at in range(120)],
+        "note": [f"n{row}x" for row in range(120)],
         "one": [1] * 120,
         "no": [None] * 120,
     }
@@ -37,7 +37,9 @@ def test_an_input_that_copies_the_target_is_pointed_out():
     rows = shop()
     rows |= {"band": "is " + rows["grade"], "rare": np.eye(120)[0], "twin": np.eye(120)[0]}
     table = as_table(rows, "rows")
-    warned = [[warning.split("'")[1] for warning in choose_columns(table, [at], []).warnings] for at in (3, 4, 6)]
+    warned = [
+        [warning.split("'")[1] for warning in choose_columns(table, [target], []).warnings] for target in (3, 4, 6)
+    ]
     assert warned == [["size"], ["band"], []]
 
 

@@ -33,14 +33,14 @@ def cross_validate(
     folds = range(len(comparison.folds))
     tasks = [(candidate, fold) for candidate in candidates for fold in folds]
     optimizers = {_warm_up(comparison, candidate) for candidate in candidates}
-    holds_gil = not optimizers.isdisjoint(FULL_BATCH_OPTIMIZERS)
+    uses_blas = not optimizers.isdisjoint(FULL_BATCH_OPTIMIZERS)
     results: dict[CandidateFold, FoldResult] = {}
 
     def receive(index: int, result: FoldResult) -> None:
         results[tasks[index]] = result
         progress(len(results) / len(tasks))
 
-    spread_tasks(_score_fold, comparison, tasks, workers, EventBus(), receive, holds_gil)
+    spread_tasks(_score_fold, comparison, tasks, workers, EventBus(), receive, uses_blas)
     return [[results[candidate, fold] for fold in folds] for candidate in candidates]
 
 

@@ -14,11 +14,14 @@ def read(paths, vary=(), controls=False):
 def test_a_grid_has_every_combination(write_config):
     candidates, _ = read([write_config()], ["layers.1.neurons=2,3", "data.inputs=[a,b],[c]"])
     assert candidates[0].name == "net layers.1.neurons=2 data.inputs=[a,b]"
-    sizes = [(own.loaded.settings.layers[0].neurons, len(own.loaded.dataset.roles.inputs)) for own in candidates]
+    sizes = [
+        (candidate.loaded.settings.layers[0].neurons, len(candidate.loaded.dataset.roles.inputs))
+        for candidate in candidates
+    ]
     assert sizes == [(2, 2), (2, 1), (3, 2), (3, 1)]
 
 
-def test_keys_that_a_grid_makes_idle_are_dropped_and_said(write_config):
+def test_keys_that_a_grid_leaves_unused_are_dropped_and_said(write_config):
     candidates, notes = read([write_config()], ["training.optimizer=sgd,lbfgs", "training.learning_rate=0.1,0.2"])
     assert [candidate.name for candidate in candidates] == [
         "net training.optimizer=sgd training.learning_rate=0.1",
@@ -55,9 +58,9 @@ def test_the_controls_read_only_the_columns_that_the_wiring_reaches(write_config
     groups = [{"neurons": 2, "transfer": "relu", "links": [name]} for name in "ac"]
     candidates, notes = read([write_config(layers=[{"groups": groups}, {}])], controls=True)
     comparison = make_comparison(candidates, 2, [])
-    topologies = [fold_setup(comparison, at, 0).topology for at in range(4)]
-    assert [own.reaching()[:3].tolist() for own in topologies] == [[True, False, True]] * 4
-    assert [own.parameter_count for own in topologies] == [13, 13, 8 * 3 + 9, 3]
+    topologies = [fold_setup(comparison, index, 0).topology for index in range(4)]
+    assert [topology.reaching()[:3].tolist() for topology in topologies] == [[True, False, True]] * 4
+    assert [topology.parameter_count for topology in topologies] == [13, 13, 8 * 3 + 9, 3]
     assert "the 2 reached input columns" in notes
     assert "same network" not in notes
 

@@ -80,7 +80,7 @@ def test_a_candidate_that_diverges_does_not_end_the_others(write_config):
     assert all("failed" in fold for fold in wild)
 
 
-def test_contests_that_cannot_be_held_are_refused(write_config):
+def test_comparisons_that_cannot_be_made_are_refused(write_config):
     with pytest.raises(ConfigError, match="differ in their rows or targets"):
         comparison_of(write_config(), write_config("other", {"targets": ["flag"]}))
     with pytest.raises(ConfigError, match="12 groups cannot fill 13 folds"):

@@ -21,13 +21,15 @@ training: {optimizer: adam, epochs: 150, batch: 32, learning_rate: 0.01, l2: 0.0
 
 
 def write_study(folder, seed, shuffled=False):
-    random, genes = np.random.default_rng(seed), [f"g{at}" for at in range(80)]
+    random, genes = np.random.default_rng(seed), [f"g{index}" for index in range(80)]
     x = random.normal(size=(400, len(genes)))
     y = np.abs(x[:, :5].sum(axis=1) + random.normal(0, 0.2, len(x))) > 1.5
     table = np.column_stack([x, random.permutation(y) if shuffled else y])
     np.savetxt(folder / "samples.csv", table, "%.3g", ",", header=",".join([*genes, "y"]), comments="")
-    pathways = ["signal"] * 5 + [f"side{at // 5}" for at in range(25)] + ["hub"] * 50
-    (folder / "edges.csv").write_text("".join(f"{gene},{own}\n" for gene, own in zip(genes, pathways, strict=True)))
+    pathways = ["signal"] * 5 + [f"side{index // 5}" for index in range(25)] + ["hub"] * 50
+    (folder / "edges.csv").write_text(
+        "".join(f"{gene},{pathway}\n" for gene, pathway in zip(genes, pathways, strict=True))
+    )
     (folder / "study.yaml").write_text(f"seed: {seed}{CONFIG}")
     return folder / "study.yaml"
 
@@ -44,7 +46,7 @@ def test_the_pathway_ranks_first_and_its_wiring_beats_a_random_one(tmp_path, see
     model = nnrun.train(config).model
     ranking = explain(model, model.encoder.raw(model.table(tmp_path / "samples.csv")))
     assert ranking["nodes"][0]["name"] == "signal"
-    assert {entry["name"] for entry in ranking["inputs"][:5]} == {f"g{at}" for at in range(5)}
+    assert {entry["name"] for entry in ranking["inputs"][:5]} == {f"g{index}" for index in range(5)}
     assert sentences_on(config)[0].startswith("study beats rewired")
 
 

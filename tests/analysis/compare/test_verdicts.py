@@ -9,13 +9,14 @@ from nnrun.errors import ConfigError, TrainingError
 
 
 def errors(name, *rmses):
-    folds = [{"rows": 20, "loss": own, "mse": own**2, "rmse": own, "baseline": {"rmse": 10}} for own in rmses]
+    folds = [{"rows": 20, "loss": rmse, "mse": rmse**2, "rmse": rmse, "baseline": {"rmse": 10}} for rmse in rmses]
     return CandidateScore(name, folds)
 
 
-def accuracies(name, *shares, rows=100, loss=1):
+def accuracies(name, *per_fold, rows=100, loss=1):
     return CandidateScore(
-        name, [{"rows": rows, "loss": loss, "accuracy": own, "baseline": {"accuracy": 0.5}} for own in shares]
+        name,
+        [{"rows": rows, "loss": loss, "accuracy": accuracy, "baseline": {"accuracy": 0.5}} for accuracy in per_fold],
     )
 
 
@@ -42,7 +43,7 @@ def test_of_two_that_learn_nothing_neither_wins():
 
 def test_guessing_is_seldom_called_a_difference():
     draws = np.random.default_rng(0).binomial(60, 0.5, (1000, 2, 5)) / 60
-    claims = sum("beats" in verdict(*(accuracies("a", *own, rows=60) for own in pair)) for pair in draws)
+    claims = sum("beats" in verdict(*(accuracies("a", *per_fold, rows=60) for per_fold in pair)) for pair in draws)
     assert claims < 10
 
 
