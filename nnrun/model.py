@@ -109,7 +109,7 @@ class Model:
 
     def row_losses(self, outputs: Array, truth: Array) -> Array:
         """The training loss of each row. A row of a class that the model does not know has none: NaN."""
-        values, goals = self.encoder.as_neurons(outputs), self.encoder.goals(truth)
+        values, goals = self.encoder.as_neurons(outputs), self.encoder.neuron_targets(truth)
         names, losses = np.array(self.losses), np.zeros(len(outputs))
         ops: Any = np  # it has all the operations that a loss uses
         for name in dict.fromkeys(self.losses):

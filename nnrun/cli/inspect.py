@@ -74,7 +74,8 @@ def _from_model(file: Path, overrides: Sequence[str], weights: bool) -> _Inspect
 
 def _from_config(file: Path, overrides: Sequence[str], weights: bool) -> _Inspected:
     from nnrun.config.loading import read_config
-    from nnrun.training.model_spec import load_inputs, make_model_spec
+    from nnrun.training.loading import load_inputs
+    from nnrun.training.model_spec import make_model_spec
 
     config = read_config(file, overrides)
     loaded = load_inputs(config)

@@ -102,7 +102,7 @@ class Encoder:
         """Whether each row is of a class that the model does not know."""
         return np.asarray((truth[:, self._target_is_class] == cells.UNSEEN).any(axis=1))
 
-    def goals(self, truth: Array) -> Array:
+    def neuron_targets(self, truth: Array) -> Array:
         """Rows x outputs: what the output neurons should give."""
         ideal = np.hstack([target.ideal(values) for target, values in zip(self.targets, truth.T, strict=True)])
         return self.as_neurons(ideal)
@@ -110,6 +110,12 @@ class Encoder:
     def as_neurons(self, outputs: Array) -> Array:
         result: Array = (outputs - self.output_offset) / self.output_scale
         return result
+
+    def from_neurons(self, values: Array) -> Array:
+        """The output neurons' values, along the last axis, as numbers in the file's units and scores for classes."""
+        outputs: Array = values * self.output_scale
+        outputs += self.output_offset
+        return outputs
 
     def decide(self, outputs: Array) -> Array:
         """Rows x targets, from rows x outputs as numbers and scores."""

@@ -128,6 +128,11 @@ def losses_of_option(option: str) -> dict[str, Loss]:
     return {name: loss for name, loss in LOSSES.items() if loss.option == option}
 
 
+def number_transfer(option: str) -> str | None:
+    """The transfer function that this value of `training.loss` needs for a number target, if it needs one."""
+    return next((loss.transfer for loss in losses_of_option(option).values() if not loss.for_classes), None)
+
+
 def output_losses(option: str, transfers: Sequence[str], is_class: Sequence[bool] | None = None) -> list[str]:
     """The name in `LOSSES` for each output neuron. Without `is_class`, the neurons under softmax are the classes."""
     if option == "auto":

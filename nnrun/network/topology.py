@@ -10,6 +10,9 @@ from nnrun.errors import ConfigError, listing
 from nnrun.network.blocks import Block, Layer
 from nnrun.network.wiring import Neurons
 
+# In multiply-adds: applying a transfer function, and laying one input out for the kernel.
+NEURON_WORK, INPUT_WORK = 8, 2
+
 
 @dataclass(frozen=True, eq=False)
 class Topology:
@@ -31,7 +34,7 @@ class Topology:
     @cached_property
     def work(self) -> int:
         """About how many multiply-adds a row takes."""
-        return sum(block.wiring.links + 8 * block.neurons for block in self.blocks) + 2 * self.inputs
+        return sum(block.wiring.links + NEURON_WORK * block.neurons for block in self.blocks) + INPUT_WORK * self.inputs
 
     @property
     def has_dropout(self) -> bool:
@@ -49,7 +52,7 @@ class Topology:
     @cached_property
     def output_transfers(self) -> list[str]:
         firsts = [block.first for block in self.blocks]
-        return [self.blocks[at - 1].transfer for at in np.searchsorted(firsts, self.outputs, "right")]
+        return [self.blocks[index].transfer for index in np.searchsorted(firsts, self.outputs, "right") - 1]
 
     @cached_property
     def free(self) -> Array:
@@ -72,16 +75,18 @@ class Topology:
 
         Under an even penalty, a hub's many small weights would be the cheapest way to fit noise.
         """
-        shares = self.penalised.astype(np.float64)
+        factors = self.penalised.astype(np.float64)
         for layer in self.layers:
             blocks = [block for block in self.blocks_of(layer) if block.level and block.aggregate == "sum"]
-            typical = np.median(np.concatenate([block.wiring.fan_ins for block in blocks])) if blocks else 1
+            if not blocks:
+                continue
+            typical_fan_in = np.median(np.concatenate([block.wiring.fan_ins for block in blocks]))
             for block in blocks:
                 fan_ins = block.wiring.fan_ins
-                block.matrix(shares)[:] *= np.repeat(np.maximum(fan_ins / typical, 1) ** 2, fan_ins + block.biased)[
-                    :, None
-                ]
-        return shares
+                by_node = np.maximum(fan_ins / typical_fan_in, 1) ** 2
+                by_row = np.repeat(by_node, fan_ins + block.biased)
+                block.matrix(factors)[:] *= by_row[:, None]
+        return factors
 
     def layer(self, which: int | str) -> Layer:
         """By its 1-based number or its name."""
@@ -105,12 +110,13 @@ class Topology:
         reaching = np.zeros(self.size, bool)
         reaching[self.outputs] = True
         for block in reversed(self.blocks):
-            own, wiring = reaching[block.span], block.wiring
+            wiring = block.wiring
+            reached = reaching[block.span]
             if block.transfer == "softmax":
-                own[:] = own.any()
+                reached[:] = reached.any()  # each of its neurons affects all the others
             for residual in block.residuals:
-                reaching[residual[own]] = True
-            patches = np.asarray(own.reshape(wiring.patches, wiring.width).any(axis=1))
+                reaching[residual[reached]] = True
+            patches = np.asarray(reached.reshape(wiring.patches, wiring.width).any(axis=1))
             reaching[wiring.sources_of(patches)] = True
         return reaching
 

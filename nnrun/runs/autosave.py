@@ -14,8 +14,8 @@ from nnrun.files import write_file
 from nnrun.results import Curves
 from nnrun.runs.checkpoint import save_checkpoint
 from nnrun.runs.directory import CHECKPOINT_FILE, HISTORY_FILE, LOSS_PLOT_FILE
-from nnrun.training.fitting import RunState
-from nnrun.training.state import HISTORY_COLUMNS, RestartState, history_columns, history_rows, log_epoch, numbers
+from nnrun.training.history import HISTORY_COLUMNS, empty_series, history_columns, history_rows, log_epoch
+from nnrun.training.state import RestartState, RunState
 
 HISTORY_SECONDS = 2  # fresh enough for someone who watches the file
 DRAWING_SECONDS = 15  # a plot takes far longer to make than a table
@@ -50,7 +50,7 @@ class HistoryRecorder:
         self._title = title
         self._run_state = run_state
         self._restart = 0
-        self._history = numbers()
+        self._history = empty_series()
         self._recoveries: list[Recovery] = []
         self._write_timer = SaveTimer(HISTORY_SECONDS)
         self._plot_timer = SaveTimer(DRAWING_SECONDS if plots else math.inf)
@@ -71,7 +71,7 @@ class HistoryRecorder:
     def _follow(self, restart: int) -> None:
         resumed = self._run_state.states.get(restart)
         self._restart = restart
-        self._history = resumed.history[:] if resumed else numbers()
+        self._history = resumed.history[:] if resumed else empty_series()
         self._recoveries = resumed.recoveries[:] if resumed else []
 
     def _write(self) -> None:

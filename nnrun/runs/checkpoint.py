@@ -14,8 +14,8 @@ from nnrun.errors import ModelError
 from nnrun.events import Recovery
 from nnrun.files import replacing
 from nnrun.storage.schema import Migration, Stored, check, one_of, upgrade
-from nnrun.training.fitting import RunState
-from nnrun.training.state import HISTORY_COLUMNS, RestartState, Snapshot
+from nnrun.training.history import HISTORY_COLUMNS
+from nnrun.training.state import RestartState, RunState, Snapshot
 
 MIGRATIONS: list[Migration] = []
 FORMAT_VERSION = len(MIGRATIONS) + 1

@@ -13,7 +13,8 @@ from nnrun.files import json_text, write_file
 from nnrun.results import Run
 from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
 from nnrun.scoring.predictions import prediction_columns, with_more
-from nnrun.training.state import RestartState, history_columns
+from nnrun.training.history import history_columns
+from nnrun.training.state import RestartState
 
 Pictures = dict[str, bytes | Exception]  # by file name: its content, or why it could not be drawn
 

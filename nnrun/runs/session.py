@@ -35,10 +35,12 @@ from nnrun.runs.signals import SignalHandler
 from nnrun.runs.summary import make_run, summarise, training_settings, without_folders
 from nnrun.storage.model_file import MODEL_FILE, model_path, save_model
 from nnrun.training.event_bus import EventBus
-from nnrun.training.fitting import RunState, fit, make_model
-from nnrun.training.model_spec import load_inputs, make_model_spec
+from nnrun.training.fitting import fit, make_model
+from nnrun.training.loading import load_inputs
+from nnrun.training.model_spec import make_model_spec
 from nnrun.training.parallel.workers import Workers
 from nnrun.training.setup import make_setup
+from nnrun.training.state import RunState
 
 
 @contextlib.contextmanager

@@ -14,10 +14,9 @@ from nnrun.errors import counted
 from nnrun.model import Model
 from nnrun.results import Curves, Run
 from nnrun.scoring.metrics import ScoredRows, measure_with_baseline
-from nnrun.training.fitting import RunState
 from nnrun.training.restart import split_columns
 from nnrun.training.setup import TrainingSetup
-from nnrun.training.state import RestartState
+from nnrun.training.state import RestartState, RunState
 from nnrun.version import __version__
 
 MOST_HURRIED_WORK = 5e9  # multiply-adds that an interrupted run may still spend on its metrics

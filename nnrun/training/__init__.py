@@ -1,1 +1,1 @@
-"""Optimizers, stopping, recovery, events and restarts."""
+"""From a config and its rows to trained parameters: defaults, optimizers, stopping, recovery and restarts."""

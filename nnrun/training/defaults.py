@@ -5,21 +5,52 @@ from typing import Any
 
 from nnrun.config.schema import Settings, TrainingConfig
 from nnrun.config.unused_keys import STEP_KEYS
-from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
+from nnrun.formulas.losses import LOSSES
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS, OPTIMIZERS, STEP_OPTIMIZERS, FullBatchOptimizer
 from nnrun.network.topology import Topology
 from nnrun.training import costs
 from nnrun.training.model_spec import ModelSpec
 
-# In the seconds of `costs`:
-RUN_BUDGET = 4.0  # for all the restarts
-PATIENT_BUDGET = 60.0  # where a stopping rule is expected to end the run sooner
-LM_ITERATION_BUDGET = 0.006
-
-LEAST_EPOCHS = 10
-ENSEMBLE = 8
-LEAST_ENSEMBLE = 2
+# In the nominal seconds of `costs`:
+RUN_SECONDS = 4.0  # for all restarts: about as long as a user waits without looking away
+PATIENT_SECONDS = 60.0  # where a stopping rule is expected to end the run sooner
+LM_ITERATION_SECONDS = 0.006  # ten times that for a network of FEW_PARAMETERS, where `lm` gains most
+# Steps that are usually enough: with a tuned penalty and an average, for one plain run, and to reach a goal.
+AUTOMATIC_STEPS, PLAIN_STEPS, GOAL_STEPS = 4000, 20_000, 200_000
+LEAST_EPOCHS, USUAL_EPOCHS, LEAST_PATIENT_EPOCHS = 10, 50, 100
+MOST_MEMBERS = 8  # a larger average gains little
 FEW_PARAMETERS = 100
+VALUES_PER_PARAMETER = 4  # with fewer target values, the Bayesian penalty of `lm` comes out too weak
+FEW_ROWS = 20  # a table like XOR's, which is meant to be fitted exactly
 SMALL_NETWORK = 1000  # parameters; such a one often ends in a poor minimum
+BATCHES = {0: 32, 500: 64, 10_000: 128}  # from so many training rows on
+ADAM_RATE = 0.01
+ADAM_RATE_PER_LINK = 0.05  # over the root of the fan-in, since all of a neuron's links move at once
+
+
+def choose_defaults(settings: Settings, spec: ModelSpec, rows: int) -> dict[str, Any]:
+    """A value for each key of `training` that the config leaves to nnrun. `rows` counts the training rows."""
+    chooser = _Chooser(settings, spec, rows)
+    optimizer = chooser.choose("optimizer", chooser.best_optimizer())
+    full_batch = FULL_BATCH_OPTIMIZERS.get(optimizer)
+    restart_cost = chooser.choose_iterations(full_batch) if full_batch else chooser.choose_steps(optimizer)
+    chooser.choose_restarts_and_l2(optimizer, restart_cost)
+    chooser.choose("precision", "double" if full_batch else "single")
+    return chooser.choices
+
+
+def default_learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
+    """To one significant digit. It is lower where the typical weight belongs to a neuron with many links."""
+    weights, summed_fan_ins = 0.0, 0.0
+    for block in topology.owners:
+        fan_ins = block.wiring.fan_ins.astype(float)
+        weights += fan_ins.sum() * block.wiring.width
+        summed_fan_ins += fan_ins @ fan_ins * block.wiring.width
+    typical_fan_in = summed_fan_ins / weights if weights else 1
+    adam_rate = min(ADAM_RATE, ADAM_RATE_PER_LINK / math.sqrt(typical_fan_in))
+    # The config's momentum lengthens each step by 1 / (1 - momentum).
+    rate = adam_rate * (STEP_OPTIMIZERS[optimizer].rate_factor * (1 - momentum))
+    return float(f"{rate:.1g}")
 
 
 def batch_rows(training: TrainingConfig, rows: int) -> int:
@@ -30,91 +61,89 @@ def batch_rows(training: TrainingConfig, rows: int) -> int:
 
 class _Chooser:
     def __init__(self, settings: Settings, spec: ModelSpec, rows: int) -> None:
-        self.settings, self.spec, self.rows = settings, spec, rows
-        self.given, self.topology = settings.training, spec.network.topology
+        self.spec = spec
+        self.topology = spec.network.topology
+        self.rows = rows
+        self.given = settings.training
         self.choices: dict[str, Any] = {}
-        stop = self.given.stop
-        self.has_goal = bool(stop.correct_rate) or stop.loss is not None
-        # Whoever names an optimizer, a step setting or a goal gets one plain run, with no penalty.
-        by_hand = self.given.optimizer != "auto" or self.given.given().intersection(STEP_KEYS)
-        self.automatic = not (by_hand or self.has_goal)
+        self.has_goal = bool(self.given.stop.correct_rate) or self.given.stop.loss is not None
+        self.has_step_keys = not self.given.given().isdisjoint(STEP_KEYS)
+        self.is_noisy = bool(settings.data.shift) or self.topology.has_dropout
+        # Whoever names an optimizer, a step setting or a goal gets one plain run, with no tuned penalty.
+        self.is_automatic = self.given.optimizer == "auto" and not (self.has_step_keys or self.has_goal)
 
     def choose(self, key: str, value: Any) -> Any:
-        """The config's value, or else `value`."""
+        """The config's value for `key`, or else `value`. `l2: auto` is a value: it asks for tuning."""
         given = getattr(self.given, key)
         if given is None or (given == "auto" and key != "l2"):
             self.choices[key] = value
         return self.choices.get(key, given)
 
-    def optimizer(self) -> str:
-        topology, keys = self.topology, self.given.given()
-        if "momentum" in keys:
+    def best_optimizer(self) -> str:
+        if "momentum" in self.given.given():
             return "sgd"
-        noisy = self.settings.data.shift or topology.has_dropout
-        if noisy or keys.intersection(STEP_KEYS) or self.given.loss == "absolute":
+        is_smooth = all(LOSSES[name].is_smooth for name in self.spec.losses)
+        if self.is_noisy or self.has_step_keys or not is_smooth:
             return "adam"
-        count = topology.parameter_count
-        # Its Bayesian penalty comes out too weak where the parameters are many and the values few.
-        determined = count <= FEW_PARAMETERS or 4 * count <= self.rows * len(topology.outputs) or self.rows < 20
-        affordable = costs.iteration_cost(topology, self.rows, "lm") <= LM_ITERATION_BUDGET * (
-            10 if count <= FEW_PARAMETERS else 1
-        )
-        return "lm" if affordable and (determined or self.has_goal) else "adam"
+        parameters = self.topology.parameter_count
+        is_tiny = parameters <= FEW_PARAMETERS
+        values = self.rows * len(self.topology.outputs)
+        is_determined = is_tiny or VALUES_PER_PARAMETER * parameters <= values or self.rows < FEW_ROWS
+        cost = costs.iteration_cost(self.topology, self.rows, FULL_BATCH_OPTIMIZERS["lm"])
+        is_affordable = cost <= LM_ITERATION_SECONDS * (10 if is_tiny else 1)
+        return "lm" if is_affordable and (is_determined or self.has_goal) else "adam"
 
-    def second_order(self, optimizer: str) -> float:
-        """Choose for `lm` or `lbfgs`, and return the cost of one restart."""
-        most = {"lm": 200, "lbfgs": 1000}[optimizer] * (10 if self.has_goal or self.given.stop.patience else 1)
-        return float(self.choose("epochs", most) * costs.iteration_cost(self.topology, self.rows, optimizer))
+    def choose_iterations(self, optimizer: FullBatchOptimizer) -> float:
+        """Returns the cost of one restart."""
+        ends_by_rule = self.has_goal or self.given.stop.patience
+        iterations = self.choose("epochs", optimizer.default_iterations * (10 if ends_by_rule else 1))
+        return float(iterations * costs.iteration_cost(self.topology, self.rows, optimizer))
 
-    def first_order(self, optimizer: str) -> float:
-        """Choose for `sgd`, `adam` or `rmsprop`, and return the cost of one restart."""
-        given, rows = self.given, self.rows
-        self.choose("batch", min(rows, 32 if rows < 500 else 64 if rows < 10_000 else 128))
-        batch = batch_rows(given.model_copy(update=self.choices), rows)
-        steps = given.batches_per_epoch or math.ceil(rows / batch)
-        epoch_cost = steps * costs.step_cost(self.topology, batch) + costs.EPOCH
-        schedule = self.choose("schedule", "linear" if given.learning_rate is None else "constant")
-        epochs = self.choose("epochs", self._epochs(steps, epoch_cost, schedule))
-        self.choose("learning_rate", learning_rate(self.topology, optimizer, given.momentum))
+    def choose_steps(self, optimizer: str) -> float:
+        """Returns the cost of one restart."""
+        usual_batch = max(batch for least_rows, batch in BATCHES.items() if self.rows >= least_rows)
+        self.choose("batch", min(self.rows, usual_batch))
+        batch = batch_rows(self.given.model_copy(update=self.choices), self.rows)
+        steps_per_epoch = self.given.batches_per_epoch or math.ceil(self.rows / batch)
+        epoch_cost = steps_per_epoch * costs.step_cost(self.topology, batch) + costs.EPOCH
+        schedule = self.choose("schedule", "linear" if self.given.learning_rate is None else "constant")
+        epochs = self.choose("epochs", self._epochs(steps_per_epoch, epoch_cost, schedule))
+        self.choose("learning_rate", default_learning_rate(self.topology, optimizer, self.given.momentum))
         return float(epochs * epoch_cost)
 
-    def _epochs(self, steps: int, epoch_cost: float, schedule: str) -> int:
+    def _epochs(self, steps_per_epoch: int, epoch_cost: float, schedule: str) -> int:
         stop = self.given.stop
         if schedule == "constant" and (self.has_goal or stop.patience or stop.seconds):
-            return max(math.ceil(max(PATIENT_BUDGET, 100 * (stop.seconds or 0)) / epoch_cost), 100)
+            # So many that the rule ends the run, even on a machine a hundred times faster than the nominal one.
+            seconds = max(PATIENT_SECONDS, 100 * (stop.seconds or 0))
+            return max(math.ceil(seconds / epoch_cost), LEAST_PATIENT_EPOCHS)
         if self.has_goal:  # a falling rate does its finest work at the end, so the length must be modest
-            wanted, budget = 200_000 / steps, PATIENT_BUDGET / 3
-        elif self.automatic:
-            wanted, budget = max(4000 / steps, 50), RUN_BUDGET / 4
+            wanted, seconds = GOAL_STEPS / steps_per_epoch, PATIENT_SECONDS / 3
+        elif self.is_automatic:  # leave time for four restarts
+            wanted, seconds = max(AUTOMATIC_STEPS / steps_per_epoch, USUAL_EPOCHS), RUN_SECONDS / 4
         else:
-            wanted, budget = max(20_000 / steps, 50), RUN_BUDGET
-        return max(math.ceil(min(wanted, min(budget, stop.seconds or math.inf) / epoch_cost)), LEAST_EPOCHS)
+            wanted, seconds = max(PLAIN_STEPS / steps_per_epoch, USUAL_EPOCHS), RUN_SECONDS
+        affordable = min(seconds, stop.seconds or math.inf) / epoch_cost
+        return max(math.ceil(min(wanted, affordable)), LEAST_EPOCHS)
 
-    def restarts(self, cost: float, optimizer: str) -> None:
+    def choose_restarts_and_l2(self, optimizer: str, restart_cost: float) -> None:
         given, start = self.given, self.spec.start
-        affordable = min(RUN_BUDGET, given.stop.seconds or math.inf) / max(cost, 1e-9)
-        # An even number keeps two cores busy.
-        ensemble = min(round(affordable / 2) * 2, ENSEMBLE) if self.automatic else 1
-        ensemble = max(ensemble, LEAST_ENSEMBLE * (self.automatic and optimizer == "lm"), 1)
-        restarts = self.choose("restarts", max(ensemble if start is None else len(start), given.keep or 1))
-        picky = start is None and self.topology.parameter_count < SMALL_NETWORK
-        self.choose("keep", 1 if given.restarts else math.ceil(restarts / 2) if picky else restarts)
-        self.choose("l2", "auto" if self.automatic and (optimizer == "lm" or affordable >= 1) else 0.0)
+        tunes_l2 = optimizer in FULL_BATCH_OPTIMIZERS and FULL_BATCH_OPTIMIZERS[optimizer].tunes_l2
+        affordable = min(RUN_SECONDS, given.stop.seconds or math.inf) / max(restart_cost, 1e-9)
+        if start is not None:
+            members = len(start)
+        elif self.is_automatic:
+            even = 2 * round(affordable / 2)  # which keeps two cores busy
+            members = max(min(even, MOST_MEMBERS), 2 if tunes_l2 else 1)  # with no trial runs, there is time for two
+        else:
+            members = 1
+        restarts = self.choose("restarts", max(members, given.keep or 1))
 
-
-def learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
-    """Lower where neurons have many links, since all of them move at once."""
-    fan_ins = [(block.wiring.fan_ins.astype(float), block.wiring.width) for block in topology.owners]
-    weights = sum(own.sum() * width for own, width in fan_ins)
-    typical = sum(own @ own * width for own, width in fan_ins) / weights if weights else 1
-    rate = min(0.01, 0.05 / math.sqrt(typical)) * {"sgd": 10 * (1 - momentum), "adam": 1, "rmsprop": 0.5}[optimizer]
-    return float(f"{rate:.1g}")
-
-
-def choose_defaults(settings: Settings, spec: ModelSpec, splits: dict[str, int]) -> dict[str, Any]:
-    chooser = _Chooser(settings, spec, splits["train"])
-    optimizer = chooser.choose("optimizer", chooser.optimizer())
-    cost = chooser.second_order(optimizer) if optimizer in FULL_BATCH_OPTIMIZERS else chooser.first_order(optimizer)
-    chooser.restarts(cost, optimizer)
-    chooser.choose("precision", "double" if optimizer in FULL_BATCH_OPTIMIZERS else "single")
-    return chooser.choices
+        if given.restarts:
+            self.choose("keep", 1)
+        elif start is None and self.topology.parameter_count < SMALL_NETWORK:
+            self.choose("keep", math.ceil(restarts / 2))
+        else:
+            self.choose("keep", restarts)
+        is_tuned = self.is_automatic and (tunes_l2 or affordable >= 1)
+        self.choose("l2", "auto" if is_tuned else OPTIMIZERS[optimizer].default_l2)

@@ -1,141 +1,158 @@
-"""Tells a run that too high a rate has ruined from one that is noisy, or has little to learn."""
+"""Tells a restart that too high a learning rate has ruined from one that is noisy, or has little to learn."""
 
 import math
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from nnrun.arrays import Array
+from nnrun.engine.runtime.threads import StoppedError
 from nnrun.engine.runtime.workspace import Workspace
-from nnrun.formulas.transfers import TRANSFERS
+from nnrun.training import costs
+from nnrun.training.batches import BatchRunner
+from nnrun.training.defaults import default_learning_rate
+from nnrun.training.evaluator import constant_loss
+from nnrun.training.saturation import LayerSaturation, measure_saturation
 from nnrun.training.setup import TrainingSetup
 
-PROBE_ROWS = 1024
-# As multiples of the worse of two losses, that of the start values and that of a constant answer:
+# The thresholds below were set so that noisy and shuffled data cause no recovery, and ruined runs always do.
+SAMPLE_ROWS = 1024
+SATURATION_ROWS = 32
+# As multiples of the normal loss, which is the worse of that of the start values and that of a constant answer:
 BLOWN_UP = 50
-FAR_WORSE = 4  # if it lasts
+FAR_WORSE = 4  # if it lasts for more than FAR_WORSE_CHECKS
+FAR_WORSE_CHECKS = 2
 # As multiples of the loss of a constant answer:
 NOT_LEARNING = 0.5
 HARMFUL = 1.3
-STUCK_SHARE = 0.85
-THROWN = 30  # a layer whose sums grow so many times in LASTING_STEPS steps did not drift there
-LASTING_STEPS = 100
-FLAT = 1e-3
+# A layer is stuck if this fraction of its values is flat, and that is so much more than at the start:
+STUCK_FRACTION, STUCK_RISE = 0.85, 0.2
+# Sums that grow THROWN times in LASTING_STEPS steps did not drift there.
+THROWN, LASTING_STEPS = 30, 100
+LEAST_SUM_SIZE = 0.5  # growth from sums near 0 means nothing
+# The trial run that asks whether there is anything to learn: Adam at a rate that is safe for any scaled data.
+TRIAL_RATE, TRIAL_BATCH, TRIAL_STEPS, TRIAL_ROWS = 0.003, 32, 1000, 4096
+TRIAL_SECONDS = 1.0  # in the nominal seconds of `costs`
+LEAST_ROWS_TO_HOLD_OUT = 30
+LEAST_LEARNABLE = 0.1  # a smaller gain over a constant answer may be luck
 
 
-class Figures(NamedTuple):
-    """What the watch remembers from one look to the next."""
+class DivergenceState(NamedTuple):
+    """What the monitor carries from one check to the next. A snapshot stores it."""
 
-    inspected_at: float = 0
-    worse_streak: float = 0
-    stuck_streak: float = 0
+    inspected_at: float = 0  # the step of the last full inspection
+    worse_streak: float = 0  # inspections in a row with a loss over FAR_WORSE
+    stuck_streak: float = 0  # inspections in a row with a stuck layer
 
 
-class _LayerState(NamedTuple):
-    stuck: float  # the share of its values that lie where the transfer function is flat
-    size: float  # of its typical sum
+class Verdict(NamedTuple):
+    trouble: str  # what has gone wrong, in words; "" if nothing has
+    state: DivergenceState
 
 
 class DivergenceMonitor:
-    """Judges on a fixed sample of the training rows, since one batch's loss can be anything.
+    """Judges on a fixed sample of the training rows, since one batch's loss can be anything."""
 
-    `learnable` says what share of a constant answer's loss a more careful run can remove, on rows new to it.
-    """
-
-    def __init__(
-        self,
-        setup: TrainingSetup,
-        workspace: Workspace,
-        restart: int,
-        learnable: Callable[[], float],
-        rate_is_high: Callable[[], bool],
-    ) -> None:
-        self._problem, self._workspace, self._restart = setup, workspace, restart
-        self._learnable, self._rate_is_high = cache(learnable), rate_is_high
+    def __init__(self, setup: TrainingSetup, workspace: Workspace, restart: int) -> None:
+        self._setup = setup
+        self._workspace = workspace
+        self._restart = restart
         train = setup.encoded["train"]
-        self._rows = np.random.default_rng(0).choice(len(train), min(len(train), PROBE_ROWS), replace=False)
-        self._probe = train.take(self._rows)
-        self._tile = self._probe.take(slice(min(32, setup.program.tile_rows)))
-        self.constant_loss = constant_loss(setup, "train", self._rows)
+        rows = np.random.default_rng(0).choice(len(train), min(len(train), SAMPLE_ROWS), replace=False)
+        self._sample = train.take(rows)
+        self._tile = self._sample.take(slice(min(SATURATION_ROWS, setup.program.tile_rows)))
+        self.constant_loss = constant_loss(setup, "train", rows)
 
-    def examine(self, step: int, recent: float, start_loss: float, last: bool, before: Figures) -> tuple[str, Figures]:
-        """What has gone wrong, if anything. `recent` is the mean loss of the steps since the last look."""
-        if not math.isfinite(recent):
-            return "the loss is no longer finite", before
+    def check(
+        self, before: DivergenceState, *, step: int, rate: float, recent_loss: float, start_loss: float, is_last: bool
+    ) -> Verdict:
+        """`recent_loss` is the mean of the steps since the last check, and `rate` is before the schedule."""
+        if not math.isfinite(recent_loss):
+            return Verdict("the loss is no longer finite", before)
         normal = max(self.constant_loss, start_loss)
         # A run with little to learn stays above this loss for good, so it is inspected ever more rarely.
-        due = recent > NOT_LEARNING * self.constant_loss and step >= 1.5 * before.inspected_at + 8
-        if not (due or last or recent > BLOWN_UP * normal):
-            return "", before
-        loss, normal_here = self._workspace.measure(self._probe)[0], max(self.constant_loss, self._start[0], 1e-30)
-        worse_streak = before.worse_streak + 1 if loss > FAR_WORSE * normal_here and recent > FAR_WORSE * normal else 0
-        if not loss < BLOWN_UP * normal_here or worse_streak > 2:
-            return "the loss blew up", before
-        stuck = list(self._stuck_layers(step)) if loss > NOT_LEARNING * self.constant_loss else []
-        lasting = before.stuck_streak and (step >= LASTING_STEPS or last)
-        harmful = min(loss, recent) > HARMFUL * self.constant_loss
-        for title, thrown in stuck:
-            # With nothing to learn, a network falls silent at any rate. So a milder case needs a second opinion.
-            if thrown or (lasting and self._is_avoidable(loss, harmful)):
-                return f"{title} died or saturated", before
-        return "", Figures(step, worse_streak, before.stuck_streak + 1 if stuck else 0)
+        is_due = recent_loss > NOT_LEARNING * self.constant_loss and step >= 1.5 * before.inspected_at + 8
+        if not (is_due or is_last or recent_loss > BLOWN_UP * normal):
+            return Verdict("", before)
 
-    def _is_avoidable(self, loss: float, harmful: bool) -> bool:
-        if not self._rate_is_high():
+        loss = self._workspace.measure(self._sample)[0]
+        normal_of_sample = max(self.constant_loss, self._at_start[0], 1e-30)
+        is_far_worse = loss > FAR_WORSE * normal_of_sample and recent_loss > FAR_WORSE * normal
+        worse_streak = before.worse_streak + 1 if is_far_worse else 0
+        if not loss < BLOWN_UP * normal_of_sample or worse_streak > FAR_WORSE_CHECKS:
+            return Verdict("the loss blew up", before)
+
+        stuck = self._stuck_layers(step) if loss > NOT_LEARNING * self.constant_loss else {}
+        has_lasted = before.stuck_streak and (step >= LASTING_STEPS or is_last)
+        for title, was_thrown in stuck.items():
+            if was_thrown or (has_lasted and self._is_rate_to_blame(rate, loss, recent_loss)):
+                return Verdict(f"{title} died or saturated", before)
+        return Verdict("", DivergenceState(step, worse_streak, before.stuck_streak + 1 if stuck else 0))
+
+    def _is_rate_to_blame(self, rate: float, loss: float, recent_loss: float) -> bool:
+        """With nothing to learn, a network falls silent at any rate, and cutting the rate would only harm."""
+        settings = self._setup.settings
+        if rate <= default_learning_rate(self._setup.topology, settings.optimizer, settings.momentum):
             return False
-        return harmful or self._learnable() > max(0.1, 2 * (1 - loss / (self.constant_loss or 1)))
+        if min(loss, recent_loss) > HARMFUL * self.constant_loss:
+            return True
+        learnt = 1 - loss / (self.constant_loss or 1)
+        return self._learnable_fraction > max(LEAST_LEARNABLE, 2 * learnt)
+
+    def _stuck_layers(self, step: int) -> dict[str, bool]:
+        """By title, the layers that training has silenced; and whether the sums of each were thrown far."""
+        stuck = {}
+        saturations = measure_saturation(self._setup, self._workspace, self._tile)
+        for layer, start, now in zip(self._setup.topology.layers, self._at_start[1], saturations, strict=True):
+            was_thrown = now.sum_size > THROWN * max(start.sum_size, LEAST_SUM_SIZE) * max(step / LASTING_STEPS, 1)
+            has_risen = now.flat_fraction > start.flat_fraction + STUCK_RISE
+            if now.flat_fraction >= STUCK_FRACTION and (was_thrown or has_risen):
+                stuck[layer.title] = was_thrown
+        return stuck
 
     @cached_property
-    def _start(self) -> tuple[float, list[_LayerState]]:
+    def _at_start(self) -> tuple[float, list[LayerSaturation]]:
+        """The sample's loss and each layer's saturation, under the start values."""
         parameters = self._workspace.parameters
-        now = parameters.copy()
-        parameters[:] = self._problem.start_values(self._restart - 1)
+        trained = parameters.copy()
+        parameters[:] = self._setup.start_values(self._restart - 1)
         try:
-            return self._workspace.measure(self._probe)[0], list(self._layers())
+            loss = self._workspace.measure(self._sample)[0]
+            return loss, measure_saturation(self._setup, self._workspace, self._tile)
         finally:
-            parameters[:] = now
+            parameters[:] = trained
 
-    def _stuck_layers(self, step: int) -> Iterator[tuple[str, bool]]:
-        """Each layer that training has silenced, and whether it was thrown far."""
-        for layer, start, now in zip(self._problem.topology.layers, self._start[1], self._layers(), strict=True):
-            thrown = now.size > THROWN * max(start.size, 0.5) * max(step / LASTING_STEPS, 1)
-            if now.stuck >= STUCK_SHARE and (thrown or now.stuck > start.stuck + 0.2):
-                yield layer.title, thrown
-
-    def _layers(self) -> Iterator[_LayerState]:
-        topology, workspace = self._problem.topology, self._workspace
-        workspace.measure(self._tile)
-        sums, values = workspace.last_tile("sums"), workspace.last_tile("values")
-        for layer in topology.layers:
-            blocks = topology.blocks_of(layer)
-            flat = np.vstack([_is_flat(block.transfer, sums[block.span], values[block.span]) for block in blocks])
-            stuck = flat.mean()
-            if layer is topology.layers[-1]:
-                stuck = self._stuck_error(flat[layer.neurons - blocks[0].first], values[layer.neurons])
-            yield _LayerState(float(stuck), float(np.median(np.abs(sums[blocks[0].first : blocks[-1].span.stop]))))
-
-    def _stuck_error(self, flat: Array, outputs: Array) -> float:
-        """The share of the error that lies in flat outputs. One that is flat at its target is as it should be."""
-        if any("entropy" in loss for loss in self._problem.spec.losses):  # which pulls any output back
-            return 0.0
-        errors = (outputs - self._tile.targets[: outputs.shape[1]].T) ** 2
-        return float(errors[flat].sum() / (errors.sum() or 1))
+    @cached_property
+    def _learnable_fraction(self) -> float:
+        """How much of a constant answer's loss a short, careful run removes, on rows that it does not train on."""
+        trial = _careful_trial(self._setup)
+        workspace = Workspace(self._setup.program, trial.spec.losses, 1, self._workspace.stop_flag)
+        workspace.parameters[:] = trial.start_values(self._restart - 1)
+        runner = BatchRunner(trial, workspace, self._restart)
+        runner.seek(0, TRIAL_RATE)
+        step = 0
+        while step < trial.settings.planned_steps:
+            step += len(runner.run(step, trial.settings.planned_steps))
+            if workspace.stop_flag:
+                raise StoppedError
+        loss = workspace.measure(trial.encoded["held_out"])[0]
+        return 1 - loss / (constant_loss(trial, "held_out") or 1)
 
 
-def constant_loss(setup: TrainingSetup, split: str, rows: Array | slice) -> float:
-    """The loss on these rows of always answering their targets' mean."""
-    encoded, encoder = setup.encoded[split], setup.spec.encoder
-    weights = encoded.weights[rows] + 1e-12
-    mean = np.average(encoded.targets[rows], axis=0, weights=weights)
-    outputs = np.tile(mean * encoder.output_scale + encoder.output_offset, (len(weights), 1))
-    return float(np.average(setup.blank_model.row_losses(outputs, setup.splits[split].truth[rows]), weights=weights))
-
-
-def _is_flat(name: str, sums: Array, values: Array) -> Array:
-    transfer = TRANSFERS[name]
-    flat: Array = (values <= transfer.low + FLAT) | (values >= transfer.high - FLAT)
-    if math.isinf(transfer.high):  # the rectifiers' kin are nearly flat far below 0
-        flat |= (sums < 0) & (np.abs(values) < 0.02 * np.abs(sums))
-    return flat
+def _careful_trial(setup: TrainingSetup) -> TrainingSetup:
+    train = setup.splits["train"]
+    rows = np.random.default_rng(0).permutation(len(train))[:TRIAL_ROWS]
+    held_out, fitted = np.split(rows, [len(rows) // 3]) if len(rows) >= LEAST_ROWS_TO_HOLD_OUT else (rows, rows)
+    affordable_steps = math.ceil(TRIAL_SECONDS / costs.step_cost(setup.topology, TRIAL_BATCH))
+    settings = replace(
+        setup.settings,
+        optimizer="adam",
+        learning_rate=TRIAL_RATE,
+        schedule="linear",
+        epochs=1,
+        steps_per_epoch=min(affordable_steps, TRIAL_STEPS),
+        batch=min(TRIAL_BATCH, len(fitted)),
+        sampling="shuffle",
+    )
+    return replace(setup, settings=settings, splits={"train": train.take(fitted), "held_out": train.take(held_out)})

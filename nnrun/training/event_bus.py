@@ -1,4 +1,4 @@
-"""Carries events out of training, and requests to stop or to save back in."""
+"""Carries events from training out to the callbacks, and requests to stop or to save back in."""
 
 import math
 import threading
@@ -12,8 +12,8 @@ from nnrun.errors import ConfigError
 from nnrun.events import Callback, Event, Progress
 from nnrun.training.state import RestartState
 
-PROGRESS_SECONDS = 0.1
-SAVE_SECONDS = 5.0
+PROGRESS_SECONDS = 0.1  # as often as an eye can follow
+SAVE_SECONDS = 5.0  # the most training that a crash loses
 
 
 def steps_between(callback: Callback) -> int | None:
@@ -33,16 +33,19 @@ class EventBus:
         stop_flag: StopFlag | None = None,
         save: Callable[[RestartState], None] | None = None,
     ) -> None:
-        self.callbacks, self.stop_flag = list(callbacks), StopFlag() if stop_flag is None else stop_flag
+        self.callbacks = list(callbacks)
+        self.stop_flag = StopFlag() if stop_flag is None else stop_flag
         self.deadline = math.inf  # on the monotonic clock
-        self._save = save
-        self._saved_at: dict[int, float] = {}
-        self._lock = threading.RLock()
-        self._paced = [(every, each) for each in callbacks if (every := steps_between(each))]
-        self.timed = [each for each in callbacks if steps_between(each) is None]
+        # A callback gets `Progress` either by the clock or by the count of steps.
+        self.timed = [callback for callback in callbacks if steps_between(callback) is None]
+        self._counted = [(every, callback) for callback in callbacks if (every := steps_between(callback))]
         self._next_progress = 0.0
+        self._save = save
+        self._saved_at: dict[int, float] = {}  # by restart
+        self._lock = threading.RLock()
 
     def emit(self, event: Event, callbacks: Sequence[Callback] | None = None) -> None:
+        """Send an event to all callbacks, or to the given ones. One that answers True stops the run."""
         with self._lock:
             for callback in self.callbacks if callbacks is None else callbacks:
                 answer = callback(event)
@@ -50,11 +53,12 @@ class EventBus:
                     self.stop_flag.set()
 
     def next_pause(self, step: int) -> float:
-        """The next step after which a callback wants an event."""
-        return min([(step // every + 1) * every for every, _ in self._paced], default=math.inf)
+        """The next step after which a callback wants an event; infinite if none counts steps."""
+        return min([(step // every + 1) * every for every, _ in self._counted], default=math.inf)
 
     def progress(self, step: int, make_event: Callable[[], Progress]) -> None:
-        due = [callback for every, callback in self._paced if step % every == 0]
+        """Send `Progress` to the callbacks for which it is due. The event is made only if there are any."""
+        due = [callback for every, callback in self._counted if step % every == 0]
         if self.timed and (now := time.monotonic()) >= self._next_progress:
             self._next_progress = now + PROGRESS_SECONDS
             due += self.timed
@@ -63,6 +67,9 @@ class EventBus:
 
     def offer_state(self, restart: int, make_state: Callable[[], RestartState]) -> None:
         """Take the restart's state for the checkpoint, if it is time."""
-        if self._save and time.monotonic() - self._saved_at.setdefault(restart, time.monotonic()) > SAVE_SECONDS:
+        if self._save is None:
+            return
+        now = time.monotonic()
+        if now - self._saved_at.setdefault(restart, now) > SAVE_SECONDS:
             self._save(make_state())
             self._saved_at[restart] = time.monotonic()

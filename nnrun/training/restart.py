@@ -1,4 +1,4 @@
-"""Trains one network from one start."""
+"""Trains one network from one set of start values."""
 
 import importlib
 import math
@@ -8,35 +8,34 @@ from typing import Protocol
 import numpy as np
 
 from nnrun.engine.runtime.threads import StoppedError
+from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS, STEP_OPTIMIZERS
 from nnrun.scoring.metrics import Metrics, measure, scalars
 from nnrun.training.event_bus import EventBus
+from nnrun.training.history import logged_value
 from nnrun.training.loop import DivergedError, TrainingLoop
+from nnrun.training.optimizers.gradient_descent import GradientDescent
 from nnrun.training.setup import TrainingSetup
-from nnrun.training.state import HISTORY_COLUMNS, RestartState, Snapshot
-
-# Module and class. Each is imported when it is used, since SciPy is slow to import.
-OPTIMIZERS = {
-    "sgd": ("gradient_descent", "GradientDescent"),
-    "adam": ("gradient_descent", "GradientDescent"),
-    "rmsprop": ("gradient_descent", "GradientDescent"),
-    "lbfgs": ("lbfgs", "Lbfgs"),
-    "lm": ("lm", "LevenbergMarquardt"),
-}
+from nnrun.training.state import RestartState, Snapshot
 
 
-class Optimizer(Protocol):
+class Solver(Protocol):
+    """The Python side of an optimizer."""
+
     def __init__(self, loop: TrainingLoop) -> None: ...
 
     def run(self) -> str:
-        """Train from the course's point until something stops it, and say what."""
+        """Train from the loop's state until something stops it, and say what, as summary.json does."""
 
-    def point(self) -> Snapshot:
-        """The last whole step, even after a halt in the middle of one."""
+    def snapshot(self) -> Snapshot:
+        """As of the last whole step, even after a stop in the middle of one."""
 
 
-def optimizer_class(name: str) -> type[Optimizer]:
-    module, attribute = OPTIMIZERS[name]
-    return getattr(importlib.import_module(f"nnrun.training.optimizers.{module}"), attribute)  # type: ignore[no-any-return]
+def solver_class(optimizer: str) -> type[Solver]:
+    if optimizer in STEP_OPTIMIZERS:
+        return GradientDescent
+    module, _, name = FULL_BATCH_OPTIMIZERS[optimizer].solver.partition(":")
+    found: type[Solver] = getattr(importlib.import_module(f"nnrun.training.optimizers.{module}"), name)
+    return found
 
 
 def train_restart(setup: TrainingSetup, start: int | RestartState, bus: EventBus, threads: int) -> RestartState:
@@ -46,35 +45,44 @@ def train_restart(setup: TrainingSetup, start: int | RestartState, bus: EventBus
     state = replace(start.copy(), stopped="")
     with np.errstate(all="ignore"):  # a blown-up network is dealt with, not warned of
         loop = TrainingLoop(setup, state, bus, threads)
-        optimizer = optimizer_class(setup.settings.optimizer)(loop)
+        solver = solver_class(setup.settings.optimizer)(loop)
         try:
-            state.stopped = optimizer.run()
+            state.stopped = solver.run()
         except StoppedError:
             state.stopped = "interrupted"
         except DivergedError as error:
-            state.stopped, state.diagnosis = "diverged", str(error)
-        state.point = optimizer.point()
-        if state.finished:
-            state.good, state.point = None, replace(state.point, moments={})
-        if state.stopped != "diverged":
-            _assess(loop, state)
+            state.stopped = "diverged"
+            state.diagnosis = str(error)
+        state.point = solver.snapshot()
+        if state.finished:  # it will never resume
+            state.good = None
+            state.point = replace(state.point, moments={})
+        if not state.diverged:
+            state.loss = _ranking_loss(setup, state)
+            if state.finished and setup.settings.restarts > 1:  # a lone restart's metrics are the model's
+                state.metrics = _metrics(loop)
     return state
 
 
-def _assess(loop: TrainingLoop, state: RestartState) -> None:
-    """Find the loss by which the restart ranks and, if it is one of several, its metrics."""
-    setup, point = loop.setup, state.point
-    last = dict(zip(HISTORY_COLUMNS, state.history[-len(HISTORY_COLUMNS) :], strict=False))
-    ranking = "validation_loss" if "validation" in setup.splits else "loss"
-    loss = last.get(ranking, math.nan) if point.best is None else point.best_loss
-    state.loss = math.inf if math.isnan(loss) else loss
-    if setup.settings.restarts > 1 and state.finished:
-        loop.workspace.parameters[:] = state.kept
-        loop.workspace.ignore_stop_flag()
-        for name, split in setup.splits.items():
-            state.metrics |= split_columns(name, measure(setup.blank_model, loop.outputs(name)[1], split.truth))
+def _ranking_loss(setup: TrainingSetup, state: RestartState) -> float:
+    if state.point.best is None:
+        loss = logged_value(state.history, "validation_loss" if "validation" in setup.splits else "loss")
+    else:
+        loss = state.point.best_loss
+    return math.inf if math.isnan(loss) else loss
+
+
+def _metrics(loop: TrainingLoop) -> dict[str, float]:
+    loop.workspace.parameters[:] = loop.state.kept
+    loop.workspace.ignore_stop_flag()
+    columns: dict[str, float] = {}
+    for name, split in loop.setup.splits.items():
+        _, outputs = loop.evaluator.loss_and_outputs(name)
+        columns |= split_columns(name, measure(loop.setup.untrained_model, outputs, split.truth))
+    return columns
 
 
 def split_columns(split: str, metrics: Metrics) -> dict[str, float]:
     """A split's metrics under their names in restarts.csv."""
-    return {key if split == "train" else f"{split}_{key}": value for key, value in scalars(metrics).items()}
+    prefix = "" if split == "train" else f"{split}_"
+    return {prefix + name: value for name, value in scalars(metrics).items()}

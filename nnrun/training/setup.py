@@ -1,4 +1,4 @@
-"""A network with its rows, ready to train here or in another process."""
+"""All that training needs, in a form that can go to another process: the model's spec, the settings and the rows."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -8,10 +8,8 @@ import numpy as np
 
 from nnrun import limits
 from nnrun.arrays import Array
-from nnrun.data import cells
 from nnrun.data.dataset import Rows
-from nnrun.data.encoder import Encoder
-from nnrun.data.roles import Roles
+from nnrun.data.row_weights import balancing_weights, given_weights
 from nnrun.data.splits import Splitter
 from nnrun.engine.codegen.cache import load_entry
 from nnrun.engine.runtime.network import PRECISIONS
@@ -21,16 +19,22 @@ from nnrun.engine.runtime.workspace import EncodedRows
 from nnrun.errors import DataError
 from nnrun.model import Model
 from nnrun.network.topology import Topology
-from nnrun.training.model_spec import LoadedInputs, ModelSpec
+from nnrun.training.loading import LoadedInputs
+from nnrun.training.model_spec import ModelSpec
 from nnrun.training.settings import ResolvedSettings, resolve_settings
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    numbers: Array
-    raw: Array
-    truth: Array
-    weights: Array
+    """Labelled rows as numbers, before the encoder's scaling."""
+
+    numbers: Array  # each row's 1-based number in its file
+    raw: Array  # rows x input columns
+    truth: Array  # rows x targets: numbers in the file's units, and class indexes
+    weights: Array  # by row
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
     def take(self, rows: Array) -> "Split":
         return Split(self.numbers[rows], self.raw[rows], self.truth[rows], self.weights[rows])
@@ -42,9 +46,10 @@ class TrainingSetup:
     spec: ModelSpec
     settings: ResolvedSettings
     splits: dict[str, Split]
-    splitter: Splitter  # of the training rows
+    splitter: Splitter  # cuts the training rows into folds
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached, which holds addresses in this process."""
         return TrainingSetup, tuple(getattr(self, field.name) for field in fields(self))
 
     @property
@@ -57,8 +62,9 @@ class TrainingSetup:
 
     @cached_property
     def encoded(self) -> dict[str, EncodedRows]:
+        """By split, the rows as the kernels read them."""
         encoder, dtype = self.spec.encoder, self.program.dtype
-        rows = sum(len(split.raw) for split in self.splits.values())
+        rows = sum(map(len, self.splits.values()))
         if rows * (self.topology.inputs + len(self.topology.outputs)) * dtype.itemsize > limits.WORKING_BYTES:
             raise DataError(
                 f"With {self.topology.inputs:,} inputs, the encoded rows are past the limit of "
@@ -66,9 +72,9 @@ class TrainingSetup:
             )
         return {
             name: EncodedRows(
-                encode(encoder.inputs.coding, split.raw, dtype),
-                np.ascontiguousarray(encoder.goals(split.truth), dtype),
-                (split.weights / (split.weights.mean() or 1)).astype(dtype),
+                inputs=encode(encoder.inputs.coding, split.raw, dtype),
+                targets=np.ascontiguousarray(encoder.neuron_targets(split.truth), dtype),
+                weights=(split.weights / (split.weights.mean() or 1)).astype(dtype),
             )
             for name, split in self.splits.items()
         }
@@ -84,67 +90,42 @@ class TrainingSetup:
         return changed
 
     def decays(self) -> Array:
-        """What each parameter's square counts for in the penalty."""
-        tuned = self.settings.training.l2 == "auto"
-        return self.topology.hub_weighted() if tuned else self.topology.penalised.astype(np.float64)
+        """By parameter, the factor of its square in the L2 penalty."""
+        is_tuned = self.settings.training.l2 == "auto"
+        return self.topology.hub_weighted() if is_tuned else self.topology.penalised.astype(np.float64)
 
     def start_values(self, restart: int) -> Array:
+        """`restart` counts from 0."""
         return self.spec.start_values(self.settings.seed, restart)
 
     @cached_property
-    def blank_model(self) -> Model:
-        """With no parameters: it only scores outputs."""
+    def untrained_model(self) -> Model:
+        """One with no parameters, which can only score outputs."""
         return self.model(np.zeros((1, 0), self.program.dtype))
 
     def model(self, members: Array) -> Model:
-        spec = self.spec
-        return Model(self.name, spec.encoder, self.topology, members, spec.losses, self.settings.tolerance)
+        """`members` is networks x parameters."""
+        return Model(self.name, self.spec.encoder, self.topology, members, self.spec.losses, self.settings.tolerance)
 
 
 def make_setup(loaded: LoadedInputs, spec: ModelSpec, rows: dict[str, Rows], train_positions: Array) -> TrainingSetup:
-    """`train_positions` say where the training rows are in the dataset."""
+    """`rows` are by split, the training rows first. `train_positions` say where those are in the dataset."""
+    dataset, encoder = loaded.dataset, spec.encoder
     splits: dict[str, Split] = {}
-    for name, own in rows.items():
-        truth = spec.encoder.truth(own.labels)
-        if name == "train" and spec.encoder.of_unseen_class(truth).any():
-            raise DataError(f"{own.labels.source}: it has a class that the `start_from` model lacks. Train afresh.")
-        weights = _weights(loaded, own, required=name == "train")
-        if loaded.dataset.roles.balanced:
-            weights = weights * _balancing(spec.encoder, truth, splits["train"].truth if splits else truth)
-        splits[name] = Split(own.numbers, spec.encoder.raw(own.features), truth, weights)
-    settings = resolve_settings(loaded.settings, spec, {name: len(own) for name, own in rows.items()})
-    splitter = loaded.dataset.splitter.take(train_positions)
-    return TrainingSetup(loaded.settings.name or "network", spec, settings, splits, splitter)
-
-
-def _weights(loaded: LoadedInputs, rows: Rows, required: bool) -> Array:
-    table, roles = rows.features, loaded.dataset.roles
-    column = _weight_column(roles, loaded.dataset.rows, rows)
-    if column is None:
-        return np.ones(len(rows)) if table.row_weights is None else table.row_weights
-    weights = cells.numbers(table, column)
-    if not (usable := weights >= 0).all():
-        raise DataError(
-            f"{table.place(int(usable.argmin()), column)}: a weight must be a number of 0 or more. Correct it."
-        )
-    if required and not weights.any():
-        raise DataError(f"{table.source}, column '{table.names[column]}': every weight is 0. Give some rows a weight.")
-    return weights
-
-
-def _weight_column(roles: Roles, training_file: Rows, rows: Rows) -> int | None:
-    """A file of held-out rows need not have one."""
-    if roles.weight is None:
-        return None
-    return cells.locate(rows.features, [training_file.features.names[roles.weight]])[0]
-
-
-def _balancing(encoder: Encoder, truth: Array, training_truth: Array) -> Array:
-    """Row weights that give each class the same total in the training rows: the mean of these over the targets."""
-    each = []
-    for target, own, trained in zip(encoder.targets, truth.T, training_truth.T, strict=True):
-        if target.classes:
-            counts = np.bincount(trained.astype(np.int64), minlength=len(target.classes))
-            weights = len(trained) / np.count_nonzero(counts) / np.maximum(counts, 1)
-            each.append(np.append(weights, 1)[own.astype(np.int64)])  # an unseen class, -1, weighs 1
-    return np.asarray(np.mean(each, axis=0))
+    for name, split_rows in rows.items():
+        truth = encoder.truth(split_rows.labels)
+        if name == "train" and encoder.of_unseen_class(truth).any():
+            source = split_rows.labels.source
+            raise DataError(f"{source}: it has a class that the `start_from` model lacks. Train afresh.")
+        weights = given_weights(dataset, split_rows, is_training=name == "train")
+        if dataset.roles.balanced:
+            training_truth = truth if name == "train" else splits["train"].truth
+            weights = weights * balancing_weights(encoder.targets, truth, training_truth)
+        splits[name] = Split(split_rows.numbers, encoder.raw(split_rows.features), truth, weights)
+    return TrainingSetup(
+        name=loaded.settings.name or "network",
+        spec=spec,
+        settings=resolve_settings(loaded.settings, spec, len(splits["train"])),
+        splits=splits,
+        splitter=dataset.splitter.take(train_positions),
+    )

@@ -1,61 +1,63 @@
-"""All that one restart has come to. A checkpoint stores it, and recovery goes back to an earlier one."""
+"""How far training has come: one moment, one restart, and a whole run. A checkpoint stores all three."""
 
-import array
 import math
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.events import Epoch, Recovery
+from nnrun.events import Recovery
 from nnrun.results import Curves
-
-HISTORY_COLUMNS = [column.name for column in fields(Epoch)][1:]
-
-
-def numbers() -> "array.array[float]":
-    return array.array("d")
+from nnrun.training.history import Series, empty_series, history_rows
 
 
 @dataclass
 class Snapshot:
-    """A moment of training. Its arrays are never changed in place."""
+    """All that an optimizer needs to go on from one moment. Its arrays are never changed in place."""
 
     parameters: Array
-    epoch: int = 0  # finished
+    epoch: int = 0  # how many are finished
     step: int = 0
     history_rows: int = 0
     moments: dict[str, Array] = field(default_factory=dict)  # the optimizer's arrays
-    figures: dict[str, float] = field(default_factory=dict)  # and its numbers
-    best: Array | None = None  # the parameters to keep, if not the last
+    figures: dict[str, float] = field(default_factory=dict)  # the optimizer's single numbers
+    # The parameters of the epoch with the lowest validation loss, if those are to be kept:
+    best: Array | None = None
     best_loss: float = math.inf
     best_epoch: int = 0
-    mark_loss: float = math.inf  # the last loss that counted as an improvement
+    # The last loss that `stop.patience` counted as an improvement:
+    mark_loss: float = math.inf
     mark_epoch: int = 0
 
 
 @dataclass
 class RestartState:
+    """The training of one network from one set of start values."""
+
     restart: int  # from 1
     point: Snapshot
-    good: Snapshot | None = None  # where recovery would go back to, if not the start
-    history: "array.array[float]" = field(default_factory=numbers)  # rows of HISTORY_COLUMNS, NaN for none
-    step_losses: "array.array[float]" = field(default_factory=numbers)
+    good: Snapshot | None = None  # where a recovery would go back to; None for the start
+    history: Series = field(default_factory=empty_series)
+    step_losses: Series = field(default_factory=empty_series)
     recoveries: list[Recovery] = field(default_factory=list)
     seconds: float = 0.0
     # Once it has ended:
-    stopped: str = ""
+    stopped: str = ""  # as in summary.json
     loss: float = math.inf  # by which it is ranked
-    diagnosis: str = ""
-    metrics: dict[str, float] = field(default_factory=dict)
+    diagnosis: str = ""  # why it diverged
+    metrics: dict[str, float] = field(default_factory=dict)  # its columns of restarts.csv
 
     @property
     def finished(self) -> bool:
         return self.stopped not in ("", "interrupted")
 
     @property
+    def diverged(self) -> bool:
+        return self.stopped == "diverged"
+
+    @property
     def kept(self) -> Array:
+        """The parameters that it gives to the model."""
         return self.point.parameters if self.point.best is None else self.point.best
 
     @property
@@ -63,34 +65,42 @@ class RestartState:
         return self.point.epoch if self.point.best is None else self.point.best_epoch
 
     def copy(self) -> "RestartState":
+        """One that further training does not change."""
         return replace(
-            self, point=replace(self.point), history=self.history[:], step_losses=self.step_losses[:],
+            self,
+            point=replace(self.point),
+            history=self.history[:],
+            step_losses=self.step_losses[:],
             recoveries=self.recoveries[:],
-        )  # fmt: skip
+        )
 
-    def outline(self) -> "RestartState":
-        """Only what restarts.csv needs."""
-        point = Snapshot(np.zeros(0), self.point.epoch, self.point.step)
-        return replace(self, point=point, good=None, history=numbers(), step_losses=numbers())
+    def without_arrays(self) -> "RestartState":
+        """Only what restarts.csv needs, for a restart that will not be in the model."""
+        counts = Snapshot(np.zeros(0), self.point.epoch, self.point.step)
+        return replace(self, point=counts, good=None, history=empty_series(), step_losses=empty_series())
 
     def curves(self) -> Curves:
-        losses = np.array(self.step_losses) if self.step_losses else None
-        return Curves(history_rows(self.history), self.recoveries, self.kept_epoch, losses)
+        step_losses = np.array(self.step_losses) if self.step_losses else None
+        return Curves(history_rows(self.history), self.recoveries, self.kept_epoch, step_losses)
 
 
-def history_columns(history: "array.array[float]") -> dict[str, Array]:
-    """The columns that hold anything, after the five that history.csv always has."""
-    matrix = np.array(history).reshape(-1, len(HISTORY_COLUMNS))
-    columns = dict(zip(HISTORY_COLUMNS, matrix.T, strict=True))
-    columns |= {name: columns[name].astype(np.int64) for name in ("epoch", "step")}
-    return {name: values for at, (name, values) in enumerate(columns.items()) if at < 5 or not np.isnan(values).all()}
+@dataclass
+class RunState:
+    """All restarts that have begun."""
 
+    states: dict[int, RestartState] = field(default_factory=dict)  # by restart
+    l2: float | None = None  # once trial runs have chosen it
+    seconds: float = 0.0
 
-def history_rows(history: "array.array[float]") -> list[dict[str, Any]]:
-    columns = history_columns(history)
-    lists = [[None if math.isnan(value) else value for value in values.tolist()] for values in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+    def ranked(self) -> list[RestartState]:
+        """Best first, and those that diverged last."""
+        return sorted(self.states.values(), key=lambda state: (state.diverged, state.loss, state.restart))
 
+    def kept(self, keep: int) -> list[RestartState]:
+        """The best `keep` of those that have usable parameters."""
+        finite = [state for state in self.ranked() if not state.diverged and np.isfinite(state.kept).all()]
+        # A network may have no parameters at all, so the history tells it from `without_arrays`.
+        return [state for state in finite if len(state.kept) or len(state.history)][:keep]
 
-def log_epoch(history: "array.array[float]", epoch: Epoch) -> None:
-    history.extend([math.nan if value is None else value for value in vars(epoch).values()][1:])
+    def has_finished(self, restarts: int) -> bool:
+        return sum(state.finished for state in self.states.values()) == restarts

@@ -1,82 +1,110 @@
-"""`l2: auto` for the optimizers other than `lm`: trial runs, judged on held-out parts of the training rows."""
+"""`l2: auto` by trial runs, judged on the validation rows or on folds of the training rows."""
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nnrun.config.schema import StopConfig
+from nnrun.engine.runtime.workspace import Workspace
 from nnrun.events import Progress
-from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
+from nnrun.formulas.optimizers import OPTIMIZERS
 from nnrun.training import costs
 from nnrun.training.event_bus import EventBus
-from nnrun.training.loop import TrainingLoop
 from nnrun.training.parallel.workers import Workers, spread_tasks
 from nnrun.training.restart import train_restart
 from nnrun.training.settings import ResolvedSettings
 from nnrun.training.setup import Split, TrainingSetup
-from nnrun.training.state import RestartState, Snapshot
 
-STRENGTHS = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # l2 times the number of rows
+STRENGTHS = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # from next to no penalty to a nearly constant answer
 FOLDS = 5
-LEAST_ROWS = 10
-ENOUGH_JUDGES = 3000  # held-out rows
-TRIAL_BUDGET = 2.5  # in the seconds of `costs`
+FOLD_SALT = 3  # makes these folds differ from the other cuts of the same seed
+LEAST_ROWS = 10  # two for each fold
+ENOUGH_HELD_OUT_ROWS = 3000  # more would seldom change the choice
+TRIAL_SECONDS = 2.5  # for all trials, in the nominal seconds of `costs`
+MOST_TRIAL_STEPS = 50_000
 
 
-def _shortened(settings: ResolvedSettings) -> ResolvedSettings:
-    """Half the steps, in two epochs, since nobody reads a trial's history."""
-    plain = replace(settings, restarts=1, stop=StopConfig(), record="epoch")
-    if settings.optimizer in FULL_BATCH_OPTIMIZERS:
-        return plain
-    return replace(
-        plain, epochs=2, steps_per_epoch=min(math.ceil(settings.epochs * settings.steps_per_epoch / 4), 25_000)
-    )
-
-
-def _cuts(setup: TrainingSetup, settings: ResolvedSettings) -> list[tuple[Split, Split]]:
-    """Rows to train on, and rows to judge by. The test rows are never among them."""
-    train, rows = setup.splits["train"], len(setup.splits["train"].raw)
-    if "validation" in setup.splits:
-        return [(train, setup.splits["validation"])]
-    if settings.optimizer in FULL_BATCH_OPTIMIZERS:
-        step = costs.iteration_cost(setup.topology, rows, settings.optimizer)
-    else:
-        step = costs.step_cost(setup.topology, settings.batch)
-    affordable = TRIAL_BUDGET / (len(STRENGTHS) * step * max(settings.epochs * settings.steps_per_epoch, 1))
-    count = max(min(int(affordable), math.ceil(ENOUGH_JUDGES * FOLDS / rows)), 1)
-    folds = setup.splitter.folds(np.arange(rows), FOLDS, salt=3) if rows >= LEAST_ROWS else []
-    usable = [(staying, held) for staying, held in reversed(folds) if len(staying) and len(held)]
-    return [(train.take(staying), train.take(held)) for staying, held in usable[:count]]
-
-
-def _try(trials: list[TrainingSetup], task: tuple[int, float], bus: EventBus, threads: int) -> float:
-    """The held-out loss after a trial run."""
-    fold, strength = task
-    setup = trials[fold].with_l2(strength / len(trials[fold].splits["train"].raw))
-    silent = EventBus(stop_flag=bus.stop_flag)
-    silent.deadline = bus.deadline
-    state = train_restart(setup, fold + 1, silent, threads)
-    if state.stopped in ("diverged", "interrupted"):
-        return math.inf
-    with np.errstate(all="ignore"):
-        loss = TrainingLoop(setup, RestartState(0, Snapshot(state.kept)), EventBus(), threads).measure("judge")[0]
-    return loss if math.isfinite(loss) else math.inf
+class Trial(NamedTuple):
+    fold: int
+    strength: float
 
 
 def tune_l2(setup: TrainingSetup, workers: Workers, bus: EventBus) -> float:
-    rows, settings = len(setup.splits["train"].raw), _shortened(setup.settings)
-    trials = [
-        replace(setup, settings=settings, splits={"train": own, "judge": held}) for own, held in _cuts(setup, settings)
+    """The `l2` at the strength with the lowest mean held-out loss."""
+    settings = _shortened(setup.settings)
+    folds = [
+        replace(setup, settings=settings, splits={"train": fitted, "held_out": held_out})
+        for fitted, held_out in _folds(setup, settings)
     ]
-    if not (trials and setup.settings.epochs):
-        return STRENGTHS[0] / rows
-    tasks = [(fold, strength) for strength in STRENGTHS for fold in range(len(trials))]
-    losses, start = np.full(len(tasks), math.inf), setup.start_values(0)
+    if not (folds and setup.settings.epochs):
+        return _l2_at(setup, STRENGTHS[0])
+
+    trials = [Trial(fold, strength) for strength in STRENGTHS for fold in range(len(folds))]
+    losses = np.full(len(trials), math.inf)
+    start_values = setup.start_values(0)
 
     def receive(index: int, loss: float) -> None:
         losses[index] = loss
-        bus.emit(Progress(0, 0, 0, loss, None, (index + 1) / len(tasks), start, setup.topology), bus.timed)
+        event = Progress(
+            restart=0,
+            epoch=0,
+            step=0,
+            loss=loss,
+            learning_rate=None,
+            done=(index + 1) / len(trials),
+            parameters=start_values,
+            topology=setup.topology,
+        )
+        bus.emit(event, bus.timed)
 
-    spread_tasks(_try, trials, tasks, workers, bus, receive, settings.optimizer in FULL_BATCH_OPTIMIZERS)
-    return STRENGTHS[int(losses.reshape(len(STRENGTHS), -1).mean(axis=1).argmin())] / rows
+    spread_tasks(_held_out_loss, folds, trials, workers, bus, receive, settings.full_batch is not None)
+    by_strength = losses.reshape(len(STRENGTHS), -1).mean(axis=1)
+    return _l2_at(setup, STRENGTHS[int(by_strength.argmin())])
+
+
+def _l2_at(setup: TrainingSetup, strength: float) -> float:
+    return OPTIMIZERS[setup.settings.optimizer].l2_at_strength(strength, len(setup.splits["train"]))
+
+
+def _shortened(settings: ResolvedSettings) -> ResolvedSettings:
+    """One restart with no stopping rule. On batches, half the steps in two epochs: nobody reads a trial's history."""
+    plain = replace(settings, restarts=1, stop=StopConfig(), record="epoch")
+    if settings.full_batch:
+        return plain
+    steps = min(settings.epochs * settings.steps_per_epoch / 2, MOST_TRIAL_STEPS)
+    return replace(plain, epochs=2, steps_per_epoch=math.ceil(steps / 2))
+
+
+def _folds(setup: TrainingSetup, settings: ResolvedSettings) -> list[tuple[Split, Split]]:
+    """As many pairs of rows to train on and rows to judge by as are affordable. Test rows are never among them."""
+    train = setup.splits["train"]
+    if "validation" in setup.splits:
+        return [(train, setup.splits["validation"])]
+    if len(train) < LEAST_ROWS:
+        return []
+    if settings.full_batch:
+        step_cost = costs.iteration_cost(setup.topology, len(train), settings.full_batch)
+    else:
+        step_cost = costs.step_cost(setup.topology, settings.batch)
+    affordable = int(TRIAL_SECONDS / (len(STRENGTHS) * step_cost * settings.planned_steps))
+    needed = math.ceil(ENOUGH_HELD_OUT_ROWS * FOLDS / len(train))
+    # Backwards, so that ordered rows are judged by their latest part first.
+    folds = reversed(setup.splitter.folds(np.arange(len(train)), FOLDS, FOLD_SALT))
+    usable = [(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
+    count = max(min(affordable, needed), 1)
+    return [(train.take(fitted), train.take(held_out)) for fitted, held_out in usable[:count]]
+
+
+def _held_out_loss(folds: list[TrainingSetup], trial: Trial, bus: EventBus, threads: int) -> float:
+    setup = folds[trial.fold].with_l2(_l2_at(folds[trial.fold], trial.strength))
+    silent_bus = EventBus(stop_flag=bus.stop_flag)
+    silent_bus.deadline = bus.deadline
+    state = train_restart(setup, trial.fold + 1, silent_bus, threads)
+    if state.diverged or not state.finished:
+        return math.inf
+    workspace = Workspace(setup.program, setup.spec.losses, threads)
+    workspace.parameters[:] = state.kept
+    loss = workspace.measure(setup.encoded["held_out"])[0]
+    return loss if math.isfinite(loss) else math.inf

@@ -11,7 +11,7 @@ ONE_EPOCH = {"epochs": 1}
 
 
 def goals(run):
-    return run.model.encoder.goals(run.scored["train"].truth)
+    return run.model.encoder.neuron_targets(run.scored["train"].truth)
 
 
 def test_numbers_and_classes_together():

@@ -1,11 +1,12 @@
 """Each optimizer against a plain NumPy version of it, or a closed form."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import nnrun
 from nnrun.training.batches import plan_at
-from nnrun.training.settings import ResolvedSettings
 from tests.support.jobs import TANH, smooth_rows, train
 from tests.support.topologies import structured
 
@@ -185,9 +186,7 @@ def test_a_saved_model_predicts_the_same_bits(optimizer, tmp_path):
 
 @pytest.mark.parametrize("sampling", ["shuffle", "random", "ordered"])
 def test_samplings(sampling):
-    settings = ResolvedSettings(
-        0, 0, "sgd", 1, 0, 1, 1, "single", None, None, "epoch", None, [], batch=4, sampling=sampling
-    )
+    settings = SimpleNamespace(seed=0, batch=4, sampling=sampling, schedule="constant", planned_steps=3)
     window = plan_at(0, 10, settings, 1, rate=0.1)
     sizes, (first, second) = np.diff(window.bounds[:7]).tolist(), window.order[:20].reshape(2, 10).tolist()
     assert sizes == ([4] * 6 if sampling == "random" else [4, 4, 2] * 2)

@@ -14,7 +14,8 @@ from nnrun.errors import counted
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.rewiring import swappable_wirings
 from nnrun.network.topology import Topology
-from nnrun.training.model_spec import LoadedInputs, ModelSpec
+from nnrun.training.loading import LoadedInputs
+from nnrun.training.model_spec import ModelSpec
 
 CONTROLS = ("rewired", "dense", "linear")
 DENSE_WIDTHS = (8, 64)  # the least and the most: wide enough to be a fair rival, and small enough to be quick

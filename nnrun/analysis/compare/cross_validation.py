@@ -13,10 +13,12 @@ from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.rewiring import rewire
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
 from nnrun.training.event_bus import EventBus
-from nnrun.training.fitting import RunState, fit, make_model
-from nnrun.training.model_spec import LoadedInputs, ModelSpec, make_model_spec
+from nnrun.training.fitting import fit, make_model
+from nnrun.training.loading import LoadedInputs
+from nnrun.training.model_spec import ModelSpec, make_model_spec
 from nnrun.training.parallel.workers import Workers, spread_tasks
 from nnrun.training.setup import TrainingSetup, make_setup
+from nnrun.training.state import RunState
 
 INNER_VALIDATION_FRACTION = 0.2  # held out inside a fold, in place of a validation file
 REWIRING_SALT = 5  # makes the rewiring's random numbers differ from the others of the same seed

@@ -1,124 +1,141 @@
 """Lowers each form of layer (groups, conv, pool, graph) to blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nnrun.arrays import concatenated_ranges
-from nnrun.config import schema
+from nnrun.arrays import Array, concatenated_ranges
 from nnrun.config.mistakes import KeyPath
 from nnrun.config.references import ranges_text
+from nnrun.config.schema import GroupConfig, LayerConfig
 from nnrun.data.edges import Edges
-from nnrun.data.placement import Part
+from nnrun.data.output_layout import OutputSegment
 from nnrun.network.builder.assembly import Assembly
-from nnrun.network.builder.graph import sort_graph
+from nnrun.network.builder.graph import SortedGraph, sort_graph
 from nnrun.network.builder.sources import Source
 from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling, Window
 
 
 @dataclass(frozen=True)
 class Lowered:
+    """What a layer shows to the layers after it."""
+
     neurons: Neurons
     shape: tuple[int, ...]
-    names: dict[str, range] = field(default_factory=dict)
-    guessed: bool = False
-    graph: dict[str, Any] = field(default_factory=dict)
+    names: dict[str, range] = field(default_factory=dict)  # of its groups or output nodes, as link numbers from 0
+    guessed: bool = False  # after a mistake, its size is a guess
+    graph: dict[str, Any] = field(default_factory=dict)  # how a graph's names matched
 
 
-def _run(start: int, stop: int) -> Neurons:
+class PlacedGroup(NamedTuple):
+    config: GroupConfig
+    path: KeyPath
+    source: Source
+    segments: list[OutputSegment]  # a block each; none after a mistake
+
+
+class _Links(NamedTuple):
+    neurons: Neurons
+    description: str
+    guessed: bool
+
+
+def _neuron_range(start: int, stop: int) -> Neurons:
     return np.arange(start, stop, dtype=np.int32)
 
 
 def placeholder(assembly: Assembly, path: KeyPath) -> Lowered:
     """Stands in for a layer with a mistake, so that the later ones can be checked."""
-    block = assembly.add(schema.GroupConfig(), path, LinkList.of_group(_run(0, 1), 1), True)
-    return Lowered(_run(block.first, assembly.size), (1,), guessed=True)
+    block = assembly.add(GroupConfig(), path, LinkList.of_group(_neuron_range(0, 1), 1), guessed=True)
+    return Lowered(_neuron_range(block.first, assembly.size), (1,), guessed=True)
 
 
-def _links(assembly: Assembly, group: schema.GroupConfig, path: KeyPath, source: Source) -> tuple[Neurons, str, bool]:
-    """The neurons that a group reads, those in words, and whether their number is a guess."""
-    if not group.links:
-        return source.neurons, f"{source.title}: all", source.guessed
-    complaints: list[tuple[int, str]] = []
-    picks = source.choices.pick(group.links, lambda *complaint: complaints.append(complaint))
-    for index, message in complaints:
-        reference = group.links[index]
-        if not source.guessed or (isinstance(reference, int) and reference < 1):
-            assembly.mistakes.add((*path, "links", index), message)
-    neurons = source.behind(picks)
-    if not (len(neurons) or complaints or source.guessed):
-        message = "these columns are left out, as ids or free text. List them in `data.inputs` to keep them."
-        assembly.mistakes.add((*path, "links"), message)
-    guessed = source.guessed or bool(complaints) or (*path, "links") in assembly.mistakes.removed
-    return neurons if len(neurons) else _run(0, 1), f"{source.title}: {ranges_text(picks)}", guessed
-
-
-def lower_groups(
-    assembly: Assembly, groups: Sequence[tuple[schema.GroupConfig, KeyPath, Source]], parts: Sequence[list[Part]]
-) -> Lowered:
-    """A group has several `parts` where its targets call for different transfer functions."""
+def lower_groups(assembly: Assembly, groups: Sequence[PlacedGroup]) -> Lowered:
     first = assembly.size
     names: dict[str, range] = {}
-    for (group, path, source), pieces in zip(groups, parts, strict=True):
-        sources, reads, guessed = _links(assembly, group, path, source)
+    for group, path, source, segments in groups:
+        links = _resolve_links(assembly, group, path, source)
         start = assembly.size - first
-        if len(pieces) > 1 and (group.share or isinstance(group.weights, list) or isinstance(group.bias, list)):
+        if len(segments) > 1 and (group.share or isinstance(group.weights, list) or isinstance(group.bias, list)):
             assembly.mistakes.add(path, "its targets need different transfer functions. Write a group for each.")
-        for neurons, transfer in pieces or [(1, "linear")]:
-            wiring = LinkList.of_group(sources, neurons)
-            assembly.add(group, path, wiring, guessed or len(pieces) != 1, transfer=transfer, reads=reads)
+        guessed = links.guessed or len(segments) != 1
+        for neurons, transfer in segments or [OutputSegment(1, "linear")]:
+            wiring = LinkList.of_group(links.neurons, neurons)
+            assembly.add(group, path, wiring, guessed=guessed, transfer=transfer, reads=links.description)
         if group.name in names:
             assembly.mistakes.add((*path, "name"), f"this layer already has a group '{group.name}'. Rename one.")
         elif group.name:
             names[group.name] = range(start, assembly.size - first)
-    return Lowered(_run(first, assembly.size), (assembly.size - first,), names, guessed=not all(parts))
+    is_guessed = not all(group.segments for group in groups)
+    return Lowered(_neuron_range(first, assembly.size), (assembly.size - first,), names, is_guessed)
 
 
-def _window(layer: schema.LayerConfig, source: Source) -> Convolution | Pooling:
+def _resolve_links(assembly: Assembly, group: GroupConfig, path: KeyPath, source: Source) -> _Links:
+    if not group.links:
+        return _Links(source.neurons, f"{source.title}: all", source.guessed)
+    complaints: list[tuple[int, str]] = []
+    picks = source.choices.pick(group.links, lambda index, message: complaints.append((index, message)))
+    for index, message in complaints:
+        reference = group.links[index]
+        is_always_wrong = isinstance(reference, int) and reference < 1
+        if is_always_wrong or not source.guessed:
+            assembly.mistakes.add((*path, "links", index), message)
+    neurons = source.neurons_of(picks)
+    if not (len(neurons) or complaints or source.guessed):
+        message = "these columns are left out, as ids or free text. List them in `data.inputs` to keep them."
+        assembly.mistakes.add((*path, "links"), message)
+    guessed = source.guessed or bool(complaints) or (*path, "links") in assembly.mistakes.removed
+    return _Links(neurons if len(neurons) else _neuron_range(0, 1), f"{source.title}: {ranges_text(picks)}", guessed)
+
+
+def lower_window(assembly: Assembly, layer: LayerConfig, path: KeyPath, source: Source, transfer: str) -> Lowered:
+    wiring = _window_wiring(layer, source)
+    if message := _window_mistake(wiring, source):
+        if not source.guessed:
+            assembly.mistakes.add((*path, layer.form, "size"), message)
+        return placeholder(assembly, path)
+    assembly.require_room(path, neurons=wiring.patches * wiring.width, links=wiring.taps)
+    aggregate = layer.pool.aggregate if layer.pool else layer.aggregate
+    block = assembly.add(
+        layer, path, wiring, guessed=source.guessed, transfer=transfer, aggregate=aggregate, reads=source.title
+    )
+    down, across = wiring.positions
+    shape = (down, across, wiring.channels) if source.is_image else (across, wiring.channels)
+    return Lowered(_neuron_range(block.first, assembly.size), shape, guessed=source.guessed)
+
+
+def _window_wiring(layer: LayerConfig, source: Source) -> Convolution | Pooling:
     """What is not an image is a sequence: an image of height 1."""
-    conv, form = layer.conv, layer.conv or layer.pool
-    assert form
-    is_image = len(source.shape) == 3
-    height, width, channels = source.shape if is_image else (1, *source.shape, 1)[:3]
-    down, across = form.size if isinstance(form.size, list) else (form.size if is_image else 1, form.size)
-    geometry = (source.neurons, (height, width, channels), (down, across), form.stride or across)
-    return Convolution(*geometry, conv.padding == "same", conv.filters) if conv else Pooling(*geometry, padded=False)
+    config = layer.conv or layer.pool
+    assert config
+    height, width, channels = source.shape if source.is_image else (1, *source.shape, 1)[:3]
+    if isinstance(config.size, list):
+        down, across = config.size
+    else:
+        down, across = config.size if source.is_image else 1, config.size
+    shape, size, stride = (height, width, channels), (down, across), config.stride or across
+    if layer.conv:
+        is_padded = layer.conv.padding == "same"
+        return Convolution(source.neurons, shape, size, stride, is_padded, layer.conv.filters)
+    return Pooling(source.neurons, shape, size, stride, padded=False)
 
 
-def _window_misfit(wiring: Window, source: Source) -> str | None:
-    (height, width, _), (down, across) = wiring.shape, wiring.size
-    too_tall = down > height and not (wiring.padded and len(source.shape) == 3)
-    if not too_tall and (across <= width or wiring.padded):
+def _window_mistake(wiring: Window, source: Source) -> str | None:
+    height, width, _ = wiring.shape
+    down, across = wiring.size
+    is_too_tall = down > height and not (wiring.padded and source.is_image)
+    is_too_wide = across > width and not wiring.padded
+    if not (is_too_tall or is_too_wide):
         return None
     window, image = (f"{down} x {across}", f"{height} x {width}") if down > 1 else (across, width)
     return f"a window of {window} does not fit {source.title}, which is {image}. Make it smaller."
 
 
-def lower_window(
-    assembly: Assembly, layer: schema.LayerConfig, path: KeyPath, source: Source, transfer_for: Callable[[int], str]
-) -> Lowered:
-    wiring = _window(layer, source)
-    is_image = len(source.shape) == 3
-    if misfit := _window_misfit(wiring, source):
-        if not source.guessed:
-            assembly.mistakes.add((*path, layer.form, "size"), misfit)
-        return placeholder(assembly, path)
-    assembly.require_room(path, wiring.patches * wiring.width, wiring.taps)
-    aggregate = layer.pool.aggregate if layer.pool else layer.aggregate
-    transfer = transfer_for(wiring.patches * wiring.width)
-    block = assembly.add(
-        layer, path, wiring, source.guessed, transfer=transfer, aggregate=aggregate, reads=source.title
-    )
-    shape = (*wiring.positions, wiring.channels)
-    return Lowered(_run(block.first, assembly.size), shape if is_image else shape[1:], guessed=source.guessed)
-
-
-def lower_graph(
-    assembly: Assembly, layer: schema.LayerConfig, path: KeyPath, source: Source, edges: Edges | None
-) -> Lowered:
+def lower_graph(assembly: Assembly, layer: LayerConfig, path: KeyPath, source: Source, edges: Edges | None) -> Lowered:
+    """A block for each level's inner nodes, and one for its output nodes."""
     assert layer.graph
     if edges is None or source.guessed:
         return placeholder(assembly, path)
@@ -127,24 +144,41 @@ def lower_graph(
     except ValueError as error:
         assembly.mistakes.add((*path, "graph", "edges"), str(error))
         return placeholder(assembly, path)
-    width, first, nodes = layer.graph.neurons, assembly.size, len(graph.names)
-    # Each feeder is a run in this list: the source's neurons, then the graph's own.
-    from_source = graph.feeders < 0
-    link = np.where(from_source, ~graph.feeders, 0)
-    counts = np.where(from_source, source.counts[link], width)
-    assembly.require_room(path, nodes * width, int(counts.sum()))
-    readable = np.concatenate([source.neurons, _run(first, first + nodes * width)])
-    runs = np.where(from_source, source.firsts[link], len(source.neurons) + graph.feeders * width)
-    sources = readable[concatenated_ranges(runs, counts)]
-    starts = np.concatenate([[0], np.cumsum(np.bincount(graph.fed, counts, nodes))]).astype(np.int32)
-    cuts = np.flatnonzero(np.diff(2 * graph.levels + graph.is_output)) + 1
-    for begin, end in pairwise([0, *cuts.tolist(), nodes]):
+
+    width, first = layer.graph.neurons, assembly.size
+    sources, starts = _node_links(assembly, path, graph, source, width)
+    changes = (np.diff(graph.levels) != 0) | np.diff(graph.is_output)
+    for begin, end in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(graph.names)]):
         names = tuple(graph.names[begin:end])
-        wiring = LinkList(sources[starts[begin] : starts[end]], starts[begin : end + 1] - starts[begin], width)
-        labels = tuple(edges.labels.get(name, name) for name in names) if edges.labels else ()
-        level = int(graph.levels[begin])
-        assembly.add(layer, path, wiring, False, name="", reads=source.title, level=level, nodes=names, labels=labels)
+        assembly.add(
+            layer,
+            path,
+            LinkList(sources[starts[begin] : starts[end]], starts[begin : end + 1] - starts[begin], width),
+            guessed=False,
+            name="",
+            reads=source.title,
+            level=int(graph.levels[begin]),
+            nodes=names,
+            labels=tuple(edges.labels.get(name, name) for name in names) if edges.labels else (),
+        )
+
     outputs = np.flatnonzero(graph.is_output)
-    neurons = (first + concatenated_ranges(outputs * width, np.full(len(outputs), width))).astype(np.int32)
-    named = {graph.names[node]: range(at * width, (at + 1) * width) for at, node in enumerate(outputs)}
+    neurons = concatenated_ranges(first + outputs * width, np.full(len(outputs), width)).astype(np.int32)
+    named = {graph.names[node]: range(place * width, (place + 1) * width) for place, node in enumerate(outputs)}
     return Lowered(neurons, (len(neurons),), named, graph=graph.facts)
+
+
+def _node_links(
+    assembly: Assembly, path: KeyPath, graph: SortedGraph, source: Source, width: int
+) -> tuple[Neurons, Array]:
+    """The neurons that the nodes read, end to end; and where each node's start, with the total last."""
+    nodes = len(graph.names)
+    is_from_source = graph.feeders < 0
+    link = np.where(is_from_source, ~graph.feeders, 0)
+    counts = np.where(is_from_source, source.counts[link], width)
+    assembly.require_room(path, neurons=nodes * width, links=int(counts.sum()))
+    # Each feeder is a range of this list: the source's neurons, then the graph's own.
+    readable = np.concatenate([source.neurons, _neuron_range(assembly.size, assembly.size + nodes * width)])
+    firsts = np.where(is_from_source, source.firsts[link], len(source.neurons) + graph.feeders * width)
+    fan_ins = np.bincount(graph.fed, counts, nodes)
+    return readable[concatenated_ranges(firsts, counts)], np.cumsum([0, *fan_ins]).astype(np.int32)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnrun.arrays import Array, concatenated_ranges
 from nnrun.config.references import Choices
+from nnrun.data.inputs import InputEncoder
 from nnrun.network.wiring import Neurons
 
 
@@ -26,15 +27,28 @@ class Source:
     def of_input(cls, shape: Sequence[int], names: Sequence[str] = (), widths: Array | None = None) -> "Source":
         """`shape` is (inputs,), (height, width) or (height, width, channels)."""
         full = (*shape, 1) if len(shape) == 2 else tuple(shape)
-        named = {name: range(at, at + 1) for at, name in enumerate(names)}
+        named = {name: range(link, link + 1) for link, name in enumerate(names)}
         return cls("the input", np.arange(np.prod(full), dtype=np.int32), full, named, widths)
+
+    @classmethod
+    def of_columns(cls, inputs: InputEncoder, link_columns: list[str], shape: tuple[int, ...] | None) -> "Source":
+        """The input of a table. `links` counts `link_columns`, each of which has as many inputs as it is coded by."""
+        by_name = dict(zip(inputs.names, inputs.widths.tolist(), strict=True))
+        widths = np.array([by_name.get(name, 0) for name in link_columns])
+        return cls.of_input(shape or [int(widths.sum())], link_columns, widths)
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
 
     @cached_property
     def counts(self) -> Array:
+        """By link number, how many neurons it stands for."""
         return np.ones(len(self.neurons), np.int64) if self.widths is None else self.widths
 
     @cached_property
     def firsts(self) -> Array:
+        """By link number, the place of its first neuron in `neurons`."""
         firsts: Array = np.cumsum(self.counts) - self.counts
         return firsts
 
@@ -42,19 +56,21 @@ class Source:
     def choices(self) -> Choices:
         return Choices(len(self.counts), self.names, "link", self.title)
 
-    def behind(self, links: Array) -> Neurons:
+    def neurons_of(self, links: Array) -> Neurons:
+        """`links` are link numbers from 0."""
         return self.neurons[
             links if self.widths is None else concatenated_ranges(self.firsts[links], self.counts[links])
         ]
 
 
 def end_to_end(parts: Sequence[Source]) -> Source:
+    """One flat source whose link numbers run through all the parts. Of two equal names, the earlier counts."""
     if len(parts) == 1:
         return parts[0]
     names: dict[str, range] = {}
     start = 0
     for part in parts:
-        names = {name: range(at.start + start, at.stop + start) for name, at in part.names.items()} | names
+        names = {name: range(links.start + start, links.stop + start) for name, links in part.names.items()} | names
         start += len(part.counts)
     neurons = np.concatenate([part.neurons for part in parts])
     widths = np.concatenate([part.counts for part in parts])
