@@ -1,4 +1,4 @@
-"""Write config.schema.json, and the tables of config.md that stand between `generated` comments."""
+"""Write config.schema.json, and the manual's tables that stand between `generated` comments."""
 
 import json
 import re
@@ -6,6 +6,8 @@ from pathlib import Path
 
 from nnrun import limits
 from nnrun.config.schema import json_schema
+from nnrun.formulas.losses import LOSSES
+from nnrun.formulas.optimizers import OPTIMIZERS
 from nnrun.formulas.transfers import TRANSFERS
 
 FOLDER = Path(__file__).parent
@@ -62,6 +64,22 @@ def transfers_table():
     return table(["transfer", "of the neuron's sum x", "range"], [[a, b.replace("*", r"\*"), c] for a, b, c in rows])
 
 
+def optimizers_table():
+    return table(
+        ["`optimizer`", "method", "suits"],
+        [[f"`{name}`", each.method, each.suits] for name, each in OPTIMIZERS.items()],
+    )
+
+
+def losses_table():
+    rows = [
+        [f"`{loss.option}`", loss.formula, f"`{loss.transfer}`" if loss.transfer else "any"]
+        for loss in LOSSES.values()
+        if loss.option
+    ]
+    return table(["`loss`", "of a neuron with the value y and the error e", "its transfer function"], rows)
+
+
 def limit_text(name):
     value = getattr(limits, name)
     if not name.endswith("_BYTES"):
@@ -83,12 +101,16 @@ def pages():
         "Layer": keys_table(sections["LayerConfig"], without=sections["GroupConfig"]["properties"]),
         "transfers": transfers_table(),
         "limits": limits_table(),
+        "optimizers": optimizers_table(),
+        "losses": losses_table(),
     }
-    page = (FOLDER / "config.md").read_text("utf-8")
-    page = GENERATED.sub(lambda match: match[1] + tables.pop(match[2]) + match[3], page)
+    texts = {
+        page: GENERATED.sub(lambda match: match[1] + tables.pop(match[2]) + match[3], page.read_text("utf-8"))
+        for page in (FOLDER / "config.md", FOLDER / "training.md")
+    }
     if tables:
-        raise ValueError(f"config.md has no `generated` comment for: {', '.join(tables)}")
-    return {FOLDER / "config.md": page, FOLDER / "config.schema.json": json.dumps(schema, indent=2) + "\n"}
+        raise ValueError(f"no page has a `generated` comment for: {', '.join(tables)}")
+    return texts | {FOLDER / "config.schema.json": json.dumps(schema, indent=2) + "\n"}
 
 
 if __name__ == "__main__":

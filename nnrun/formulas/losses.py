@@ -23,6 +23,7 @@ LEAST_VARIANCE = 1e-12  # keeps the curvature of a saturated neuron finite
 @dataclass(frozen=True)
 class Loss:
     option: str | None  # the value of `training.loss` that picks it; None if it is for nnrun's own use
+    formula: str  # as the manual shows it, with the error `e = y - target`
     function: LossFormula
     derivative: LossFormula  # by y; but by x where there is a `sum_of`
     # (y, target) to the weight w of each value in the Gauss-Newton matrix, the sum of w * J' J
@@ -76,12 +77,14 @@ def _logit(y: Array, limits: np.finfo[Any]) -> Array:
 LOSSES = {
     "squared": Loss(
         option="squared",
+        formula="`e^2 / 2`",
         function=lambda ops, x, y, target: 0.5 * (y - target) * (y - target),
         derivative=lambda ops, x, y, target: y - target,
         curvature=_flat_curvature,
     ),
     "sigmoid_entropy": Loss(
         option="cross_entropy",
+        formula="`-log(y)` for the later class, and `-log(1 - y)` for the earlier",
         function=lambda ops, x, y, target: target * softplus(ops, -x) + (1 - target) * softplus(ops, x),
         derivative=lambda ops, x, y, target: y - target,
         curvature=lambda y, target: _inverse(y * (1 - y)),
@@ -91,6 +94,7 @@ LOSSES = {
     ),
     "softmax_entropy": Loss(
         option="cross_entropy",
+        formula="`-log(y)` for the neuron of the true class",
         function=lambda ops, x, y, target: -target * x,
         derivative=lambda ops, x, y, target: -target,
         curvature=lambda y, target: _inverse(y),
@@ -100,6 +104,7 @@ LOSSES = {
     ),
     "absolute": Loss(
         option="absolute",
+        formula="`abs(e)`",
         function=lambda ops, x, y, target: abs(y - target),
         derivative=lambda ops, x, y, target: _sign(ops, y - target),
         curvature=_absolute_curvature,
@@ -107,6 +112,7 @@ LOSSES = {
     ),
     "huber": Loss(
         option="huber",
+        formula="`e^2 / 2` up to an error of 1, then `abs(e) - 1/2`",
         function=lambda ops, x, y, target: _clip(ops, y - target) * (y - target - 0.5 * _clip(ops, y - target)),
         derivative=lambda ops, x, y, target: _clip(ops, y - target),
         curvature=lambda y, target: 1 / np.maximum(np.abs(y - target), 1.0),
@@ -114,6 +120,7 @@ LOSSES = {
     # Its gradient is that of the outputs themselves, mixed by `target`: for Jacobians and attributions.
     "probe": Loss(
         option=None,
+        formula="`y * target`",
         function=lambda ops, x, y, target: y * target,
         derivative=lambda ops, x, y, target: target,
         curvature=_flat_curvature,
