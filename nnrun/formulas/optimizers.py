@@ -144,9 +144,20 @@ OPTIMIZERS: dict[str, Optimizer] = {
         momentum=ADAM_BETA1,
         corrected_decay=ADAM_BETA2,
     ),
+    "adamw": StepOptimizer(
+        method="`adam`, but `l2` shrinks the weights directly: `w -= learning_rate * l2 * w`. `l2` defaults to 0.01",
+        suits="the same, with a penalty that is equally strong on every weight",
+        update=_adam,
+        weight_decay=lambda weight, gradient, penalty, rate: (weight - rate * penalty, gradient),
+        momentum=ADAM_BETA1,
+        corrected_decay=ADAM_BETA2,
+        default_l2=0.01,
+        # Adam's steps have size 1 whatever the gradient, so a decay of `l2` holds the weights under 1 / l2.
+        l2_at_strength=lambda strength, rows: strength / 3,
+    ),
     "rmsprop": StepOptimizer(
         method="decay rate 0.99, epsilon 1e-8",
-        suits="the same",
+        suits="the same as `adam`",
         update=_rmsprop,
         rate_factor=0.5,
     ),

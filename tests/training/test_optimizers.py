@@ -11,14 +11,16 @@ from tests.support.jobs import TANH, smooth_rows, train
 from tests.support.topologies import structured
 
 UNSCALED = {"scale": "none"}
-OPTIMIZERS = ["sgd", "adam", "rmsprop", "lbfgs", "lm"]
+OPTIMIZERS = ["sgd", "adam", "adamw", "rmsprop", "lbfgs", "lm"]
 
 
 def reference_steps(net, x, y, optimizer, batch, steps, rate, momentum=0.0, l2=0.0, schedule="constant"):
     velocity, square, starts = np.zeros_like(net.parameters), np.zeros_like(net.parameters), range(0, len(x), batch)
     for step in range(steps):
         rows = slice(starts[step % len(starts)], starts[step % len(starts)] + batch)
-        gradient = net.loss_and_gradient(x[rows], y[rows])[1] + l2 * net.parameters * net.topology.penalised
+        gradient = net.loss_and_gradient(x[rows], y[rows])[1]
+        decay = l2 * net.parameters * net.topology.penalised
+        gradient += 0 if optimizer == "adamw" else decay
         done = step / steps
         now = rate * {"constant": 1, "linear": 1 - done, "cosine": np.cos(np.pi * done / 2) ** 2}[schedule]
         if optimizer == "sgd":
@@ -29,7 +31,7 @@ def reference_steps(net, x, y, optimizer, batch, steps, rate, momentum=0.0, l2=0
         else:
             velocity, square = 0.9 * velocity + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
             change = velocity / (1 - 0.9 ** (step + 1)) / (np.sqrt(square / (1 - 0.999 ** (step + 1))) + 1e-8)
-        net.parameters -= now * change
+        net.parameters -= now * (change + decay if optimizer == "adamw" else change)
 
 
 @pytest.mark.parametrize("batch", [1, 7, 200])
@@ -39,6 +41,7 @@ def reference_steps(net, x, y, optimizer, batch, steps, rate, momentum=0.0, l2=0
         ("sgd", {}),
         ("sgd", {"momentum": 0.8, "l2": 0.1, "schedule": "linear"}),
         ("adam", {"l2": 0.01, "schedule": "cosine"}),
+        ("adamw", {"l2": 0.5, "schedule": "linear"}),
         ("rmsprop", {}),
     ],
 )
