@@ -117,6 +117,15 @@ LOSSES = {
         derivative=lambda ops, x, y, target: _clip(ops, y - target),
         curvature=lambda y, target: 1 / np.maximum(np.abs(y - target), 1.0),
     ),
+    "poisson": Loss(
+        option="poisson",
+        formula="`e - target * log(y / target)`: half the Poisson deviance, for counts",
+        function=lambda ops, x, y, target: y - target - target * (x - ops.log(ops.where(target > 0, target, 1.0))),
+        derivative=lambda ops, x, y, target: y - target,
+        curvature=lambda y, target: _inverse(y),
+        transfer="exp",
+        sum_of=lambda y, limits: np.log(np.maximum(y, float(limits.tiny))),
+    ),
     # Its gradient is that of the outputs themselves, mixed by `target`: for Jacobians and attributions.
     "probe": Loss(
         option=None,
