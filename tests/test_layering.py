@@ -1,4 +1,4 @@
-"""Imports point downwards only, and pyproject.toml declares the packages that are imported."""
+"""Imports point downwards only, and pyproject.toml declares exactly the packages that are imported."""
 
 import ast
 import re
@@ -90,3 +90,8 @@ def test_every_imported_package_is_declared():
     optional = [requirement for extra in USER_EXTRAS for requirement in PROJECT["optional-dependencies"][extra]]
     declared = {normalised(requirement) for requirement in PROJECT["dependencies"] + optional}
     assert imported_distributions() - declared - INSTALLED_BY_AN_EXTRA == set()
+
+
+def test_every_required_package_is_imported():
+    required = {normalised(requirement) for requirement in PROJECT["dependencies"]}
+    assert required - imported_distributions() == set()
