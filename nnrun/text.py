@@ -12,6 +12,7 @@ _ENCODINGS = ["cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le
 
 def encoding_of(raw: bytes, whole: bool = True) -> str | None:
     """The codec that reads `raw`, or None if it is neither Unicode nor Windows-1252. Unless `whole`, it may be cut."""
+    # Asked about valid UTF-8, the library answers Windows-1252 for about 1 in 100 small tables with symbols.
     try:
         codecs.getincrementaldecoder("utf-8")().decode(raw, final=whole)
     except UnicodeDecodeError:
@@ -35,6 +36,6 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def quoted(text: str, most: int = 40) -> str:
+def quoted(text: str, max_length: int = 40) -> str:
     """A value from a file as a message shows it: printable, short and in quotes."""
-    return f"'{printable(text[:most])}{'...' if len(text) > most else ''}'"
+    return f"'{printable(text[:max_length])}{'...' if len(text) > max_length else ''}'"

@@ -1,17 +1,19 @@
-"""Files and Python values to tables. A format's module is imported only when a file needs it."""
+"""Files and Python values to tables, in two steps: a format gives a `RawTable`, and inference gives it types."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from nnrun.data.formats import binary
-from nnrun.data.formats.source import byte_chunks, text_blocks
-from nnrun.data.formats.values import as_table
+from nnrun.data.formats import idx_npy
+from nnrun.data.formats.byte_streams import byte_chunks
+from nnrun.data.formats.python_values import read_values
+from nnrun.data.formats.raw_table import RawTable
+from nnrun.data.formats.text_blocks import text_blocks
+from nnrun.data.inference.column_types import TypeInference
 from nnrun.data.table import ReadHints, Table
 from nnrun.errors import DataError
-
-__all__ = ["as_table", "read_table", "stream_tables"]
 
 _NO_HINTS = ReadHints()
 
@@ -19,34 +21,41 @@ _NO_HINTS = ReadHints()
 def read_table(path: Path, hints: ReadHints = _NO_HINTS) -> Table:
     """The whole of a CSV, ARFF, IDX or NPY file, gzipped or not."""
     try:
-        (table,) = _tables(path, hints, str(path), whole=True)
+        (raw,) = _raw_tables(path, str(path), hints, whole=True)
+        return TypeInference(hints).table(raw)
     except MemoryError:
         raise DataError(f"{path}: does not fit in memory. Use fewer rows or columns.") from None
-    return table
 
 
 def stream_tables(source: Path | BinaryIO, hints: ReadHints, name: str = "standard input") -> Iterator[Table]:
     """The same rows as `read_table` gives, in one table or more of bounded size. `name` is a stream's."""
-    return _tables(source, hints, str(source) if isinstance(source, Path) else name, whole=False)
+    if isinstance(source, Path):
+        name = str(source)
+    return map(TypeInference(hints).table, _raw_tables(source, name, hints, whole=False))
 
 
-def _tables(source: Path | BinaryIO, hints: ReadHints, name: str, whole: bool) -> Iterator[Table]:
-    opened = byte_chunks(source, name)
-    try:
+def as_table(data: Any, source: str, hints: ReadHints = _NO_HINTS) -> Table:
+    """An array, a list, a dict, a data frame or a sparse matrix as a table. An array of numbers is not copied."""
+    if isinstance(data, Table):
+        return data
+    return TypeInference(hints).table(read_values(data, source, hints))
+
+
+def _raw_tables(source: Path | BinaryIO, name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:
+    """Tell the format from the first bytes, and read it: as one table if `whole`, or else in batches of rows."""
+    with closing(byte_chunks(source, name)) as opened:
         head = next(opened, b"")
         chunks = chain([head], opened)
-        if head.startswith(binary.NPY_MAGIC):
-            yield from binary.npy_tables(chunks, name, hints, whole)
-        elif binary.is_idx(head):
-            yield from binary.idx_tables(chunks, name, hints, whole)
+        if idx_npy.is_npy(head):
+            yield from idx_npy.read_npy(chunks, name, hints, whole)
+        elif idx_npy.is_idx(head):
+            yield from idx_npy.read_idx(chunks, name, hints, whole)
         else:
-            yield from _text_tables(text_blocks(chunks, name), name, hints, whole)
-    finally:
-        opened.close()
+            yield from _read_text(text_blocks(chunks, name), name, hints, whole)
 
 
-def _text_tables(blocks: Iterator[bytes], name: str, hints: ReadHints, whole: bool) -> Iterator[Table]:
-    from nnrun.data.formats import arff, delimited
+def _read_text(blocks: Iterator[bytes], name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:
+    from nnrun.data.formats import arff, delimited  # these import Polars, which arrays do without
 
     head = b""
     for block in blocks:
@@ -57,5 +66,5 @@ def _text_tables(blocks: Iterator[bytes], name: str, hints: ReadHints, whole: bo
     if not head.strip():
         raise DataError(f"{name}: is empty. Give a file with rows of data.")
     if arff.is_arff(head, name):
-        return arff.tables(chain([head], blocks), name, hints, whole)
-    return delimited.tables(head, blocks, name, hints, whole)
+        return arff.read_arff(chain([head], blocks), name, hints, whole)
+    return delimited.read_delimited(head, blocks, name, hints, whole)

@@ -1,6 +1,6 @@
-"""What every reader gives: one matrix of cells, with the names and kinds of its columns."""
+"""The result of reading any source, a `Table`, and the `ReadHints` that guide the reading."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Kind = Literal["number", "date", "text", "nominal"]
+SourceFormat = Literal["text", "arff", "idx", "array"]
 
 
 def name_key(name: str) -> str:
@@ -32,9 +33,20 @@ class ReadHints:
     # The training file had decimal commas, so 1.234 may well be 1234.
     decimal_comma: bool = False
 
+    def wanted_kinds(self, names: Sequence[str]) -> dict[int, Kind]:
+        """The kind that `text`, `numbers` or `dates` asks for, by index into `names`."""
+        by_key: dict[str, Kind] = dict.fromkeys(map(name_key, self.text), "text")
+        by_key.update(dict.fromkeys(map(name_key, self.numbers), "number"))
+        by_key.update(dict.fromkeys(map(name_key, self.dates), "date"))
+        if not by_key:
+            return {}
+        return {column: by_key[key] for column, key in enumerate(map(name_key, names)) if key in by_key}
+
 
 @dataclass(frozen=True)
 class Table:
+    """One matrix of cells, with the names and kinds of its columns."""
+
     source: str  # the file's name, for messages
     names: list[str]
     kinds: list[Kind]  # `nominal` is text whose levels the file declares, in order
@@ -49,7 +61,7 @@ class Table:
     lines: NDArray[np.int64] | None = None  # each row's 1-based line in a text file
     has_header: bool = True
     decimal_comma: bool = False
-    format: Literal["text", "arff", "idx", "array"] = "text"
+    format: SourceFormat = "text"
     shape: tuple[int, ...] | None = None  # height, width and maybe channels, where the rows are images
     row_weights: NDArray[np.float64] | None = None  # from an ARFF file
 

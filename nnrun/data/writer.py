@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nnrun.data.formats.formulas import escape_formulas
+from nnrun.data.formats.spreadsheet_escapes import escape_formulas
 
 
 def csv_bytes(columns: Mapping[str, NDArray[Any] | Sequence[Any]], header: bool = True) -> bytes:

@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 
-from nnrun.data.formats import binary
+from nnrun.data.formats import idx_npy
 from nnrun.data.reading import as_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
@@ -43,7 +43,7 @@ def test_idx_keeps_its_element_type(code, kind):
 
 @pytest.mark.parametrize("array", [IMAGES, np.asfortranarray(IMAGES), IMAGES[:, 0, 0], IMAGES > 5])
 def test_npy_in_slices(array, monkeypatch):
-    monkeypatch.setattr(binary, "CHUNK_BYTES", 16)
+    monkeypatch.setattr(idx_npy, "CHUNK_BYTES", 16)
     assert_array_equal(np.concatenate([table.cells for table in tables(npy(array))]), array.reshape(4, -1))
 
 

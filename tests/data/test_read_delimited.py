@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nnrun import limits
-from nnrun.data.formats import source
+from nnrun.data.formats import byte_streams
 from nnrun.data.reading import read_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
@@ -180,7 +180,7 @@ def test_gzip_stops_at_the_limit(read, monkeypatch):
 def test_chunks_give_the_rows_and_lines_of_the_whole(read, monkeypatch, size):
     content = ("a;b\r\n" + '1,5;"é\r\nx"\r\n\r\n;\r\n2;y\r\n' * 20 + ";\r\n" * 30).encode()
     whole = read(content)
-    monkeypatch.setattr(source, "CHUNK_BYTES", size)
+    monkeypatch.setattr(byte_streams, "CHUNK_BYTES", size)
     tables = list(stream_tables(io.BytesIO(content), ReadHints(names=("a", "b"))))
     assert len(tables) > 1
     assert [row for table in tables for row in rows_of(table)] == rows_of(whole)

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from nnrun.data.formats.columns import check_size
+from nnrun.data.formats.raw_table import DeclaredType, check_size
 from nnrun.data.table import Kind
 from nnrun.errors import DataError
 from nnrun.text import quoted
@@ -20,6 +19,7 @@ _KINDS: dict[str, Kind] = {
     "string": "text",
     "date": "date",
 }
+# Fields of Java's SimpleDateFormat as strftime writes them. One letter stands for a run of any other length.
 _JAVA_FIELDS = {
     "yy": "%y",
     "y": "%Y",
@@ -42,16 +42,11 @@ _JAVA_FIELDS = {
 }
 _DEFAULT_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 
-
-@dataclass(frozen=True)
-class Attribute:
-    name: str
-    kind: Kind
-    levels: tuple[str, ...] = ()
-    date_format: str = ""  # as for strftime
+Attribute = tuple[str, DeclaredType]  # its name and its type
 
 
 def unquote(token: str) -> str:
+    """A token's text, without its quotes and escapes."""
     if token[0] not in "'\"":
         return token
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
@@ -64,10 +59,13 @@ def read_header(blocks: Iterator[bytes], source: str) -> tuple[list[Attribute], 
     for block in blocks:
         end = 0
         while end < len(block):
-            start, end = end, block.index(b"\n", end) + 1
+            start = end
+            end = block.index(b"\n", start) + 1
             line += 1
             tokens = [token for token in _TOKEN.findall(block[start:end].decode()) if token[0] != "%"]
-            keyword = tokens[0].lower() if tokens else "@relation"
+            if not tokens:
+                continue
+            keyword = tokens[0].lower()
             if keyword == "@attribute":
                 attributes.append(_attribute(tokens[1:], f"{source}, line {line}"))
                 check_size(source, 0, len(attributes))
@@ -85,7 +83,8 @@ def _attribute(tokens: list[str], place: str) -> Attribute:
     if "'" in tokens or '"' in tokens:
         raise DataError(f"{place}: a quote opens and never closes. Close it or remove it.")
     if len(tokens) > 2 and tokens[1] == "{" and tokens[-1] == "}":
-        return Attribute(unquote(tokens[0]), "nominal", tuple(dict.fromkeys(map(unquote, tokens[2:-1]))))
+        levels = tuple(dict.fromkeys(map(unquote, tokens[2:-1])))
+        return unquote(tokens[0]), DeclaredType("nominal", levels)
     kind = _KINDS.get(tokens[1].lower()) if len(tokens) > 1 else None
     if kind is None:
         raise DataError(
@@ -93,9 +92,9 @@ def _attribute(tokens: list[str], place: str) -> Attribute:
             "has spaces, then numeric, string, date or {value, value, ...}."
         )
     if kind != "date":
-        return Attribute(unquote(tokens[0]), kind)
+        return unquote(tokens[0]), DeclaredType(kind)
     pattern = " ".join(map(unquote, tokens[2:])) or _DEFAULT_DATE
-    return Attribute(unquote(tokens[0]), kind, date_format=_strftime_format(pattern, place))
+    return unquote(tokens[0]), DeclaredType(kind, date_format=_strftime_format(pattern, place))
 
 
 def _strftime_format(pattern: str, place: str) -> str:

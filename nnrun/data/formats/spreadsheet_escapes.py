@@ -13,10 +13,12 @@ def _is_formula(texts: pl.Series) -> pl.Series:
 
 
 def escape_formulas(texts: pl.Series) -> pl.Series:
+    """=A1 becomes '=A1. Numbers and lone signs stay as they are."""
     formula = _is_formula(texts)
     return ("'" + texts).zip_with(formula, texts).alias(texts.name) if formula.any() else texts
 
 
 def restore_formulas(texts: pl.Series) -> pl.Series:
+    """The inverse of `escape_formulas`."""
     marked = texts.str.starts_with("'")
     return texts.str.slice(1).zip_with(marked & _is_formula(texts), texts) if marked.any() else texts

@@ -4,46 +4,51 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Mark = Literal[".", ","]
-Floats = NDArray[np.float64]
+from nnrun.data.formats.raw_table import Floats
+from nnrun.data.formats.text_series import parse_floats
 
-_GAP = "[ '\u2019]"
+DecimalMark = Literal[".", ","]
+
+_GAP = "[ '\u2019]"  # between thousands, as in 1 234 and 1'234
+_THOUSANDS = {".": ",", ",": r"\."}  # by decimal mark
 _EXPONENT = r"([eE][-+]?\d+)?"
 # Digits with a currency, a unit, an accountant's minus, or marks that fit neither convention.
-DECORATED = r"^[-+(]?\p{Sc}? ?-?\d[\d.,\s]*(\p{Sc}|[%)\-]|[\p{L}°][\p{L}/²³]{0,7})?$"
+WITH_UNIT = r"^[-+(]?\p{Sc}? ?-?\d[\d.,\s]*(\p{Sc}|[%)\-]|[\p{L}°][\p{L}/²³]{0,7})?$"
 
 
-def _pattern(mark: Mark) -> str:
-    thousands = "," if mark == "." else r"\."
-    grouped = rf"[1-9]\d{{0,2}}(({thousands}\d{{3}})+|({_GAP}\d{{3}})+)"
+def _pattern(mark: DecimalMark) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(({_THOUSANDS[mark]}\d{{3}})+|({_GAP}\d{{3}})+)"
     return rf"^[-+]?(({grouped}|\d+)([{mark}]\d*)?|[{mark}]\d+){_EXPONENT}$"
 
 
-def plain_numbers(texts: pl.Series, mark: Mark | None = ".") -> Floats:
+def plain_numbers(texts: pl.Series, mark: DecimalMark | None) -> Floats:
     """The quick reading, which knows no thousands marks. NaN where it fails."""
     if mark == ",":
         texts = texts.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
-    return texts.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    return parse_floats(texts)
 
 
-def spelled_numbers(texts: pl.Series, mark: Mark) -> Floats:
+def spelled_numbers(texts: pl.Series, mark: DecimalMark) -> Floats:
     """The full reading, with thousands marks and typographic digits, spaces and signs. NaN where it fails."""
     values = np.full(len(texts), np.nan)
     likely = texts.str.contains(r"^[^\p{L}]*\d([eE][-+]?\d+)?[.,]?$")
     tidy = texts.filter(likely).str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
-    digits = tidy.str.replace_all(f"{_GAP}|[{',' if mark == '.' else '.'}]", "")
+    digits = tidy.str.replace_all(f"{_GAP}|{_THOUSANDS[mark]}", "")
     fits = tidy.str.contains(_pattern(mark)).to_numpy()
     values[likely.to_numpy()] = np.where(fits, plain_numbers(digits, mark), np.nan)
     values[np.isinf(values)] = np.nan
     return values
 
 
-def decimal_mark(texts: pl.Series) -> Mark | None:
+def shown_decimal_mark(texts: pl.Series) -> DecimalMark | None:
     """The decimal mark that the cells show, if they show one and not the other."""
     if not texts.str.contains(",", literal=True).any():
         return "." if texts.str.contains(r"^-?(\d+\.(\d{1,2}|\d{4,})|0\.\d+)$").any() else None
-    point, comma = texts.str.contains(_pattern(".")), texts.str.contains(_pattern(","))
-    shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
-    return None if shows_point == shows_comma else "." if shows_point else ","
+    fits_point = texts.str.contains(_pattern("."))
+    fits_comma = texts.str.contains(_pattern(","))
+    shows_point = (fits_point & ~fits_comma).any()
+    shows_comma = (fits_comma & ~fits_point).any()
+    if shows_point == shows_comma:
+        return None
+    return "." if shows_point else ","

@@ -1,0 +1,108 @@
+"""Dates in any usual spelling to seconds since 1970, by tables of strptime formats. With no zone, a time is UTC."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from nnrun.data.formats.raw_table import Floats
+from nnrun.data.formats.text_series import parse_dates
+
+ISO = "%Y-%m-%d"
+DAY_FIRST = "%d/%m/%Y"
+MONTH_FIRST = "%m/%d/%Y"
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
+    rf"|[12]\d{{3}}-\d\d|\d{{4}}-{_MONTH}-\d\d?"
+    rf"|\d\d?[-/. ]+{_MONTH}[-/., ]+\d\d(?:\d\d)?|{_MONTH}[-. ]+(?:\d\d?[-, ]+)?\d{{4}}"
+)
+_CLOCK = r"\d\d?:[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?\s?(?:[ap]m)?"
+_TIME = rf"(?<clock>{_CLOCK})\s?(?:z|utc|gmt)?(?<zone>[-+]\d\d:?(?:\d\d)?)?"
+DATE_LIKE = rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?<date>{_DATE})(?:(?:t|,? +){_TIME})?$"
+
+# Each table has the shapes of a tidied text, and the format for each: strptime alone would take 24 for a year.
+_DATE_FORMATS = {
+    r"^\d{4}-\d+-\d+$": "%Y-%m-%d",
+    r"^\d{4}-\d+$": "%Y-%m",
+    r"^\d{4}-[a-z]+-\d+$": "%Y-%b-%d",
+    r"^\d\d?-[a-z]+-\d{4}$": "%d-%b-%Y",
+    r"^\d\d?-[a-z]+-\d\d$": "%d-%b-%y",
+    r"^[a-z]+-\d+-\d{4}$": "%b-%d-%Y",
+    r"^[a-z]+-\d{4}$": "%b-%Y",
+}
+_FORMATS_BY_ORDER = {
+    DAY_FIRST: {r"^\d\d?-\d\d?-\d{4}$": "%d-%m-%Y", r"^\d\d?-\d\d?-\d\d$": "%d-%m-%y"},
+    MONTH_FIRST: {r"^\d\d?-\d\d?-\d{4}$": "%m-%d-%Y", r"^\d\d?-\d\d?-\d\d$": "%m-%d-%y"},
+}
+_TIME_FORMATS = {
+    r"^\d+:\d+[-+]": "%H:%M%#z",
+    r"^\d+:\d+:[\d.]+[-+]": "%H:%M:%S%.f%#z",
+    r"^\d+:\d+[ap]m": "%I:%M%p%#z",
+    r"^\d+:\d+:[\d.]+[ap]m": "%I:%M:%S%.f%p%#z",
+}
+_ISO_FORMATS = {r"^.{10}$": ISO, r"^.{19}$": "%Y-%m-%d %H:%M:%S"}
+_DAY_SECONDS = 24 * 60 * 60
+
+
+@dataclass(frozen=True)
+class Dates:
+    seconds: Floats  # NaN where the text is not a date
+    format: str
+    ambiguous: int | None = None  # a text that may be day first or month first, where nothing tells which
+
+
+def read_dates(texts: pl.Series, known_format: str | None, is_binding: bool) -> Dates:
+    """`known_format` settles 01/02/2024. The texts may overrule it, unless it is binding."""
+    # The commonest spelling needs no taking apart, which is the slow step.
+    if texts.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:]{8}Z?)?$").all():
+        seconds = _parse_by_shape(texts.str.strip_suffix("Z").str.replace("T", " ", literal=True), _ISO_FORMATS)
+        if not np.isnan(seconds).any():
+            return Dates(seconds, ISO)
+    parts = texts.str.extract_groups(DATE_LIKE).struct.unnest()
+    days = parts["date"].str.to_lowercase().str.replace_all("[-/., ]+", "-")
+    days = days.str.replace("([a-z]{3})[a-z]*", "${1}")  # january to jan
+    time = _time_of_day(parts["clock"], parts["zone"])
+    seconds = _parse_by_shape(days, _DATE_FORMATS)
+    if known_format and known_format not in (ISO, DAY_FIRST, MONTH_FIRST):
+        seconds = np.where(np.isnan(seconds), parse_dates(texts, known_format), seconds)
+
+    readings = {order: _parse_by_shape(days, formats) for order, formats in _FORMATS_BY_ORDER.items()}
+    counts = {order: int(np.isfinite(values).sum()) for order, values in readings.items()}
+    if not any(counts.values()):
+        return Dates(seconds + time, ISO)
+    order = _order_in(known_format)
+    if counts[DAY_FIRST] != counts[MONTH_FIRST] and not (order and is_binding):
+        order = max(counts, key=counts.__getitem__)
+    if order is None and not parts["date"].str.contains(r"^\d\d?[-/]\d").any():
+        order = DAY_FIRST  # nobody writes the month first with dots
+    differs = np.nan_to_num(readings[DAY_FIRST]) != np.nan_to_num(readings[MONTH_FIRST])
+    ambiguous = int(differs.argmax()) if order is None and differs.any() else None
+    return Dates(np.fmax(seconds, readings[order or DAY_FIRST]) + time, order or ISO, ambiguous)
+
+
+def _order_in(date_format: str | None) -> str | None:
+    match = re.match(r"%([dm]).?%[dm]", date_format or "")
+    if match is None:
+        return None
+    return DAY_FIRST if match[1] == "d" else MONTH_FIRST
+
+
+def _parse_by_shape(texts: pl.Series, formats: dict[str, str]) -> Floats:
+    seconds = np.full(len(texts), np.nan)
+    for shape, date_format in formats.items():
+        if (fits := texts.str.contains(shape).fill_null(False)).any():
+            seconds[fits.to_numpy()] = parse_dates(texts.filter(fits), date_format)
+    return seconds
+
+
+def _time_of_day(clocks: pl.Series, zones: pl.Series) -> Floats:
+    """Seconds after midnight in UTC: 0 where there is no clock time, and NaN where it is impossible."""
+    clocks = clocks.fill_null("0:00").str.to_lowercase().str.replace(r"\s", "").str.replace(",", ".")
+    clocks = clocks.str.replace(r"^0?0(:.*m)$", "12${1}")  # 0:30 AM
+    clocks = clocks.str.replace(r"^((?:1[3-9]|2\d):.*)pm$", "${1}")  # 13:05 PM
+    is_next_day = clocks.str.starts_with("24:").to_numpy()  # meters and timetables end a day at 24:00
+    times = clocks.str.replace("^24:", "0:") + zones.fill_null("+00")
+    return _parse_by_shape(times, _TIME_FORMATS) + np.where(is_next_day, _DAY_SECONDS, 0)
