@@ -74,7 +74,7 @@ def _from_model(file: Path, overrides: Sequence[str], weights: bool) -> _Inspect
 
 def _from_config(file: Path, overrides: Sequence[str], weights: bool) -> _Inspected:
     from nnrun.config.loading import read_config
-    from nnrun.training.loading import load_inputs
+    from nnrun.training.loaded_inputs import load_inputs
     from nnrun.training.model_spec import make_model_spec
 
     config = read_config(file, overrides)

@@ -136,7 +136,7 @@ def _apply_overrides(document: dict[str, Any], overrides: Sequence[str], mistake
     return notes
 
 
-def is_pair(source: Any) -> bool:
+def is_inputs_and_targets(source: Any) -> bool:
     """Whether it is `{inputs: ..., targets: ...}`."""
     return isinstance(source, dict) and source.keys() == {"inputs", "targets"}
 
@@ -157,7 +157,7 @@ def map_paths(settings: Settings, change: Callable[[str], str]) -> None:
     """Replace every file name in `settings`, in place, by `change(name)`."""
 
     def changed(value: Any) -> Any:
-        if is_pair(value):
+        if is_inputs_and_targets(value):
             return {key: changed(item) for key, item in value.items()}
         return change(value) if isinstance(value, str) else value
 

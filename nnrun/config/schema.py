@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from nnrun import limits
-from nnrun.config import values as v
-from nnrun.config.values import Reference
+from nnrun.config import value_parsers as v
+from nnrun.config.value_parsers import Reference
 from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.losses import LOSS_OPTIONS
 from nnrun.formulas.optimizers import OPTIMIZERS

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from nnrun.config.mistakes import Mistakes
 from nnrun.config.references import Choices
 from nnrun.config.schema import DataConfig
-from nnrun.config.values import Reference
+from nnrun.config.value_parsers import Reference
 from nnrun.data.table import Table
 
 _ROLE_KEYS = ("targets", "inputs", "ignore", "categorical", "weight", "split", "shape")

@@ -52,12 +52,12 @@ class StoredSnapshot(Stored):
     step: Count
     history_rows: Count
     moments: dict[str, Vector]
-    figures: dict[str, Number]
+    scalars: dict[str, Number] = Field(alias="figures")
     best: Vector | None
     best_loss: Number
     best_epoch: Count
-    mark_loss: Number
-    mark_epoch: Count
+    improved_loss: Number = Field(alias="mark_loss")
+    improved_epoch: Count = Field(alias="mark_epoch")
 
     def restore(self, parameter_count: int) -> Snapshot:
         for vector in (self.parameters, self.best, *self.moments.values()):
@@ -77,8 +77,8 @@ class StoredRecovery(Stored):
 
 class StoredRestart(Stored):
     restart: int = Field(ge=1)
-    point: StoredSnapshot
-    good: StoredSnapshot | None
+    latest: StoredSnapshot = Field(alias="point")
+    last_good: StoredSnapshot | None = Field(alias="good")
     history: Vector
     step_losses: Vector
     recoveries: list[StoredRecovery]
@@ -89,13 +89,13 @@ class StoredRestart(Stored):
     metrics: dict[str, Number]
 
     def restore(self, parameter_count: int) -> RestartState:
-        check(len(self.history) == self.point.history_rows * len(HISTORY_COLUMNS), "'history' has the wrong size")
+        check(len(self.history) == self.latest.history_rows * len(HISTORY_COLUMNS), "'history' has the wrong size")
         # A finished restart that is not among the best keeps no arrays.
-        is_outline = not len(self.history) and self.stopped not in ("", "interrupted", "diverged")
+        has_no_arrays = not len(self.history) and self.stopped not in ("", "interrupted", "diverged")
         return self.to(
             RestartState,
-            point=self.point.restore(0 if is_outline else parameter_count),
-            good=self.good.restore(parameter_count) if self.good else None,
+            latest=self.latest.restore(0 if has_no_arrays else parameter_count),
+            last_good=self.last_good.restore(parameter_count) if self.last_good else None,
             history=array.array("d", self.history.astype(np.float64).tobytes()),
             step_losses=array.array("d", self.step_losses.astype(np.float64).tobytes()),
             recoveries=[recovery.to(Recovery) for recovery in self.recoveries],
@@ -117,8 +117,8 @@ class StoredRun(Stored):
 def _store_restart(state: RestartState) -> StoredRestart:
     return StoredRestart.of(
         state,
-        point=StoredSnapshot.of(state.point),
-        good=StoredSnapshot.of(state.good) if state.good else None,
+        latest=StoredSnapshot.of(state.latest),
+        last_good=StoredSnapshot.of(state.last_good) if state.last_good else None,
         recoveries=list(map(StoredRecovery.of, state.recoveries)),
     )
 

@@ -159,7 +159,7 @@ def is_run_file(path: Path) -> bool:
 
 
 def is_finished(directory: Path) -> bool:
-    """Whether the run has ended for good: its checkpoint is deleted only when all else is written."""
+    """Whether the run has ended for last_good: its checkpoint is deleted only when all else is written."""
     summary = _read_summary(directory)
     return summary is not None and summary["stopped"] != "interrupted" and not (directory / CHECKPOINT_FILE).exists()
 

@@ -4,7 +4,7 @@ import hashlib
 
 from nnrun.arrays import Array
 from nnrun.scoring.row_hashes import row_hashes
-from nnrun.training.loading import LoadedInputs
+from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.setup import TrainingSetup
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.config.loading import config_text, is_pair, map_paths
+from nnrun.config.loading import config_text, is_inputs_and_targets, map_paths
 from nnrun.config.schema import Settings, TrainingConfig
 from nnrun.data.cells import as_typed
 from nnrun.data.dataset import SPLITS
@@ -24,7 +24,7 @@ def resolved_config(
 
     def as_file_name(source: Any, stem: str) -> Any:
         """`source` as the config will name it. Data in memory gets a file name, and joins `python_data`."""
-        if is_pair(source):
+        if is_inputs_and_targets(source):
             return {key: as_file_name(value, f"{stem}-{key}") for key, value in source.items()}
         if source is None or isinstance(source, str | float):
             return source

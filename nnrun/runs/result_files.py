@@ -12,7 +12,7 @@ from nnrun.errors import OutputError
 from nnrun.files import json_text, write_file
 from nnrun.results import Run
 from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
-from nnrun.scoring.predictions import prediction_columns, with_more
+from nnrun.scoring.predictions import join_columns, prediction_columns
 from nnrun.training.history import history_columns
 from nnrun.training.state import RestartState
 
@@ -48,7 +48,7 @@ def _held_out_predictions(run: Run) -> dict[str, Any]:
     outputs = np.concatenate([scored.member_outputs for scored in held_out.values()])
     truth = np.concatenate([scored.truth for scored in held_out.values()])
     splits = np.repeat(np.array(list(held_out), object), [len(scored.numbers) for scored in held_out.values()])
-    return with_more({"row": numbers, "split": splits}, prediction_columns(run.model, outputs, truth))
+    return join_columns({"row": numbers, "split": splits}, prediction_columns(run.model, outputs, truth))
 
 
 def draw_pictures(run: Run) -> Pictures:

@@ -36,7 +36,7 @@ from nnrun.runs.summary import make_run, summarise, training_settings, without_f
 from nnrun.storage.model_file import MODEL_FILE, model_path, save_model
 from nnrun.training.event_bus import EventBus
 from nnrun.training.fitting import fit, make_model
-from nnrun.training.loading import load_inputs
+from nnrun.training.loaded_inputs import load_inputs
 from nnrun.training.model_spec import make_model_spec
 from nnrun.training.parallel.workers import Workers
 from nnrun.training.setup import make_setup

@@ -38,14 +38,14 @@ def summarise(
     setup: TrainingSetup, run_state: RunState, best: RestartState, data_hashes: dict[str, str], notes: list[str]
 ) -> dict[str, Any]:
     """summary.json, but for the metrics."""
-    tuned_l2 = best.point.figures.get("l2", run_state.l2)
+    tuned_l2 = best.latest.scalars.get("l2", run_state.l2)
     if failed := sum(state.stopped == "diverged" for state in run_state.states.values()):
         notes = [*notes, f"{failed:,} of {len(run_state.states):,} restarts diverged."]
     return {
         "name": setup.name,
         "stopped": best.stopped,
-        "epochs": best.point.epoch,
-        "steps": best.point.step,
+        "epochs": best.latest.epoch,
+        "steps": best.latest.step,
         "kept_epoch": best.kept_epoch,
         "train_seconds": run_state.seconds,
         "recoveries": len(best.recoveries),
@@ -133,7 +133,7 @@ def _restart_rows(run_state: RunState, keep: int, weighted: bool) -> list[dict[s
             "rank": rank,
             "kept": int(state.restart in kept),
             "stopped": state.stopped,
-            "epochs": state.point.epoch,
+            "epochs": state.latest.epoch,
         }
         for rank, state in enumerate(run_state.ranked(), 1)
     ]

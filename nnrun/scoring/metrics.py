@@ -145,9 +145,9 @@ def measure_with_baseline(model: Model, outputs: Array, truth: Array) -> Metrics
     answer = np.hstack([target.ideal(np.array([target.baseline])) for target in model.encoder.targets])
     with np.errstate(all="ignore"):
         baseline = _target_metrics(model, np.broadcast_to(answer, outputs.shape), truth)
-    return measure(model, outputs, truth) | {"baseline": scalars(baseline)}
+    return measure(model, outputs, truth) | {"baseline": scalar_metrics(baseline)}
 
 
-def scalars(metrics: Metrics) -> dict[str, float]:
+def scalar_metrics(metrics: Metrics) -> dict[str, float]:
     """The metrics that are single numbers, without the count of rows."""
     return {key: value for key, value in metrics.items() if isinstance(value, int | float) and key != "rows"}

@@ -33,7 +33,7 @@ def prediction_columns(model: Model, member_outputs: Array, truth: Array | None)
             deviations = member_outputs[:, :, target.span].std(axis=1, ddof=1)
             neurons = decided if target.width > 1 else 0
             columns[f"{target.name}_std"] = deviations[np.arange(len(deviations)), neurons]
-    return columns if truth is None else with_more(columns, _truth_columns(model, outputs, truth))
+    return columns if truth is None else join_columns(columns, _truth_columns(model, outputs, truth))
 
 
 def predict_table(model: Model, table: Table, keep: Sequence[int]) -> tuple[Columns, Surprises]:
@@ -52,7 +52,7 @@ def predict_table(model: Model, table: Table, keep: Sequence[int]) -> tuple[Colu
             elif target.classes and (unseen := values == UNSEEN).any():  # only the file has their names
                 columns[target.name][unseen] = list(map(category_text, cells.as_typed(table, column)[unseen]))
     kept = {table.names[column]: cells.as_typed(table, column) for column in keep}
-    return with_more(kept, columns), encoder.inputs.surprises(raw)
+    return join_columns(kept, columns), encoder.inputs.surprises(raw)
 
 
 def _as_file_values(target: Target, values: Array) -> Array:
@@ -76,10 +76,10 @@ def _truth_columns(model: Model, outputs: Array, truth: Array) -> Columns:
         scores["correct"] = cells.texts_at(["0", "1"], np.where(unlabelled, np.nan, correct))
     elif correct is not None:
         scores["correct"] = correct.astype(np.int64)
-    return with_more(columns, scores)
+    return join_columns(columns, scores)
 
 
-def with_more(columns: Columns, more: Columns) -> Columns:
+def join_columns(columns: Columns, more: Columns) -> Columns:
     """Both sets of columns. A name that is taken, as by a target called `loss`, gets `_2`."""
     joined = dict(columns)
     for name, values in more.items():

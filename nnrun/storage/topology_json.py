@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, assert_never
 
 import numpy as np
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field
 
 from nnrun import limits
 from nnrun.formulas.aggregates import AGGREGATES
@@ -37,13 +37,6 @@ class StoredBlock(Stored):
     residuals: list[Runs]
     nodes: Tuple[str]
     labels: Tuple[str]
-
-    @model_serializer(mode="wrap")
-    def _put_wiring_after_sources(self, dump: SerializerFunctionWrapHandler) -> Any:
-        content = dump(self)
-        for key in ("residuals", "nodes", "labels"):
-            content[key] = content.pop(key)
-        return content
 
 
 class LinkListBlock(StoredBlock):

@@ -36,7 +36,7 @@ class TrainingLoop:
         self.state = state
         self.bus = bus
         self.workspace = Workspace(setup.program, setup.spec.losses, threads, bus.stop_flag)
-        self.workspace.parameters[:] = state.point.parameters
+        self.workspace.parameters[:] = state.latest.parameters
         self.evaluator = Evaluator(setup, self.workspace)
         stop = self.settings.stop
         has_rule = bool(stop.correct_rate or stop.loss is not None or stop.patience)
@@ -46,7 +46,7 @@ class TrainingLoop:
     @property
     def has_begun(self) -> bool:
         """Whether epoch 0, the state before the first step, is recorded."""
-        return self.state.point.history_rows > 0
+        return self.state.latest.history_rows > 0
 
     def require_finite_start(self, loss: float) -> None:
         if not math.isfinite(loss):
@@ -68,7 +68,7 @@ class TrainingLoop:
         validation = self._measure_if_present("validation")
         test = self._measure_if_present("test")
 
-        snapshot = self.state.point
+        snapshot = self.state.latest
         snapshot.epoch = epoch
         snapshot.step = step
         snapshot.history_rows += 1
@@ -97,7 +97,7 @@ class TrainingLoop:
 
     def end_iteration(self, loss: float) -> str:
         """As `end_epoch`, for a full-batch optimizer: its epoch is one step, and it knows the training loss."""
-        epoch = self.state.point.epoch + 1 if self.has_begun else 0
+        epoch = self.state.latest.epoch + 1 if self.has_begun else 0
         if self.rules_read_training_rows and self.settings.stop.correct_rate:
             correct_rate = self.evaluator.measure("train").correct_rate
         else:
@@ -110,7 +110,7 @@ class TrainingLoop:
         return stopped or self.outside_stop()
 
     def report_progress(self, loss: float, rate: float | None) -> None:
-        snapshot = self.state.point
+        snapshot = self.state.latest
 
         def make_event() -> Progress:
             return Progress(
@@ -136,10 +136,10 @@ class TrainingLoop:
         """The present moment, with copies of the optimizer's own arrays and numbers."""
         self.state.seconds = time.monotonic() - self._began
         return replace(
-            self.state.point,
+            self.state.latest,
             parameters=self.workspace.parameters.copy(),
             moments={name: values.copy() for name, values in moments.items()},
-            figures=dict(scalars),
+            scalars=dict(scalars),
         )
 
     def offer_checkpoint(self, make_snapshot: Callable[[], Snapshot]) -> None:
@@ -147,12 +147,12 @@ class TrainingLoop:
 
         def make_state() -> RestartState:
             snapshot = make_snapshot()  # first, since it brings the state's seconds up to date
-            return replace(self.state.copy(), point=snapshot)
+            return replace(self.state.copy(), latest=snapshot)
 
         self.bus.offer_state(self.state.restart, make_state)
 
     def roll_back(self, snapshot: Snapshot) -> None:
-        self.state.point = replace(snapshot)
+        self.state.latest = replace(snapshot)
         self.workspace.parameters[:] = snapshot.parameters
         truncate_history(self.state.history, snapshot.history_rows)
         del self.state.step_losses[snapshot.step :]

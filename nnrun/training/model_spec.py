@@ -15,7 +15,7 @@ from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.network.initializers import NetworkSpec
 from nnrun.network.topology import Topology
-from nnrun.training.loading import LoadedInputs
+from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.start_from import rebuild_network
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnrun.engine.runtime.threads import StoppedError
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS, STEP_OPTIMIZERS
-from nnrun.scoring.metrics import Metrics, measure, scalars
+from nnrun.scoring.metrics import Metrics, measure, scalar_metrics
 from nnrun.training.event_bus import EventBus
 from nnrun.training.history import logged_value
 from nnrun.training.loop import DivergedError, TrainingLoop
@@ -53,10 +53,10 @@ def train_restart(setup: TrainingSetup, start: int | RestartState, bus: EventBus
         except DivergedError as error:
             state.stopped = "diverged"
             state.diagnosis = str(error)
-        state.point = solver.snapshot()
+        state.latest = solver.snapshot()
         if state.finished:  # it will never resume
-            state.good = None
-            state.point = replace(state.point, moments={})
+            state.last_good = None
+            state.latest = replace(state.latest, moments={})
         if not state.diverged:
             state.loss = _ranking_loss(setup, state)
             if state.finished and setup.settings.restarts > 1:  # a lone restart's metrics are the model's
@@ -65,10 +65,10 @@ def train_restart(setup: TrainingSetup, start: int | RestartState, bus: EventBus
 
 
 def _ranking_loss(setup: TrainingSetup, state: RestartState) -> float:
-    if state.point.best is None:
+    if state.latest.best is None:
         loss = logged_value(state.history, "validation_loss" if "validation" in setup.splits else "loss")
     else:
-        loss = state.point.best_loss
+        loss = state.latest.best_loss
     return math.inf if math.isnan(loss) else loss
 
 
@@ -85,4 +85,4 @@ def _metrics(loop: TrainingLoop) -> dict[str, float]:
 def split_columns(split: str, metrics: Metrics) -> dict[str, float]:
     """A split's metrics under their names in restarts.csv."""
     prefix = "" if split == "train" else f"{split}_"
-    return {prefix + name: value for name, value in scalars(metrics).items()}
+    return {prefix + name: value for name, value in scalar_metrics(metrics).items()}

@@ -19,7 +19,7 @@ from nnrun.engine.runtime.workspace import EncodedRows
 from nnrun.errors import DataError
 from nnrun.model import Model
 from nnrun.network.topology import Topology
-from nnrun.training.loading import LoadedInputs
+from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.model_spec import ModelSpec
 from nnrun.training.settings import ResolvedSettings, resolve_settings
 

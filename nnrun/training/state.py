@@ -20,14 +20,14 @@ class Snapshot:
     step: int = 0
     history_rows: int = 0
     moments: dict[str, Array] = field(default_factory=dict)  # the optimizer's arrays
-    figures: dict[str, float] = field(default_factory=dict)  # the optimizer's single numbers
+    scalars: dict[str, float] = field(default_factory=dict)  # the optimizer's single numbers
     # The parameters of the epoch with the lowest validation loss, if those are to be kept:
     best: Array | None = None
     best_loss: float = math.inf
     best_epoch: int = 0
     # The last loss that `stop.patience` counted as an improvement:
-    mark_loss: float = math.inf
-    mark_epoch: int = 0
+    improved_loss: float = math.inf
+    improved_epoch: int = 0
 
 
 @dataclass
@@ -35,8 +35,8 @@ class RestartState:
     """The training of one network from one set of start values."""
 
     restart: int  # from 1
-    point: Snapshot
-    good: Snapshot | None = None  # where a recovery would go back to; None for the start
+    latest: Snapshot
+    last_good: Snapshot | None = None  # where a recovery would go back to; None for the start
     history: Series = field(default_factory=empty_series)
     step_losses: Series = field(default_factory=empty_series)
     recoveries: list[Recovery] = field(default_factory=list)
@@ -58,17 +58,17 @@ class RestartState:
     @property
     def kept(self) -> Array:
         """The parameters that it gives to the model."""
-        return self.point.parameters if self.point.best is None else self.point.best
+        return self.latest.parameters if self.latest.best is None else self.latest.best
 
     @property
     def kept_epoch(self) -> int:
-        return self.point.epoch if self.point.best is None else self.point.best_epoch
+        return self.latest.epoch if self.latest.best is None else self.latest.best_epoch
 
     def copy(self) -> "RestartState":
         """One that further training does not change."""
         return replace(
             self,
-            point=replace(self.point),
+            latest=replace(self.latest),
             history=self.history[:],
             step_losses=self.step_losses[:],
             recoveries=self.recoveries[:],
@@ -76,8 +76,8 @@ class RestartState:
 
     def without_arrays(self) -> "RestartState":
         """Only what restarts.csv needs, for a restart that will not be in the model."""
-        counts = Snapshot(np.zeros(0), self.point.epoch, self.point.step)
-        return replace(self, point=counts, good=None, history=empty_series(), step_losses=empty_series())
+        counts = Snapshot(np.zeros(0), self.latest.epoch, self.latest.step)
+        return replace(self, latest=counts, last_good=None, history=empty_series(), step_losses=empty_series())
 
     def curves(self) -> Curves:
         step_losses = np.array(self.step_losses) if self.step_losses else None

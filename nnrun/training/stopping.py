@@ -19,10 +19,10 @@ def reason_to_stop(settings: ResolvedSettings, snapshot: Snapshot, judged: Measu
     if goal := _goal_met(settings, judged):
         snapshot.best = None  # the model is that of the epoch that met the goal
         return goal
-    if judged.loss < snapshot.mark_loss * (1 - stop.improvement):
-        snapshot.mark_loss = judged.loss
-        snapshot.mark_epoch = snapshot.epoch
-    if stop.patience and snapshot.epoch - snapshot.mark_epoch >= stop.patience:
+    if judged.loss < snapshot.improved_loss * (1 - stop.improvement):
+        snapshot.improved_loss = judged.loss
+        snapshot.improved_epoch = snapshot.epoch
+    if stop.patience and snapshot.epoch - snapshot.improved_epoch >= stop.patience:
         return "patience"
     return "epochs" if snapshot.epoch >= settings.epochs else ""
 

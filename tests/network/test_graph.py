@@ -9,7 +9,7 @@ from nnrun.data.edges import Edges
 from nnrun.errors import ConfigError
 from nnrun.network.builder.graph import describe_graph, sort_graph
 from nnrun.network.builder.sources import Source
-from nnrun.training.loading import load_inputs
+from nnrun.training.loaded_inputs import load_inputs
 from nnrun.training.model_spec import make_model_spec
 
 ROWS = "a,b,c,kind,y\n1,2,3,red,0.1\n2,1,0,green,0.2\n0,3,1,blue,0.4\n4,0,2,red,0.3\n"

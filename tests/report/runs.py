@@ -12,7 +12,7 @@ from nnrun.data.targets import Target
 from nnrun.events import Recovery
 from nnrun.model import Model
 from nnrun.results import Curves, Run
-from nnrun.scoring.metrics import ScoredRows, measure_with_baseline, scalars
+from nnrun.scoring.metrics import ScoredRows, measure_with_baseline, scalar_metrics
 
 HOSTILE = ["</script><script>window.hacked=1</script>", "$x^$", "[bold]", "温度", "_a&amp;", "bell\x07"]
 
@@ -51,8 +51,8 @@ def made_up_run(inputs, targets, rows=40, restarts=1, name="example"):
     model, random = _model(list(inputs), targets, name), np.random.default_rng(0)
     scored = {split: _scored(model, rows, random) for split in ("train", "validation")}
     metrics = {split: measure_with_baseline(model, own.outputs, own.truth) for split, own in scored.items()}
-    scores = scalars(metrics["train"]) | {
-        f"validation_{key}": value for key, value in scalars(metrics["validation"]).items()
+    scores = scalar_metrics(metrics["train"]) | {
+        f"validation_{key}": value for key, value in scalar_metrics(metrics["validation"]).items()
     }
     ranked = [{"restart": at + 1, "rank": at + 1, "kept": at == 0} | scores for at in range(restarts)]
     if restarts > 1:

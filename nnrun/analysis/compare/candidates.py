@@ -12,7 +12,7 @@ from nnrun.config.mistakes import dotted
 from nnrun.config.overrides import alternatives
 from nnrun.config.unused_keys import unused_keys
 from nnrun.errors import ConfigError
-from nnrun.training.loading import LoadedInputs, load_inputs
+from nnrun.training.loaded_inputs import LoadedInputs, load_inputs
 from nnrun.training.model_spec import make_model_spec
 
 GridPoint = tuple[str, ...]  # `KEY=VALUE` for each varied key

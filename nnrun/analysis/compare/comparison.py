@@ -8,7 +8,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data.dataset import Dataset
 from nnrun.errors import ConfigError, counted
-from nnrun.training.loading import LoadedInputs
+from nnrun.training.loaded_inputs import LoadedInputs
 
 FOLD_SALT = 4  # makes these folds differ from the other cuts of the same seed
 

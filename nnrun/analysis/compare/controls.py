@@ -14,7 +14,7 @@ from nnrun.errors import counted
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.rewiring import swappable_wirings
 from nnrun.network.topology import Topology
-from nnrun.training.loading import LoadedInputs
+from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.model_spec import ModelSpec
 
 CONTROLS = ("rewired", "dense", "linear")

@@ -14,7 +14,7 @@ from nnrun.network.rewiring import rewire
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
 from nnrun.training.event_bus import EventBus
 from nnrun.training.fitting import fit, make_model
-from nnrun.training.loading import LoadedInputs
+from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.model_spec import ModelSpec, make_model_spec
 from nnrun.training.parallel.workers import Workers, spread_tasks
 from nnrun.training.setup import TrainingSetup, make_setup

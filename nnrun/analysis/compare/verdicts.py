@@ -12,7 +12,7 @@ from nnrun.analysis.compare.controls import CONTROLS
 from nnrun.analysis.compare.cross_validation import FoldResult
 from nnrun.arrays import Array
 from nnrun.errors import ConfigError, TrainingError
-from nnrun.scoring.metrics import Metrics, scalars
+from nnrun.scoring.metrics import Metrics, scalar_metrics
 
 SIGNIFICANCE_LEVEL = 0.05  # the customary one
 LEAST_TELLING_FOLDS = 4  # with fewer, the t-test has so few degrees of freedom that it seldom finds anything
@@ -57,7 +57,7 @@ class CandidateScore:
         """As `compare --json` prints it: each metric's mean and deviation over the folds."""
         values: dict[str, list[float]] = {}
         for fold in self.folds:
-            for key, value in scalars(fold).items():  # a fold of one class has no AUC
+            for key, value in scalar_metrics(fold).items():  # a fold of one class has no AUC
                 values.setdefault(key, []).append(value)
         metrics = {key: _mean_and_std(per_fold) for key, per_fold in values.items()}
         return {"name": self.name, "metrics": metrics} | ({"failure": self.failure} if self.failure else {})

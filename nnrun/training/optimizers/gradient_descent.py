@@ -34,7 +34,7 @@ class GradientDescent:
         self.longest_stretch = min(max(STRETCH_WORK // self.stepper.step_work, LEAST_STRETCH), MOST_STRETCH)
         is_one_pass = self.settings.epochs == 1 and self.settings.steps_per_epoch <= MOST_UNASKED_STEP_LOSSES
         self.keeps_step_losses = self.settings.record == "step" or is_one_pass
-        self._restore(self.state.point)
+        self._restore(self.state.latest)
 
     def snapshot(self) -> Snapshot:
         scalars = {
@@ -47,7 +47,7 @@ class GradientDescent:
         return self.loop.snapshot(self.stepper.moments, scalars)
 
     def _restore(self, snapshot: Snapshot) -> None:
-        scalars = snapshot.figures
+        scalars = snapshot.scalars
         for name, values in self.stepper.moments.items():
             values[:] = snapshot.moments.get(name, 0)
         self.stepper.set_loss_sums(**{name: scalars.get(name, 0.0) for name in LOSS_SUMS})
@@ -72,7 +72,7 @@ class GradientDescent:
 
     def _advance(self) -> str:
         """Take steps up to the end of the stretch, or to the next step at which a callback wants an event."""
-        now = self.state.point
+        now = self.state.latest
         epoch_end = (now.epoch + 1) * self.settings.steps_per_epoch
         stretch = min(max(self.checked_at, LEAST_STRETCH), self.longest_stretch)
         stretch_end = min(self.checked_at + stretch, epoch_end)
@@ -85,7 +85,7 @@ class GradientDescent:
         return stopped
 
     def _take_steps(self, until: int) -> None:
-        now = self.state.point
+        now = self.state.latest
         losses = self.runner.run(now.step, until)
         now.step += len(losses)
         if self.keeps_step_losses:
@@ -98,7 +98,7 @@ class GradientDescent:
 
         All that can be stopped comes before anything is changed, so that a resumed run checks again.
         """
-        now = self.state.point
+        now = self.state.latest
         is_last = is_out_of_time or (ends_epoch and now.epoch + 1 >= self.settings.epochs)
         train = self._training_measurement(ends_epoch, is_last)
         recent_loss = self.stepper.loss_sum("stretch_loss") / max(now.step - self.checked_at, 1)
@@ -123,7 +123,7 @@ class GradientDescent:
         self.checked_at = now.step
         if now.step >= SETTLED_STEPS and recent_loss < GOOD_FALL * self.good_loss and not is_last:
             self.good_loss = recent_loss
-            self.state.good = self.snapshot()
+            self.state.last_good = self.snapshot()
         met_a_rule = ends_epoch and stopped
         return "seconds" if is_out_of_time and not met_a_rule else stopped
 
@@ -132,7 +132,7 @@ class GradientDescent:
         if is_last or (ends_epoch and self.loop.rules_read_training_rows):
             return self.loop.evaluator.measure("train")
         loss = self.stepper.loss_sum("epoch_loss") / self.settings.steps_per_epoch
-        return Measurement(loss, self.loop.correct_rate_if_due(self.state.point.epoch + 1) if ends_epoch else None)
+        return Measurement(loss, self.loop.correct_rate_if_due(self.state.latest.epoch + 1) if ends_epoch else None)
 
     def _recover(self, reason: str) -> None:
         """Go back to the last good snapshot, or to the start, at a lower rate."""
@@ -141,24 +141,26 @@ class GradientDescent:
         if cuts >= self.settings.recoveries:
             tried = f", after {counted(cuts, 'cut')} from {self.settings.learning_rate:.3g}" if cuts else ""
             raise DivergedError(
-                f"{reason} by step {state.point.step:,}, at a learning rate of {rate:.3g}{tried}. Use a far lower "
+                f"{reason} by step {state.latest.step:,}, at a learning rate of {rate:.3g}{tried}. Use a far lower "
                 "`learning_rate`, or leave it out; and see that the data is scaled and holds no huge values."
             )
         event = Recovery(
             restart=state.restart,
-            epoch=state.point.epoch,
-            step=state.point.step,
+            epoch=state.latest.epoch,
+            step=state.latest.step,
             attempt=cuts + 1,
             reason=reason,
             old_rate=rate,
             new_rate=rate * RATE_CUT,
         )
         state.recoveries.append(event)
-        if state.good:
-            earlier = replace(state.good, moments={"square": state.good.moments["square"]})  # with no momentum
+        if state.last_good:
+            earlier = replace(
+                state.last_good, moments={"square": state.last_good.moments["square"]}
+            )  # with no momentum
         else:
             earlier = Snapshot(self.loop.setup.start_values(state.restart - 1))
-        state.good = None  # if trouble comes back before a better snapshot does, this one was not so good
+        state.last_good = None  # if trouble comes back before a better snapshot does, this one was not so good
         self.loop.roll_back(earlier)
         self._restore(earlier)
         self.loop.bus.emit(event)

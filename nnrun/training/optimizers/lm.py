@@ -55,7 +55,7 @@ class LevenbergMarquardt:
 
         fresh = LmState(damping=0.0, l2=loop.settings.l2 or 0.0, calm=0.0)
         self.state = fresh._replace(
-            **{name: value for name, value in loop.state.point.figures.items() if name in fresh._fields}
+            **{name: value for name, value in loop.state.latest.scalars.items() if name in fresh._fields}
         )
 
     def snapshot(self) -> Snapshot:
@@ -140,7 +140,7 @@ class LevenbergMarquardt:
         """The penalty for this iteration, and whether it has settled."""
         if self.loop.settings.l2 is not None:
             return self.state.l2, True
-        if self.loop.state.point.epoch < BURN_IN:
+        if self.loop.state.latest.epoch < BURN_IN:
             return BURN_IN_STRENGTH * loss / len(self.train), False
         tuned = self._l2_by_evidence(hessian, loss, self.state.l2)
         return tuned, math.isclose(tuned, self.state.l2, rel_tol=SETTLED_CHANGE)
