@@ -1,1 +1,1 @@
-"""Standalone copies of a model."""
+"""Writes a model as C or ONNX, so that it predicts without nnrun."""

@@ -79,10 +79,10 @@ def onnx_predictions(model, raw, folder):
     return onnx_session(model).run(None, {"inputs": raw})[0]
 
 
-def assert_close(found, expected, share=1e-4):
-    """To within a share of each column's range. A constant column gets single precision's rounding."""
+def assert_close(found, expected, fraction=1e-4):
+    """To within a fraction of each column's range. A constant column gets single precision's rounding."""
     assert found.shape == expected.shape
-    allowed = np.maximum(share * np.ptp(expected, axis=0), share / 10)
+    allowed = np.maximum(fraction * np.ptp(expected, axis=0), fraction / 10)
     assert (np.abs(found - expected) <= allowed).all(), np.abs(found - expected).max(axis=0) / allowed
 
 

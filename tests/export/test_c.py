@@ -6,9 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from nnrun.export import c_text
-from nnrun.export.c import to_c
-from nnrun.export.common import identifier
+from nnrun.export.c import literals, to_c
+from nnrun.export.conventions import identifier
 from tests.export.harness import assert_close, compile_program, feed, gcc, untrained, write_source
 
 SMALL = [{"neurons": 3, "transfer": "tanh"}, {"neurons": 1}]
@@ -101,9 +100,9 @@ def test_only_a_small_network_works_on_the_stack():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_literals_are_exact(dtype):
     values = (np.random.default_rng(0).normal(size=61) * 10.0 ** np.arange(-30, 31)).astype(dtype)
-    literals = c_text.table(values, 6).replace("f", "").split(",")[:-1]
-    assert np.array(literals, dtype).tolist() == values.tolist()
-    assert c_text.table(np.array([np.nan, -np.inf], dtype), 6).split() == ["NAN,", "-INFINITY,"]
+    written = literals.table(values, 6).replace("f", "").split(",")[:-1]
+    assert np.array(written, dtype).tolist() == values.tolist()
+    assert literals.table(np.array([np.nan, -np.inf], dtype), 6).split() == ["NAN,", "-INFINITY,"]
 
 
 def test_the_program_allows_spaces_blank_lines_and_any_line_end(program):

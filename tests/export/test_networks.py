@@ -22,9 +22,9 @@ def rows_for(model, spread=2.0):
     return np.random.default_rng(1).normal(0, spread, (40, len(model.inputs)))
 
 
-def check(exported, model, folder, spread=2.0, share=1e-4):
+def check(exported, model, folder, spread=2.0, fraction=1e-4):
     raw = rows_for(model, spread)
-    assert_close(exported(model, raw, folder), model.outputs(raw), share)
+    assert_close(exported(model, raw, folder), model.outputs(raw), fraction)
 
 
 def random_graph(folder, inputs, nodes, edges):
@@ -89,7 +89,7 @@ def test_a_network_with_no_parameters(exported, tmp_path):
 
 
 def test_c_keeps_double_precision(tmp_path):
-    check(c_predictions, untrained(random_groups(3, 6), 6), tmp_path, share=1e-11)
+    check(c_predictions, untrained(random_groups(3, 6), 6), tmp_path, fraction=1e-11)
 
 
 @pytest.mark.parametrize(("export", "bytes_each"), [(to_c, 17), (to_onnx, 4)])

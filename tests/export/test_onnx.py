@@ -41,7 +41,7 @@ def test_metadata_names_columns_and_categories(awkward):
 
 def test_without_the_extra_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    monkeypatch.delitem(sys.modules, "nnrun.export.onnx_graph", raising=False)
+    monkeypatch.delitem(sys.modules, "nnrun.export.onnx.graph_builder", raising=False)
     with pytest.raises(OutputError, match=r'pip install "\.\[onnx\]"'):
         to_onnx(untrained([{"neurons": 1}], 2), "net")
 
@@ -52,6 +52,6 @@ def test_a_model_that_onnx_cannot_hold_is_sent_to_c(monkeypatch):
     model.members[0, 0] = 1e300
     with pytest.raises(OutputError, match=r"single precision.*to C"):
         to_onnx(model, "net")
-    monkeypatch.setattr("nnrun.export.onnx_graph.MOST_BYTES", 1000)
+    monkeypatch.setattr("nnrun.export.onnx.graph_builder.MAX_CONSTANT_BYTES", 1000)
     with pytest.raises(OutputError, match=r"2 GiB.*to C"):
         to_onnx(model, "net")

@@ -1,4 +1,4 @@
-"""Runs a formula on symbols, so that an exporter learns its operations instead of restating it."""
+"""Traces a transfer function: runs it on symbols, so that an exporter sees each operation and can write it out."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class Symbol:
 
     tracer: "Tracer"
     text: str
-    binding: int = 0  # in an expression, how loosely its outermost operator binds
+    precedence: int = 0  # in C, that of its outermost operator; 0 binds tightest
 
     def __add__(self, other: Value) -> "Symbol":
         return self.tracer.apply("+", self, other)
@@ -55,7 +55,8 @@ class Tracer(ABC):
     """An `Ops` that hands every operation to `apply`, by its name or its sign."""
 
     @abstractmethod
-    def apply(self, operation: str, *operands: Symbol | float) -> Symbol: ...
+    def apply(self, operation: str, *operands: Symbol | float) -> Symbol:
+        """Records one operation, such as `+`, `negate` or `exp`, and returns the symbol of its result."""
 
     def where(self, condition: Value, if_true: Value, if_false: Value, /) -> Value:
         return self.apply("where", condition, if_true, if_false)

@@ -1,0 +1,111 @@
+"""Writes a model as an ONNX file: encodes the inputs, averages the networks, and picks each class."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nnrun.data.targets import Target
+from nnrun.errors import OutputError
+from nnrun.export.conventions import class_values, identifier
+from nnrun.export.onnx.block_nodes import add_network
+from nnrun.export.tracing import Symbol
+from nnrun.formulas.codings import Coding
+from nnrun.model import Model
+
+if TYPE_CHECKING:
+    from nnrun.export.onnx.graph_builder import OnnxBuilder
+
+DESCRIPTION = (
+    "`inputs` is rows x columns, in the training file's units, with NaN where a value is missing. "
+    "`predictions` is rows x targets. In both, a numeric category is its value and a text category is its "
+    "1-based number. The metadata lists the names and categories, as JSON."
+)
+SECOND_CLASS_THRESHOLD = 0.5  # where two classes have one neuron, its score runs from 0 to 1
+
+
+def to_onnx(model: Model, name: str) -> bytes:
+    """The file's bytes. Its input is `inputs`; its outputs are `predictions` and, if there are classes, `scores`.
+
+    All three are matrices of doubles, with a row per row of data.
+    """
+    builder = _new_builder()
+    targets = model.encoder.targets
+    raw = builder.add_input("inputs", len(model.inputs))
+    coded = _encode(builder, model.encoder.inputs.coding, raw)
+    scores = _average_networks(builder, model, builder.cast(coded, np.float32))
+    if any(model.encoder.output_is_class):
+        predictions = builder.concat([_predict_target(builder, target, scores) for target in targets])
+        builder.add_output("predictions", len(targets), predictions)
+        builder.add_output("scores", len(model.topology.outputs), scores)
+    else:
+        builder.add_output("predictions", len(targets), scores)
+    return builder.serialize(identifier(name), DESCRIPTION, _metadata(model))
+
+
+def _new_builder() -> "OnnxBuilder":
+    try:
+        from nnrun.export.onnx.graph_builder import OnnxBuilder
+    except ImportError as error:
+        raise OutputError(
+            f'ONNX export needs the `onnx` extra ({error}). In nnrun\'s folder, run: pip install ".[onnx]"'
+        ) from error
+    return OnnxBuilder()
+
+
+def _encode(builder: "OnnxBuilder", coding: Coding, raw: Symbol) -> Symbol:
+    """Rows x coded inputs, from rows x columns: (x - offset) * scale, after filling gaps and one-hot coding.
+
+    It works in double precision, so that a large offset costs the inputs no digits.
+    """
+    if not np.array_equal(coding.column, np.arange(coding.columns)):
+        raw = builder.gather(raw, coding.column)
+    is_missing = builder.node("IsNaN", raw)
+    values: Symbol = builder.where(is_missing, builder.constant(coding.fill, np.float64), raw)
+    is_one_hot = ~np.isnan(coding.category)
+    if is_one_hot.any():
+        matches = builder.node("Equal", raw, builder.constant(coding.category, np.float64))
+        one_hot = builder.cast(matches, np.float64)
+        values = builder.where(builder.constant(is_one_hot, bool), one_hot, values)
+    centred = values - builder.constant(coding.offset, np.float64)
+    return centred * builder.constant(coding.scale, np.float64)
+
+
+def _average_networks(builder: "OnnxBuilder", model: Model, coded: Symbol) -> Symbol:
+    """Rows x output neurons, in the targets' units, as `Model.outputs` gives them."""
+    outputs = []
+    for member in model.members:
+        output = add_network(builder, model.topology, member, coded)
+        outputs.append(builder.cast(output, np.float64))
+    scale = builder.constant(model.encoder.output_scale / len(model.members), np.float64)
+    total = sum(outputs[1:], start=outputs[0])
+    return total * scale + builder.constant(model.encoder.output_offset, np.float64)
+
+
+def _predict_target(builder: "OnnxBuilder", target: Target, scores: Symbol) -> Symbol:
+    """Rows x 1, from rows x output neurons: the target's number, or the value of its best class."""
+    target_scores = builder.gather(scores, np.arange(target.first, target.first + target.width))
+    if not target.classes:
+        return target_scores
+    if target.width == 1:
+        is_second = target_scores > builder.constant(SECOND_CLASS_THRESHOLD, np.float64)
+        best_class = builder.cast(is_second, np.int64)
+    else:
+        best_class = builder.node("ArgMax", target_scores, axis=1)
+    return builder.node("Gather", builder.constant(class_values(target), np.float64), best_class)
+
+
+def _metadata(model: Model) -> dict[str, str]:
+    """The names of the columns and categories, each entry as JSON."""
+    encoder = model.encoder
+    inputs = encoder.inputs
+    entries: dict[str, Any] = {
+        "name": model.name,
+        "inputs": model.inputs,
+        "categories": {inputs.names[column]: categories for column, categories in inputs.categories.items()},
+        "dates": [inputs.names[column] for column in inputs.dates],
+        "targets": model.targets,
+        "classes": {target.name: target.classes for target in encoder.targets if target.classes},
+        "scores": encoder.output_names(),
+    }
+    return {key: json.dumps(value) for key, value in entries.items()}
