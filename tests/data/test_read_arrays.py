@@ -47,6 +47,11 @@ def test_npy_in_slices(array, monkeypatch):
     assert_array_equal(np.concatenate([table.cells for table in tables(npy(array))]), array.reshape(4, -1))
 
 
+def test_npy_from_python_2():
+    (table,) = tables(npy(np.array([[1], [2]])).replace(b"(2, 1), }  ", b"(2L, 1L), }"))
+    assert table.cells.tolist() == [[1], [2]]
+
+
 def test_npy_text_vector():
     (table,) = tables(npy(np.array(["b", "a ", "", "b"])))
     assert table.levels == {0: ["a", "b"]}
@@ -109,6 +114,7 @@ def test_mixed_python_values(data):
     [
         (pd.Series([0, 2], name="y"), "y"),
         (pl.Series("y", [0, 2]), "y"),
+        *((pd.DataFrame({name: [0, 2]}), name) for name in ["toarray", "to_frame", "get_columns"]),
         (pd.Series([0, 2]), "c1"),
         (pl.Series([0, 2]), "c1"),
         (pd.DataFrame([[0], [2]]), "c1"),
@@ -118,6 +124,12 @@ def test_mixed_python_values(data):
 def test_one_column(data, name):
     table = as_table(data, "x")
     assert (table.names, table.cells.tolist()) == ([name], [[0], [2]])
+
+
+def test_booleans_are_numbers_unless_text_is_wanted():
+    table = as_table({"a": [True, False], "b": [True, False]}, "x", ReadHints(text=frozenset("b")))
+    assert (table.kinds, table.levels) == (["number", "text"], {1: ["False", "True"]})
+    assert table.cells.tolist() == [[1, 1], [0, 0]]
 
 
 def test_infinity_in_an_array():

@@ -9,6 +9,7 @@ import pytest
 
 from nnrun import limits
 from nnrun.data.formats import byte_streams
+from nnrun.data.formats.header_search import HeaderSearch, TableStart
 from nnrun.data.reading import read_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
@@ -101,12 +102,26 @@ def test_headers_and_cells(read, content, hints, names, rows):
         ("2024-01-31T13:05:09", (13, 5, 9)),
         ("2024-01-31 14:05:09.5+01:00", (13, 5, 9, 500_000)),
         ("1/31/2024 12:05 AM", (0, 5)),
+        ("1/31/2024 0:05 AM", (0, 5)),
+        ("1/31/2024 13:05 PM", (13, 5)),
+        ("1/30/2024 24:00", ()),
+        ("31 Jan 2024 1:05:09,5 pm -0130", (14, 35, 9, 500_000)),
     ],
 )
 def test_dates(read, text, moment):
     table = read(f"when;n\n{text};1\n;2\n")
     assert table.kinds[0] == "date"
     assert rows_of(table) == [[datetime(2024, 1, 31, *moment, tzinfo=UTC).timestamp(), 1], [None, 2]]
+
+
+def test_the_header_is_found_in_rows_that_come_from_no_text():
+    rows = [["Sales", "", ""], ["", "", ""], NAMES, *([str(cell) for cell in row] for row in ROWS)]
+    assert HeaderSearch(rows, ReadHints()).table_start() == TableStart(NAMES, width=3, first_data_row=3)
+
+
+def test_a_long_cell_beside_irregular_quotes(read):
+    long = "x" * 200_000
+    assert rows_of(read(f"a,b\n5'10\",1\n{long},2\n")) == [["5'10\"", 1], [long, 2]]
 
 
 def test_the_training_format_settles_a_date(read):

@@ -65,13 +65,16 @@ def _batches(blocks: Iterator[bytes], separator: str, line: int, start: TableSta
     """The rows of each block. A record whose quote is open at a block's end waits for the next block."""
     unclosed = b""
     for block in blocks:
-        block = unclosed + block
-        records = split_records(block, separator)
-        if len(records.widths):
-            yield _data_rows(records, block, line, start, source)
-        is_complete = records.line_count == block.count(b"\n")
-        unclosed = b"" if is_complete else block.split(b"\n", records.line_count)[-1]
-        line += records.line_count
+        if unclosed and b'"' not in block:
+            unclosed += block
+        else:
+            block = unclosed + block
+            records = split_records(block, separator)
+            if len(records.widths):
+                yield _data_rows(records, block, line, start, source)
+            is_complete = records.line_count == block.count(b"\n")
+            unclosed = b"" if is_complete else block.split(b"\n", records.line_count)[-1]
+            line += records.line_count
         if len(unclosed) > limits.QUOTED_BYTES:
             break
     if unclosed:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nnrun.data.formats.raw_table import Floats
-from nnrun.data.formats.text_series import parse_dates
+from nnrun.data.formats.text_series import factorize, parse_dates
 
 ISO = "%Y-%m-%d"
 DAY_FIRST = "%d/%m/%Y"
@@ -43,7 +43,7 @@ _TIME_FORMATS = {
     r"^\d+:\d+[ap]m": "%I:%M%p%#z",
     r"^\d+:\d+:[\d.]+[ap]m": "%I:%M:%S%.f%p%#z",
 }
-_ISO_FORMATS = {r"^.{10}$": ISO, r"^.{19}$": "%Y-%m-%d %H:%M:%S"}
+_ISO_FORMATS = {10: ISO, 19: "%Y-%m-%d %H:%M:%S"}  # by length
 _DAY_SECONDS = 24 * 60 * 60
 
 
@@ -57,8 +57,9 @@ class Dates:
 def read_dates(texts: pl.Series, known_format: str | None, is_binding: bool) -> Dates:
     """`known_format` settles 01/02/2024. The texts may overrule it, unless it is binding."""
     # The commonest spelling needs no taking apart, which is the slow step.
-    if texts.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:]{8}Z?)?$").all():
-        seconds = _parse_by_shape(texts.str.strip_suffix("Z").str.replace("T", " ", literal=True), _ISO_FORMATS)
+    if len(texts) and texts.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9:]{8}Z?)?$").all():
+        tidy = texts.str.strip_suffix("Z").str.replace("T", " ", literal=True)
+        seconds = parse_dates(tidy, _ISO_FORMATS[len(tidy[0])])
         if not np.isnan(seconds).any():
             return Dates(seconds, ISO)
     parts = texts.str.extract_groups(DATE_LIKE).struct.unnest()
@@ -100,9 +101,10 @@ def _parse_by_shape(texts: pl.Series, formats: dict[str, str]) -> Floats:
 
 def _time_of_day(clocks: pl.Series, zones: pl.Series) -> Floats:
     """Seconds after midnight in UTC: 0 where there is no clock time, and NaN where it is impossible."""
-    clocks = clocks.fill_null("0:00").str.to_lowercase().str.replace(r"\s", "").str.replace(",", ".")
-    clocks = clocks.str.replace(r"^0?0(:.*m)$", "12${1}")  # 0:30 AM
-    clocks = clocks.str.replace(r"^((?:1[3-9]|2\d):.*)pm$", "${1}")  # 13:05 PM
-    is_next_day = clocks.str.starts_with("24:").to_numpy()  # meters and timetables end a day at 24:00
-    times = clocks.str.replace("^24:", "0:") + zones.fill_null("+00")
-    return _parse_by_shape(times, _TIME_FORMATS) + np.where(is_next_day, _DAY_SECONDS, 0)
+    times, codes = factorize(clocks.fill_null("0:00") + zones.fill_null("+00"))
+    times = times.str.to_lowercase().str.replace(r"\s", "").str.replace(",", ".")
+    times = times.str.replace(r"^0?0(:.*m)", "12${1}")  # 0:30 AM
+    times = times.str.replace(r"^((?:1[3-9]|2\d):.*)pm", "${1}")  # 13:05 PM
+    is_next_day = times.str.starts_with("24:").to_numpy()  # meters and timetables end a day at 24:00
+    seconds = _parse_by_shape(times.str.replace("^24:", "0:"), _TIME_FORMATS)
+    return np.where(is_next_day, seconds + _DAY_SECONDS, seconds)[codes]
