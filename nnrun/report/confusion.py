@@ -1,50 +1,55 @@
-"""The part of a confusion matrix that can be read, for the plot and for the page."""
+"""Cuts a confusion matrix down to a size that can be read, for the plot and for the page."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.results import Run
 from nnrun.scoring.metrics import Metrics
 
 
 @dataclass(frozen=True)
-class Confusion:
+class ConfusionMatrix:
     classes: list[str]
     counts: Array  # true x predicted
-    shares: Array  # of each true class's rows
-    note: str  # what is left out
+    note: str = ""  # says what is left out
+
+    @property
+    def fractions(self) -> Array:
+        """True x predicted: each count as a fraction of its true class's rows."""
+        class_sizes = self.counts.sum(axis=1, keepdims=True)
+        fractions: Array = self.counts / np.maximum(class_sizes, 1)
+        return fractions
 
 
-def judging_split(run: Run) -> str:
-    """The rows that had the least to do with training."""
-    return next(split for split in ("test", "validation", "train") if split in run.metrics)
+def readable_confusion(metrics: Metrics, max_classes: int) -> ConfusionMatrix:
+    """One target's matrix. With too many classes: those in the commonest mistakes, and all the others as one."""
+    classes = metrics["classes"]
+    counts = np.array(metrics["confusion"])
+    if len(classes) <= max_classes:
+        return ConfusionMatrix(classes, counts)
+
+    kept = _most_confused(counts, max_classes - 1)
+    others = len(kept)
+    new_index = np.full(len(classes), others)
+    new_index[kept] = np.arange(len(kept))
+    true, predicted = np.nonzero(counts)
+    merged = np.zeros((max_classes, max_classes), np.int64)
+    np.add.at(merged, (new_index[true], new_index[predicted]), counts[true, predicted])
+    merged[others, others] = 0  # right and wrong answers alike, and so many that they would say nothing
+    return ConfusionMatrix(
+        classes=[*(classes[index] for index in kept), "(others)"],
+        counts=merged,
+        note=f"the {len(kept)} most confused of {len(classes):,} classes; others against others is left blank",
+    )
 
 
-def target_metrics(metrics: Metrics, name: str) -> Metrics:
-    own: Metrics = metrics["targets"][name] if "targets" in metrics else metrics
-    return own
-
-
-def readable_confusion(metrics: Metrics, most: int) -> Confusion:
-    """With more than `most` classes: those in the commonest mistakes, and the others as one."""
-    classes, counts, note = metrics["classes"], np.array(metrics["confusion"]), ""
-    if len(classes) > most:
-        kept = _most_confused(counts, most - 1)
-        note = f"the {len(kept)} most confused of {len(classes):,} classes; others against others is left blank"
-        place = np.full(len(classes), len(kept))
-        place[kept] = np.arange(len(kept))
-        true, predicted = np.nonzero(counts)
-        merged = np.zeros((most, most), np.int64)
-        np.add.at(merged, (place[true], place[predicted]), counts[true, predicted])
-        merged[-1, -1] = 0  # right and wrong answers alike, and so many that they would say nothing
-        classes, counts = [*(classes[at] for at in kept), "(others)"], merged
-    return Confusion(classes, counts, counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), note)
-
-
-def _most_confused(counts: Array, most: int) -> list[int]:
-    mistakes = np.argwhere(counts)
-    mistakes = mistakes[mistakes[:, 0] != mistakes[:, 1]]
-    worst = mistakes[np.argsort(-counts[tuple(mistakes.T)], kind="stable")]
-    return sorted(list(dict.fromkeys([*worst.ravel().tolist(), *range(most)]))[:most])
+def _most_confused(counts: Array, wanted: int) -> list[int]:
+    """The sorted indexes of `wanted` classes: those in the commonest mistakes and, if they are too few, the first."""
+    pairs = np.argwhere(counts)  # each is a true and a predicted class
+    mistakes = pairs[pairs[:, 0] != pairs[:, 1]]
+    frequencies = counts[mistakes[:, 0], mistakes[:, 1]]
+    commonest_first = mistakes[np.argsort(-frequencies, kind="stable")]
+    candidates = [*commonest_first.ravel().tolist(), *range(wanted)]
+    distinct = list(dict.fromkeys(candidates))
+    return sorted(distinct[:wanted])

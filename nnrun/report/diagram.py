@@ -1,13 +1,13 @@
-"""A picture of a network."""
+"""Draws a network as SVG, PNG or PDF, for `nnrun inspect`. The work is done in `drawing/`."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from nnrun.arrays import Array
 from nnrun.network.topology import Topology
-from nnrun.report.drawing.layout import lay_out
-from nnrun.report.drawing.outline import outline_network
-from nnrun.report.drawing.svg import scene_svg
+from nnrun.report.drawing.scene_builder import build_scene
+from nnrun.report.drawing.schematic import make_schematic
+from nnrun.report.drawing.svg_writer import scene_to_svg
 
 
 def draw_network(
@@ -18,10 +18,11 @@ def draw_network(
     title: str,
     format: Literal["svg", "png", "pdf"],
 ) -> bytes:
-    """`parameters` is None before training. There is a name per input and per output neuron, or none."""
-    scene = lay_out(outline_network(topology, parameters, input_names, output_names), title)
+    """The file's bytes. `parameters` is None before training. Give a name per input and output neuron, or none."""
+    schematic = make_schematic(topology, parameters, input_names, output_names)
+    scene = build_scene(schematic, title)
     if format == "svg":
-        return scene_svg(scene).encode()
-    from nnrun.report.drawing.painting import paint_scene  # Matplotlib is slow to import
+        return scene_to_svg(scene).encode()
+    from nnrun.report.drawing.matplotlib_writer import scene_to_image  # Matplotlib is slow to import
 
-    return paint_scene(scene, format)
+    return scene_to_image(scene, format)

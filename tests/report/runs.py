@@ -19,9 +19,9 @@ HOSTILE = ["</script><script>window.hacked=1</script>", "$x^$", "[bold]", "æ¸©åº
 
 def history(losses, **columns):
     return [
-        {"epoch": at, "step": 10 * at, "seconds": 0.0, "learning_rate": 0.1, "loss": loss}
-        | {key: values[at] for key, values in columns.items()}
-        for at, loss in enumerate(losses)
+        {"epoch": index, "step": 10 * index, "seconds": 0.0, "learning_rate": 0.1, "loss": loss}
+        | {key: values[index] for key, values in columns.items()}
+        for index, loss in enumerate(losses)
     ]
 
 

@@ -8,17 +8,17 @@ import pytest
 import nnrun
 from nnrun.report import palette
 from nnrun.report.diagram import draw_network
-from nnrun.report.drawing.facts import unit_facts
-from nnrun.report.drawing.layout import lay_out
-from nnrun.report.drawing.outline import outline_network
+from nnrun.report.drawing.scene_builder import build_scene
+from nnrun.report.drawing.schematic import make_schematic
+from nnrun.report.drawing.tooltips import glyph_tooltips
 from tests.report.runs import HOSTILE, pixels_near
 from tests.support.topologies import random_groups, structured
 
 RELU = {"transfer": "relu"}
 
 
-def outline_of(network):
-    return outline_network(network.topology, network.parameters, [], [])
+def schematic_of(network):
+    return make_schematic(network.topology, network.parameters, [], [])
 
 
 def texts_of(svg):
@@ -28,24 +28,24 @@ def texts_of(svg):
 @pytest.mark.parametrize("seed", range(8))
 def test_every_drawn_link_is_a_weight_of_the_network(seed):
     network = nnrun.build(random_groups(seed, 5), 5)
-    outline = outline_of(network)
-    single = {unit.first for unit in outline.units if unit.is_single}
+    schematic = schematic_of(network)
+    single = {glyph.first for glyph in schematic.glyphs if glyph.is_single}
     expected = {}
     for number, layer in enumerate(network.topology.layers, 1):
         for row, column in np.argwhere(network.mask(number)):
             if {layer.sources[column], layer.neurons[row]} <= single:
                 expected[layer.sources[column], layer.neurons[row]] = network.weights(number)[row, column]
     drawn = {
-        (outline.units[link.source].first, outline.units[link.target].first): link.weight
-        for link in outline.links
-        if link.form == "single"
+        (schematic.glyphs[link.source].first, schematic.glyphs[link.target].first): link.weight
+        for link in schematic.connectors
+        if link.kind == "single"
     }
     assert drawn == expected
 
 
 def test_colour_shows_sign_and_width_shows_size():
     network = nnrun.build([{"neurons": 1, "weights": [[2.0, -1.0, 0.1]]}], 3)
-    curves = {curve.ends: curve for curve in lay_out(outline_of(network), "").curves}
+    curves = {curve.ends: curve for curve in build_scene(schematic_of(network), "").curves}
     strong, negative, weak = (curves[source, 3] for source in range(3))
     assert [strong.colour, negative.colour] == [palette.POSITIVE, palette.NEGATIVE]
     assert strong.width > negative.width > weak.width
@@ -59,14 +59,14 @@ def test_an_untrained_network_has_numbers_a_legend_and_no_weights():
     assert len(set(palette.fills_for(["leaky_relu 0.7", "leaky_relu 0.01"]).values())) == 2
 
 
-def test_every_form_fits_its_page_and_no_link_crosses_a_unit(tmp_path):
+def test_every_form_fits_its_page_and_no_link_crosses_a_glyph(tmp_path):
     for name, (inputs, layers) in structured(tmp_path / "edges.csv").items():
-        outline = outline_of(nnrun.build(layers, inputs))
-        scene = lay_out(outline, name)
-        assert sum(unit.count for unit in outline.units) == outline.topology.size, name
-        assert len(unit_facts(outline)) == len(outline.units), name
-        assert all(0 < shape.x < scene.width and 0 < shape.y < scene.height for shape in scene.labels), name
-        boxes = [box for box in scene.boxes if box.unit is not None]
+        schematic = schematic_of(nnrun.build(layers, inputs))
+        scene = build_scene(schematic, name)
+        assert sum(glyph.count for glyph in schematic.glyphs) == schematic.topology.size, name
+        assert len(glyph_tooltips(schematic)) == len(schematic.glyphs), name
+        assert all(0 < shape.x < scene.width and 0 < shape.y < scene.height for shape in scene.texts), name
+        boxes = [box for box in scene.boxes if box.glyph is not None]
         for x, y in (point for curve in scene.curves for point in curve.points[1:-1]):
             assert not any(abs(x - b.x) <= b.width / 2 and abs(y - b.y) <= b.height / 2 for b in boxes), name
 
@@ -88,18 +88,18 @@ def test_a_graph_node_lists_its_own_weights_and_bias(tmp_path):
     inputs, layers = structured(tmp_path / "edges.csv")["graph"]
     network = nnrun.build(layers, inputs)
     network.parameters[:] = np.arange(len(network.parameters)) + 1
-    facts = unit_facts(outline_network(network.topology, network.parameters, inputs, []))
-    second = next(own for own in facts if own["title"] == "level 1: q")
+    tooltips = glyph_tooltips(make_schematic(network.topology, network.parameters, inputs, []))
+    second = next(tooltip for tooltip in tooltips if tooltip["title"] == "level 1: q")
     assert second["lists"][0]["rows"] == [("input 2: b", "+4"), ("input 3: c", "+5")]
     assert second["about"] == "tanh, bias +6"
 
 
 def test_wide_nodes_collapse_to_named_boxes_with_their_own_links(tmp_path):
     inputs, (graph, output) = structured(tmp_path / "edges.csv")["graph"]
-    outline = outline_of(nnrun.build([graph | {"graph": graph["graph"] | {"neurons": 40}}, output], inputs))
-    names = [unit.lines[0] for unit in outline.units]
-    assert {names[link.source] for link in outline.links if names[link.target] == "q"} == {"2", "3"}
-    assert {names[link.source] for link in outline.links if names[link.target] == "t"} == {"q", "r"}
+    schematic = schematic_of(nnrun.build([graph | {"graph": graph["graph"] | {"neurons": 40}}, output], inputs))
+    names = [glyph.lines[0] for glyph in schematic.glyphs]
+    assert {names[link.source] for link in schematic.connectors if names[link.target] == "q"} == {"2", "3"}
+    assert {names[link.source] for link in schematic.connectors if names[link.target] == "t"} == {"q", "r"}
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_names_show_as_typed_in_every_format():
 def test_weights_that_are_not_finite_still_draw():
     network = nnrun.build([{"neurons": 1}], 3)
     network.parameters[:3] = np.nan, np.inf, 0
-    widths = [curve.width for curve in lay_out(outline_of(network), "").curves]
+    widths = [curve.width for curve in build_scene(schematic_of(network), "").curves]
     assert len(widths) == 3 and np.isfinite(widths).all()
 
 

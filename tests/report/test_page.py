@@ -86,7 +86,7 @@ def test_a_picture_that_fails_costs_no_other(run, monkeypatch):
         raise MemoryError("no room")
 
     monkeypatch.setattr(plots, "fit_plot", fail)
-    monkeypatch.setattr(pictures, "outline_network", fail)
+    monkeypatch.setattr(pictures, "make_schematic", fail)
     made = dict(run_pictures(run))
     assert {name: type(content) for name, content in made.items()} == {
         "loss.png": bytes, "fit.png": MemoryError, "network.svg": MemoryError, "report.html": bytes,

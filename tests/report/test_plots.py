@@ -6,10 +6,10 @@ from matplotlib.text import Text
 
 from nnrun.report import palette
 from nnrun.report.confusion import readable_confusion
-from nnrun.report.fonts import lettering
+from nnrun.report.fonts import text_and_font
 from nnrun.report.plots import fit_plot, importance_plot, loss_plot
-from nnrun.report.plots.loss import extremes
-from nnrun.report.plots.sheet import Sheet
+from nnrun.report.plots.canvas import Canvas
+from nnrun.report.plots.series import thinned_indexes
 from nnrun.results import Curves
 from tests.report.runs import HOSTILE, history, made_up_run, pixels_near
 
@@ -17,8 +17,8 @@ from tests.report.runs import HOSTILE, history, made_up_run, pixels_near
 @pytest.fixture
 def figures(monkeypatch):
     """The figures behind the plots that the test draws."""
-    drawn, png = [], Sheet.png
-    monkeypatch.setattr(Sheet, "png", lambda sheet: drawn.append(sheet.figure) or png(sheet))
+    drawn, png = [], Canvas.png
+    monkeypatch.setattr(Canvas, "png", lambda canvas: drawn.append(canvas.figure) or png(canvas))
     return drawn
 
 
@@ -47,7 +47,7 @@ def test_a_million_steps_are_thinned_and_keep_their_spikes(figures):
     loss_plot(Curves(history([1, 0.5]), [], 1, losses), "steps")
     steps, drawn = figures[0].axes[0].lines[0].get_data()
     assert len(steps) < 2000 and (steps[drawn.argmax()], drawn.max()) == (123_457, 90)
-    assert extremes(np.arange(5.0)).tolist() == [0, 1, 2, 3, 4]
+    assert thinned_indexes(np.arange(5.0)).tolist() == [0, 1, 2, 3, 4]
 
 
 def test_threads_draw_the_same_plot():
@@ -102,4 +102,4 @@ def test_importance_shows_the_top_entries_with_their_spread(figures):
 
 
 def test_a_letter_that_no_font_has_becomes_an_escape():
-    assert lettering("é\U0010fff0", 9)[0] == "é\\U0010fff0"
+    assert text_and_font("é\U0010fff0", 9)[0] == "é\\U0010fff0"

@@ -1,0 +1,99 @@
+"""A figure whose panels are placed by arithmetic, since Matplotlib's layout passes cost more than drawing."""
+
+from io import BytesIO
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
+
+from nnrun.report.fonts import POINTS_PER_INCH, text_and_font
+from nnrun.report.formatting import display_text, text_width
+from nnrun.report.palette import INK, PAPER
+from nnrun.report.plots.axes_style import FONT_SIZE, style_axes
+
+DOTS_PER_INCH = 120
+PNG_COMPRESSION = 2  # of 9: higher levels take much longer for a slightly smaller file
+TITLE_FONT_SIZE = 13
+TITLE_CHARACTERS_PER_INCH = 8.5
+
+# In inches. The header holds the title and, under it, the legend.
+PAGE_WIDTH = 8.5  # of a plot with no reason to be wider
+HEADER_HEIGHT = 0.75
+TEXT_LEFT = 0.25
+TITLE_Y = 0.27
+LEGEND_Y = 0.58
+LEGEND_SAMPLE_LENGTH = 0.24
+LEGEND_TEXT_OFFSET = 0.3  # from the start of the entry
+LEGEND_ENTRY_PADDING = 0.5  # all of an entry but its text, with the gap after it
+MAX_NARROW_PANEL_WIDTH = 3  # up to here, a panel has room for fewer ticks
+
+
+class Margins(NamedTuple):
+    """Inches round a panel's axes, for its title, ticks and labels."""
+
+    left: float = 0.85
+    top: float = 0.35
+    right: float = 0.25
+    bottom: float = 0.55
+
+
+USUAL_MARGINS = Margins()
+
+
+def text_inches(text: str, font_size: float) -> float:
+    """About how wide the text is."""
+    return text_width(text, font_size) / POINTS_PER_INCH
+
+
+class Canvas:
+    """A titled figure. Sizes are in inches, and positions count from the top left corner below the header."""
+
+    def __init__(self, title: str, width: float, height: float) -> None:
+        self.width = width
+        self.height = height + HEADER_HEIGHT
+        self.figure = Figure((self.width, self.height), DOTS_PER_INCH, facecolor=PAPER)
+        self.figure.set_layout_engine("none")
+        self._next_legend_x = TEXT_LEFT
+        title = display_text(title, int(width * TITLE_CHARACTERS_PER_INCH))
+        self.add_text(TEXT_LEFT, TITLE_Y - HEADER_HEIGHT, title, TITLE_FONT_SIZE)
+
+    def add_text(self, x: float, y: float, text: str, size: float = FONT_SIZE, colour: str = INK) -> None:
+        """Starting at `x`, and centred on `y`."""
+        text, font = text_and_font(text, size)
+        self.figure.text(x / self.width, self._figure_y(y), text, color=colour, va="center", **font)
+
+    def add_legend_entry(self, text: str, colour: str, line: LineStyleType = "-", marker: str = "") -> None:
+        """The next entry of the one legend, which stands under the title and so never covers data."""
+        x = self._next_legend_x
+        y = LEGEND_Y - HEADER_HEIGHT
+        # Three points, so that the middle one can carry the marker.
+        sample_x = np.linspace(x, x + LEGEND_SAMPLE_LENGTH, 3) / self.width
+        sample_y = np.full(3, self._figure_y(y))
+        sample = Line2D(sample_x, sample_y, color=colour, linestyle=line, marker=marker, markevery=[1], markersize=5)
+        self.figure.add_artist(sample)
+        self.add_text(x + LEGEND_TEXT_OFFSET, y, text)
+        self._next_legend_x += LEGEND_ENTRY_PADDING + text_inches(text, FONT_SIZE)
+
+    def add_panel(self, x: float, y: float, width: float, height: float, margins: Margins = USUAL_MARGINS) -> Axes:
+        """Empty axes that, with their margins, fill this rectangle."""
+        left = (x + margins.left) / self.width
+        bottom = self._figure_y(y + height - margins.bottom)
+        inner_width = (width - margins.left - margins.right) / self.width
+        inner_height = (height - margins.top - margins.bottom) / self.height
+        axes = self.figure.add_axes((left, bottom, inner_width, inner_height))
+        style_axes(axes, tick_intervals=5 if width > MAX_NARROW_PANEL_WIDTH else 3)
+        return axes
+
+    def png(self) -> bytes:
+        stream = BytesIO()
+        options = {"compress_level": PNG_COMPRESSION}
+        FigureCanvasAgg(self.figure).print_png(stream, pil_kwargs=options)  # type: ignore[no-untyped-call]
+        return stream.getvalue()
+
+    def _figure_y(self, y: float) -> float:
+        """As Matplotlib counts: a fraction of the figure's height, from the bottom."""
+        return 1 - (y + HEADER_HEIGHT) / self.height
