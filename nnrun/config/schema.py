@@ -67,6 +67,14 @@ class DataConfig(Section):
     targets: References = key("What to predict. Required, but for ARFF (the last attribute) and a `targets` file.")
     inputs: References = key("The input columns, in link order. Default: all others but weight and group columns.")
     ignore: References = key("Columns to leave out.")
+    id: Annotated[Reference | None, *v.REFERENCE] = key(
+        "The column that pairs the rows of the `inputs` and `targets` files. Default: one of unique values that both "
+        "have; with none, they are paired in order."
+    )
+    transpose: Annotated[bool | None, *v.FLAG] = key(
+        "Whether the samples are columns. Default: they are where the header holds the ids of the `targets` file."
+    )
+    sheet: Name = key("The sheet of an Excel workbook. Default: the only one with a table, or with the named columns.")
     categorical: References = key("Number columns to treat as categories.")
     weight: Annotated[Reference | None, *v.REFERENCE] = key(
         "A column of row weights, or `balanced` to give each class the same total."
@@ -77,6 +85,15 @@ class DataConfig(Section):
     )
     missing: Annotated[str | float, *(v.number() | v.choice("mean", "median", "min"))] = key(
         "What fills a missing number.", "mean"
+    )
+    log: References = key("Inputs and targets to model as logarithms. Predictions and metrics keep the file's units.")
+    wild: Annotated[str, *v.choice("missing", "keep")] = key(
+        "What becomes of typos and sentinels such as -999: they count as missing, or are kept as they are.", "missing"
+    )
+    encoding: Annotated[str, *v.choice("auto", "basic")] = key(
+        "`basic` only fills, scales and makes one-hot codes: it has no flags for gaps, no cycles of dates, no look-ups, "
+        "no wild values and no floor.",
+        "auto",
     )
     shape: Annotated[
         list[int] | None, *v.list_of(_NEURON_COUNT, "`[HEIGHT, WIDTH]` or `[HEIGHT, WIDTH, CHANNELS]`", [2, 3])

@@ -113,6 +113,7 @@ def load_dataset(settings: Settings, mistakes: Mistakes, hints: ReadHints | None
     """None if a mistake in the config stands in the way."""
     data, notes = settings.data, list[str]()
     hints = replace(hints or ReadHints(), names=(*(hints.names if hints else ()), *named_columns(data)))
+    hints = replace(hints, categorical=tuple(data.categorical or ()), sheet=data.sheet, transpose=data.transpose)
     whole = with_target_names(read_rows(data.train, "data.train", hints), data.targets or ())
     roles = assign_roles(data, whole.features, whole.labels, mistakes)
     if roles is None:

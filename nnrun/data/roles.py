@@ -8,7 +8,7 @@ from nnrun.config.schema import DataConfig
 from nnrun.config.value_parsers import Reference
 from nnrun.data.table import Table
 
-_ROLE_KEYS = ("targets", "inputs", "ignore", "categorical", "weight", "split", "shape")
+_ROLE_KEYS = ("targets", "inputs", "ignore", "categorical", "log", "weight", "split", "shape")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Roles:
     targets: list[int]
     categorical_inputs: frozenset[int]
     categorical_targets: frozenset[int]
+    log_inputs: frozenset[int]
+    log_targets: frozenset[int]
     weight: int | None
     balanced: bool
     group: int | None
@@ -35,7 +37,7 @@ def _weight_references(data: DataConfig) -> list[Reference]:
 
 def named_columns(data: DataConfig) -> tuple[str, ...]:
     """The names that the config expects in the header."""
-    lists = (data.targets, data.inputs, data.ignore, data.categorical)
+    lists = (data.targets, data.inputs, data.ignore, data.categorical, data.log)
     references = [each for own in (*lists, _group_references(data), _weight_references(data)) for each in own or ()]
     return tuple(name for name in references if isinstance(name, str))
 
@@ -61,8 +63,10 @@ def assign_roles(data: DataConfig, features: Table, labels: Table, mistakes: Mis
     targets = pick_label("targets", data.targets) if data.targets else _default_targets(labels, separate, mistakes)
     weight, group = pick("weight", _weight_references(data)), pick("split", _group_references(data))
     inputs = _inputs(data, features, pick, set() if separate else set(targets), {*weight, *group})
-    of_labels = [name for name in data.categorical or () if separate and pick_label.choices.named(str(name))]
-    categorical = pick("categorical", [name for name in data.categorical or () if name not in of_labels])
+    categorical_inputs, categorical_targets = _pick_in_both("categorical", data.categorical, pick, pick_label)
+    log_inputs, log_targets = _pick_in_both("log", data.log, pick, pick_label)
+    _check_logs(features, log_inputs & set(inputs), categorical_inputs, mistakes)
+    _check_logs(labels, log_targets & set(targets), categorical_targets, mistakes)
     a_key_is_lost = any(path[:2] == ("data", key) for path in mistakes.removed for key in _ROLE_KEYS)
     if len(mistakes.found) > mistakes_before or not targets or a_key_is_lost:
         return None
@@ -70,12 +74,32 @@ def assign_roles(data: DataConfig, features: Table, labels: Table, mistakes: Mis
         inputs=inputs,
         inputs_listed=bool(data.inputs),
         targets=targets,
-        categorical_inputs=frozenset(categorical),
-        categorical_targets=frozenset(pick_label("categorical", of_labels) if separate else categorical),
+        categorical_inputs=categorical_inputs,
+        categorical_targets=categorical_targets,
+        log_inputs=log_inputs,
+        log_targets=log_targets,
         weight=weight[0] if weight else None,
         balanced=data.weight == "balanced",
         group=group[0] if group else None,
     )
+
+
+def _pick_in_both(
+    key: str, references: list[Reference] | None, pick: _Picker, pick_label: _Picker
+) -> tuple[frozenset[int], frozenset[int]]:
+    """For a key that lists inputs and targets alike: its columns in the table of each."""
+    if pick_label is pick:
+        columns = frozenset(pick(key, references))
+        return columns, columns
+    of_labels = [name for name in references or () if pick_label.choices.named(str(name))]
+    of_features = [name for name in references or () if name not in of_labels]
+    return frozenset(pick(key, of_features)), frozenset(pick_label(key, of_labels))
+
+
+def _check_logs(table: Table, logs: frozenset[int], categorical: frozenset[int], mistakes: Mistakes) -> None:
+    for column in sorted(logs - table.faults.keys()):
+        if column in categorical or table.kinds[column] != "number":
+            mistakes.add(("data", "log"), f"'{table.names[column]}' does not hold numbers. Take it out of this list.")
 
 
 def _default_targets(labels: Table, separate: bool, mistakes: Mistakes) -> list[int]:

@@ -42,6 +42,11 @@ class ReadHints:
             return {}
         return {column: by_key[key] for column, key in enumerate(map(name_key, names)) if key in by_key}
 
+    # The config's `categorical`: names, positions from 1 and ranges. Their cells are categories, as typed.
+    categorical: tuple[int | str, ...] = ()
+    sheet: str | None = None  # of a workbook
+    transpose: bool | None = None  # whether the samples are columns; None if the config does not say
+
 
 @dataclass(frozen=True)
 class Table:
