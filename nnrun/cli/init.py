@@ -40,7 +40,7 @@ def init(
     targets = pick_columns(table, target or (), "--target") or _choose_targets(table, ignored)
     choice = choose_columns(table, targets, ignored)
     write_file(out, draft_config(choice, data, out))
-    say(*choice.notes())
+    say(*table.notes, *choice.notes())
     show(f"Wrote {out}. Next: nnrun train {out}")
 
 

@@ -69,6 +69,7 @@ class Table:
     format: SourceFormat = "text"
     shape: tuple[int, ...] | None = None  # height, width and maybe channels, where the rows are images
     row_weights: NDArray[np.float64] | None = None  # from an ARFF file
+    notes: list[str] = field(default_factory=list)  # what the reading left out or took off, for the user to see
 
     @property
     def rows(self) -> int:

@@ -68,6 +68,7 @@ class RawTable:
     separator: str = ","  # between the cells of a delimited file; it is a clue to the decimal mark
     shape: tuple[int, ...] | None = None
     row_weights: Floats | None = None
+    notes: list[str] = field(default_factory=list)
 
 
 def check_size(source: str, rows: int, width: int, item_bytes: int = 8) -> None:

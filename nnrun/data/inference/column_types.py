@@ -38,6 +38,7 @@ class TypeInference:
             format=raw.format,
             shape=raw.shape,
             row_weights=raw.row_weights,
+            notes=list(raw.notes),
         )
         wanted = self._hints.wanted_kinds(raw.names)
         for column, declared in raw.declared.items():
