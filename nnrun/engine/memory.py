@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-VECTOR_BYTES = 64
+VECTOR_BYTES = 64  # a cache line, and the widest register; LLVM splits a vector on narrower processors
+BUFFER_SLOTS = 3  # a struct holds a buffer's address, then the two limits that bounds checks use
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
 
 Item = TypeVar("Item")
@@ -26,6 +27,11 @@ Doubles = Cursor[float]
 Indexes = Cursor[int]  # 32 bits
 
 
+def lanes_of(dtype: np.dtype[Any]) -> int:
+    """How many numbers a vector holds."""
+    return VECTOR_BYTES // dtype.itemsize
+
+
 def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line, with slack behind them, since kernels read whole vectors."""
     size = count * np.dtype(dtype).itemsize
@@ -34,18 +40,28 @@ def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
     return raw[start : start + size].view(dtype)
 
 
-class Struct:
-    """Its annotations give the layout: 8 bytes for a number; address, first and last byte for a buffer."""
+class Field(NamedTuple):
+    slot: int  # the first of its 8-byte slots
+    annotation: str
 
-    layout: ClassVar[dict[str, tuple[int, str]]]  # by field: its slot and its annotation
-    size: ClassVar[int]
+
+class Struct:
+    """A C-like struct, laid out by its subclass's annotations, which must be strings.
+
+    A field is an `int`, a `float`, `Reals`, `Doubles`, `Indexes` or a `Cursor[SomeStruct]`, and starts as 0. Kernels
+    use fields as attributes; Python uses `set` and `get`.
+    """
+
+    layout: ClassVar[dict[str, Field]]
+    size: ClassVar[int]  # in slots
     by_name: ClassVar[dict[str, type["Struct"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        cls.layout, cls.size = {}, 0
-        for name, kind in cls.__annotations__.items():
-            cls.layout[name] = (cls.size, kind)
-            cls.size += 1 if kind in ("int", "float") else 3
+        cls.layout = {}
+        cls.size = 0
+        for name, annotation in cls.__annotations__.items():
+            cls.layout[name] = Field(cls.size, annotation)
+            cls.size += 1 if annotation in ("int", "float") else BUFFER_SLOTS
         Struct.by_name[cls.__name__] = cls
 
     def __init__(self, slots: NDArray[np.int64] | None = None) -> None:
@@ -53,30 +69,33 @@ class Struct:
         self.address: int = self.slots.ctypes.data
         self._integers = self.slots.data
         self._floats = self.slots.view(np.float64).data
-        self._alive: dict[str, Any] = {}
+        self._buffers: dict[str, Any] = {}  # keeps alive what the slots point at
 
     @classmethod
-    def several(cls, count: int) -> Sequence[Self]:
+    def array(cls, count: int) -> Sequence[Self]:
         """Structs that lie end to end, so that a kernel can index them."""
         return [cls(row) for row in allocate(count * cls.size, np.int64).reshape(count, cls.size)]
 
     def set(self, **fields: Any) -> None:
+        """A buffer's value is a NumPy array, or the result of `array`. Its type and size are not checked."""
         for name, value in fields.items():
-            slot, kind = self.layout[name]
-            if kind == "int":
+            slot, annotation = self.layout[name]
+            if annotation == "int":
                 self._integers[slot] = value
-            elif kind == "float":
+            elif annotation == "float":
                 self._floats[slot] = value
             else:
-                self._alive[name] = value
+                self._buffers[name] = value
                 self._point(slot, value if isinstance(value, np.ndarray) else value[0].slots)
 
     def get(self, name: str) -> Any:
-        slot, kind = self.layout[name]
-        return (self._floats if kind == "float" else self._integers)[slot]
+        """The value of an `int` or `float` field."""
+        slot, annotation = self.layout[name]
+        return (self._floats if annotation == "float" else self._integers)[slot]
 
     def _point(self, slot: int, array: NDArray[Any]) -> None:
         self._integers[slot] = array.ctypes.data
         if BOUNDS_CHECKED:
+            # The limits take in the slack that `allocate` leaves, since kernels may read it.
             owner = array.base if isinstance(array.base, np.ndarray) else array
-            self.slots[slot + 1 : slot + 3] = np.lib.array_utils.byte_bounds(owner)
+            self.slots[slot + 1 : slot + BUFFER_SLOTS] = np.lib.array_utils.byte_bounds(owner)

@@ -1,9 +1,9 @@
-"""The structs that the kernels walk, and their codes.
+"""The structs that Python fills and the kernels read, and the codes that go in them.
 
-Neurons are numbered from the inputs on, and one more neuron, always 1, carries the biases. A tile of rows is
-laid out neuron by row: neuron n of row r is at `n * stride + r`. A tile of one row has stride 1.
+Neurons are numbered from the inputs on, and one more neuron, always 1, carries the biases. A *tile* is the few rows
+that go through the network together. It is laid out neuron by row: neuron n of row r is at `n * stride + r`.
 
-A block is a series of patches. A patch is `width` neighbouring neurons that read one link list; its weights
+A block is a series of *patches*. A patch is `width` neighbouring neurons that read the same sources; its weights
 lie link by neuron, with the biases as the last link.
 """
 
@@ -11,132 +11,153 @@ from __future__ import annotations
 
 from nnrun.engine.memory import Cursor, Doubles, Indexes, Reals, Struct
 
-LISTED, CONVOLVED, POOLED = range(3)
-NO_UPDATE, DIRECT, BY_OPTIMIZER = range(3)
-STEPS, MEASURE, JACOBIAN = range(3)
+# `KernelBlock.wiring`
+LINK_LIST, CONVOLUTION, POOLING = range(3)
+
+# `TrainArguments.mode`: what is worked out besides the loss
+GRADIENT, OUTPUTS, JACOBIAN = range(3)
+
+# `TrainArguments.update`
+NO_UPDATE = 0  # the gradient is left in the first shard's buffer
+DIRECT = 1  # the backward pass adds -rate * gradient straight to the parameters
+BY_OPTIMIZER = 2
+
+# The slots of `TrainArguments.work_queue`
+FINISHED = 0  # how many pieces of work are done; a piece is one phase of one shard
+GIVEN_UP = 1  # set to make every thread return
+CLAIMS = 2  # from here on, for each shard: the next of its phases that no thread has taken
+
+PHASES_PER_STEP = 2  # the shards' gradients, then the update
 
 
-class Stage(Struct):
-    """A block, as the kernels see it."""
+class KernelBlock(Struct):
+    """A `network.blocks.Block`, as the kernels see it. Flags are 0 or 1."""
 
-    wiring: int
-    first: int
-    neurons: int
-    patches: int
-    width: int
-    links: Indexes  # listed: every patch's sources, end to end; else the source image's neurons
-    starts: Indexes  # listed: where each patch's links start
+    wiring: int  # its code, from above
+    first_neuron: int
+    neuron_count: int
+    patch_count: int
+    width: int  # neurons in a patch
+    sources: Indexes  # link list: every patch's, end to end, each with its bias neuron; window: the image's neurons
+    source_starts: Indexes  # link list: where each patch's sources start, and where the last one's end
     offset: int  # of its first parameter
-    biased: int
-    aggregate: int
-    transfer: int
-    slope: float
-    slope_at: int  # the parameter that holds a learnt slope, or -1
-    adds: int
-    residuals: Indexes  # adds x neurons
-    dropout: float
-    learns: int
-    feeds_back: int  # whether anything before it needs deltas
+    biased: int  # flag
+    aggregate: int  # its place in AGGREGATES
+    transfer: int  # its place in TRANSFERS
+    slope: float  # a leaky transfer function's fixed slope
+    slope_index: int  # the parameter that holds a learnt slope, or -1
+    residual_count: int
+    residuals: Indexes  # residual_count x neuron_count: the neurons whose values are added to the sums
+    dropout: float  # the probability that a value is dropped
+    learns: int  # flag: its parameters need a gradient
+    feeds_back: int  # flag: some of its sources need a gradient
     output_count: int
-    outputs: Indexes  # the network's outputs that lie in this block
+    outputs: Indexes  # which of the network's outputs lie in this block
+    # Windows only. All but `channels` and `positions_across` are in pixels.
     image_height: int
     image_width: int
     channels: int
     window_height: int
     window_width: int
-    step: int
+    window_stride: int
     pad_top: int
     pad_left: int
-    across: int  # window positions in a row
+    positions_across: int  # how many windows lie side by side
 
 
-class Frame(Struct):
-    """A network with the buffers for one tile. Each thread has its own."""
+class TileBuffers(Struct):
+    """A network, with the buffers to take one tile through it. Only one thread at a time may use it."""
 
-    stages: Cursor[Stage]
-    stage_count: int
-    inputs: int
-    one: int  # the neuron that is always 1
+    blocks: Cursor[KernelBlock]
+    block_count: int
+    input_count: int
+    bias_neuron: int  # the neuron that is always 1; it follows all others
     output_count: int
-    outputs: Indexes
-    counting: Indexes  # 0, 1, 2, ...
-    tile_rows: int
+    outputs: Indexes  # each output's neuron
+    identity: Indexes  # 0, 1, 2, ...: for an axis that takes its items in order
+    most_rows: int  # that a tile may have
     parameters: Reals
-    sums: Reals
-    values: Reals
-    deltas: Reals
-    gradient: Reals
-    scratch: Reals
-    taps: Indexes  # a window's source neurons
-    tap_rows: Indexes  # and their rows in the weights
-    staged: Reals  # rows x inputs, encoded or shifted
-    losses: Indexes  # a loss code per output
-    goals: Reals
-    shares: Reals  # each row's part in the batch's loss
-    row_losses: Reals
-    # The tile at hand:
+    sums: Reals  # neurons x stride, before the transfer function
+    values: Reals  # neurons x stride, after it
+    gradients: Reals  # neurons x stride: of the loss by each value and then, block by block, by each sum
+    parameter_gradient: Reals  # added up over a shard's tiles
+    scratch: Reals  # for use within one block
+    window_sources: Indexes  # the neurons under the window at hand
+    window_weight_rows: Indexes  # and the row of weights that each of them meets
+    input_rows: Reals  # rows x inputs: encoded or shifted rows, on their way into `values`
+    losses: Indexes  # for each output, its loss's place in LOSSES
+    targets: Reals  # outputs x stride; `compute_loss` replaces them by the loss's derivatives
+    row_weights: Reals  # each row's weight over the batch's size; 0 in the padding
+    row_losses: Reals  # each row's loss, unweighted
+    # The kernels set the rest, for the tile at hand.
     rows: int
-    stride: int
-    summed_ahead: int  # whether the step before has left the first block's sums
-    loss: float  # of its part of the step
-    noise: int  # the key of its dropout; 0 for none
+    stride: int  # `rows` padded to whole vectors; but 1 for a single row
+    summed_ahead: int  # flag: the step before has left the first block's sums
+    loss: float  # this shard's part of the step's loss so far
+    noise_key: int  # seeds the tile's dropout and shifts; 0 for none
 
 
-class Prediction(Struct):
-    frame: Cursor[Frame]
+class PredictArguments(Struct):
+    """What the `predict` entry point takes."""
+
+    tile: Cursor[TileBuffers]
     rows: int
     raw: Doubles  # rows x columns
+    # The fields of a `formulas.codings.Coding`
     columns: int
-    column: Indexes  # this and the next four are those of a `Coding`
+    column: Indexes
     category: Doubles
     fill: Doubles
     offset: Doubles
     scale: Doubles
-    # Per output: value * output_scale + output_offset
+    # Per output: its result is value * output_scale + output_offset
     output_scale: Doubles
     output_offset: Doubles
-    members: int  # 0 only encodes, into `encoded`
-    member_parameters: Reals
-    member_step: int
-    encoded: Reals
+    member_count: int  # networks in the ensemble; with 0, the rows are only encoded
+    member_parameters: Reals  # members x member_stride
+    member_stride: int
+    # What the kernel writes
+    encoded: Reals  # rows x inputs, if there are no members
     results: Doubles  # rows x members x outputs
-    infinite: int  # how many inputs were
+    infinite_count: int  # how many inputs were infinite
 
 
-class Job(Struct):
-    task: int
-    frames: Cursor[Frame]
-    shards: int
+class TrainArguments(Struct):
+    """What the `train` entry point takes. It runs the steps from `first_step` up to, but not with, `end_step`."""
+
+    mode: int  # its code, from above
+    tiles: Cursor[TileBuffers]  # one for each shard
+    shard_count: int  # into how many parts each batch is cut
     parameter_count: int
     inputs: Reals  # rows x inputs
     targets: Reals  # rows x outputs
     row_weights: Reals
-    order: Indexes
+    order: Indexes  # numbers of rows
     bounds: Indexes  # step i takes the rows order[bounds[i]:bounds[i + 1]]
     first_step: int
-    last_step: int
+    end_step: int
+    # What the kernel writes
     step_losses: Doubles
-    epoch_loss: float  # two running sums of the steps' losses
+    epoch_loss: float  # two running sums of the steps' losses, which the caller resets
     stretch_loss: float
-    results: Reals  # MEASURE: rows x outputs; JACOBIAN: rows x outputs x parameters
-    update: int
+    results: Reals  # OUTPUTS: rows x outputs; JACOBIAN: rows x outputs x parameters
+    # The update
+    update: int  # its code, from above
     optimizer: int  # its place in STEP_OPTIMIZERS
-    corrected_decay: float
-    looks_ahead: int  # see kernels/lookahead.py
-    rates: Doubles  # per step
+    corrected_decay: float  # as in `StepOptimizer`; 0 for no bias correction
+    looks_ahead: int  # flag: see kernels/lookahead.py
+    rates: Doubles  # each step's learning rate
     momentum: float
     l2: float
-    decays: Reals  # 1 for a parameter that the penalty reaches
-    velocity: Reals
-    square: Reals
-    steps_before: int  # the optimizer's age at step 0
-    key: int  # of the dropout and the shifts at step 0; 0 for none
-    shift: int
+    decays: Reals  # each parameter's factor in the L2 penalty
+    velocity: Reals  # each parameter's first moment
+    square: Reals  # and its second
+    steps_before: int  # how many steps the optimizer took before step 0
+    # Dropout and image shifts
+    noise_key: int  # seeds step 0; 0 for no noise
+    shift: int  # the most pixels by which an image is moved
     image_width: int
     channels: int
+    # Threads
     stop_flag: Indexes  # set from outside to give up the step at hand
-    board: Indexes  # where the threads claim their work
-
-
-# The board's slots: tasks finished, whether a step was given up, then each shard's next phase.
-FINISHED, GIVEN_UP, CLAIMS = range(3)
+    work_queue: Indexes  # its slots are listed above

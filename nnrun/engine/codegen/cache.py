@@ -1,51 +1,46 @@
-"""Loads the kernels' machine code, and has Numba compile it if the cache holds none.
+"""Loads an entry point's machine code from the cache; or compiles it, has it checked and stores it there.
 
-The cache is keyed on the engine's source, the compiler and the processor, so stale code never runs. Loading
-from it needs no Numba, which saves every command half a second.
+The cache is keyed on the source, the compiler and the processor, so stale code never runs. Loading from it needs no
+Numba, which saves every command half a second.
 """
 
 import contextlib
-import ctypes
 import hashlib
 import importlib.util
 import logging
 import os
 import tempfile
-import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import platformdirs
 
 from nnrun.engine.memory import BOUNDS_CHECKED
 
-Entry = Callable[[int, int], None]  # (the address of a struct, the thread's number)
+if TYPE_CHECKING:
+    from nnrun.engine.codegen.machine import Entry
 
-SYMBOL = "nnrun_entry"
-DIGEST_BYTES = 32
-# Numba's calling convention: a status comes back; the result and any exception go through two pointers.
-_Function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3, ctypes.c_int64)
-_unread = (ctypes.c_int64 * 2)()
-_lock = threading.Lock()
-_loaded: dict[tuple[str, str], tuple[Entry, Any]] = {}
+# All of nnrun that goes into the machine code
+COMPILED_SOURCES = ("engine/codegen/*.py", "engine/kernels/*.py", "engine/*.py", "formulas/*.py")
+PACKAGE = Path(__file__).parents[2]
+CHECKSUM_BYTES = hashlib.sha256().digest_size  # a cached file is the checksum of its code, then the code
+KEY_DIGITS = 20  # 80 bits: no collisions, and a file name that stays short
 
 
-def _source_digest() -> str:
+def source_digest(package: Path = PACKAGE) -> str:
+    """A hash of the compiled sources and of Numba's version, which is read without importing Numba."""
     numba = importlib.util.find_spec("numba")
     assert numba and numba.origin
-    sources = [
-        Path(numba.origin).with_name("_version.py"),
-        *sorted(
-            source for folder in ("engine", "formulas") for source in (Path(__file__).parents[2] / folder).rglob("*.py")
-        ),
-    ]
+    sources = [Path(numba.origin).with_name("_version.py")]
+    for pattern in COMPILED_SOURCES:
+        sources += sorted(package.glob(pattern))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
 # Taken now, with the struct layouts that this process will use, in case nnrun is upgraded while it runs.
-_SOURCE = _source_digest()
+_DIGEST_AT_IMPORT = source_digest()
 
 
 def cache_directory() -> Path:
@@ -53,54 +48,47 @@ def cache_directory() -> Path:
     return Path(chosen) / "nnrun" if chosen else platformdirs.user_cache_path("nnrun", appauthor=False)
 
 
-def load_entry(name: str, dtype: np.dtype[Any]) -> Entry:
-    """The entry point `predict` or `train`, in one precision. It runs without the GIL."""
-    key = (name, dtype.name)
-    with _lock:
-        if key not in _loaded:
-            _loaded[key] = _load(*key)
-        return _loaded[key][0]
+def load_or_compile(name: str, dtype: np.dtype[Any], check: Callable[["Entry"], None]) -> "Entry":
+    """The entry point `name` in one precision. Fresh code is cached only once `check` has run it without raising."""
+    from nnrun.engine.codegen import machine  # loads LLVM, which commands that run no network can do without
+
+    key = hashlib.sha256(f"{_DIGEST_AT_IMPORT} {machine.describe_target()} {BOUNDS_CHECKED}".encode()).hexdigest()
+    path = cache_directory() / f"{name}-{dtype.name}-{key[:KEY_DIGITS]}.o"
+    if code := _read_cached(path):
+        return machine.link(code)
+    code = _compile(name, dtype)
+    entry = machine.link(code)
+    check(entry)
+    _write_cached(path, code)
+    return entry
 
 
-def _load(name: str, precision: str) -> tuple[Entry, Any]:
-    from llvmlite import binding
+def load_entry(name: str, dtype: np.dtype[Any]) -> "Entry":
+    """Another name for `runtime.entries.load_entry`."""
+    from nnrun.engine.runtime import entries
 
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    processor, features = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    target = binding.Target.from_triple(binding.get_process_triple())
-    machine = target.create_target_machine(processor, features, opt=3, codemodel="jitdefault", jit=True)
-    facts = f"{_SOURCE} {target.triple} {processor} {features} {binding.llvm_version_info} {BOUNDS_CHECKED}"
-    path = cache_directory() / f"{name}-{precision}-{hashlib.sha256(facts.encode()).hexdigest()[:20]}.o"
-    code = _read_cached(path)
-    if code is None:
-        word = "single" if precision == "float32" else "double"
-        logging.getLogger("nnrun").info("Compiling the engine to %s in %s precision (once).", name, word)
-        from nnrun.engine.codegen.compiler import compile_entry
+    return entries.load_entry(name, dtype)
 
-        code = compile_entry(name, precision, SYMBOL, machine)
-        if _source_digest() != _SOURCE:
-            raise RuntimeError("nnrun was changed on disk while this program ran. Start it again.")
-        _write_cached(path, code)
-    linker = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
-    linker.add_object_file(binding.ObjectFileRef.from_data(code))
-    linker.finalize_object()
-    function, unread = _Function(linker.get_function_address(SYMBOL)), ctypes.addressof(_unread)
 
-    def entry(address: int, worker: int) -> None:
-        if function(unread, unread, address, worker) > 0:
-            raise IndexError("a kernel reached outside its buffers")
+def _compile(name: str, dtype: np.dtype[Any]) -> bytes:
+    precision = "single" if dtype == np.float32 else "double"
+    logging.getLogger("nnrun").info("Compiling the engine to %s in %s precision (once).", name, precision)
+    from nnrun.engine.codegen import compiler  # imports Numba
 
-    return entry, (linker, code)
+    code = compiler.object_code(compiler.entry_kernel(name), dtype)
+    if source_digest() != _DIGEST_AT_IMPORT:
+        raise RuntimeError("nnrun was changed on disk while this program ran. Start it again.")
+    return code
 
 
 def _read_cached(path: Path) -> bytes | None:
+    """The stored code; None if it is missing or damaged."""
     try:
         stored = path.read_bytes()
     except OSError:
         return None
-    code = stored[DIGEST_BYTES:]
-    return code if hashlib.sha256(code).digest() == stored[:DIGEST_BYTES] else None
+    code = stored[CHECKSUM_BYTES:]
+    return code if hashlib.sha256(code).digest() == stored[:CHECKSUM_BYTES] else None
 
 
 def _write_cached(path: Path, code: bytes) -> None:

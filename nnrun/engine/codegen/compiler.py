@@ -1,20 +1,37 @@
-"""Compiles an entry point to an object file."""
+"""Compiles a kernel, with all that it calls, to LLVM code and to an object file."""
 
 import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any
 
+import numba
+import numpy as np
 from llvmlite import binding
-from numba.core import types
 
+from nnrun.engine.codegen.machine import ENTRY_SYMBOL, target_machine
 from nnrun.engine.codegen.pointers import StructType
-from nnrun.engine.structs import Job, Prediction
 
-ARGUMENTS = {"predict": Prediction, "train": Job}
+EntryKernel = Callable[[Any, int], None]  # a kernel of (a struct of arguments, the thread's number)
 
 
-def compile_entry(name: str, precision: str, symbol: str, machine: binding.TargetMachine) -> bytes:
-    entry = importlib.import_module(f"nnrun.engine.kernels.{name}").entry
-    signature = (StructType(ARGUMENTS[name], getattr(types, precision)), types.int64)
-    entry.compile(signature)
-    module = binding.parse_assembly(entry.inspect_llvm(signature))
-    module.get_function(entry.overloads[signature].fndesc.llvm_func_name).name = symbol
-    return bytes(machine.emit_object(module))
+def entry_kernel(name: str) -> EntryKernel:
+    """The function `entry` of the module `name` in kernels/."""
+    entry: EntryKernel = importlib.import_module(f"nnrun.engine.kernels.{name}").entry
+    return entry
+
+
+def llvm_module(entry: EntryKernel, dtype: np.dtype[Any]) -> Any:
+    """The optimised LLVM module, with `Reals` of type `dtype`. The first parameter's annotation gives its struct."""
+    dispatcher: Any = entry
+    struct, *_ = inspect.get_annotations(dispatcher.py_func, eval_str=True).values()
+    signature = (StructType(struct, numba.from_dtype(dtype)), numba.types.int64)
+    dispatcher.compile(signature)
+    module = binding.parse_assembly(dispatcher.inspect_llvm(signature))
+    module.get_function(dispatcher.overloads[signature].fndesc.llvm_func_name).name = ENTRY_SYMBOL
+    return module
+
+
+def object_code(entry: EntryKernel, dtype: np.dtype[Any]) -> bytes:
+    """An object file for `machine.link`."""
+    return bytes(target_machine().emit_object(llvm_module(entry, dtype)))

@@ -1,11 +1,12 @@
 """Turns a formula on vectors into a loop over buffers that a kernel can call."""
 
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from numba.core import types
 
-from nnrun.engine.codegen.pointers import I64, CursorType, Emitter, primitive
+from nnrun.engine.codegen.pointers import Code, CursorType, Emitter, primitive
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
 
@@ -13,48 +14,41 @@ Formula = Callable[..., Any]
 
 
 class Cell:
-    """The vector of a buffer that the loop has reached."""
+    """The vector of a buffer that the loop has reached. Reading `value` loads it, and assigning stores it."""
 
-    def __init__(self, ops: VectorMath, cursor: Any, offset: Any, left: Any) -> None:
-        self._ops, self._place = ops, (cursor, offset, left)
+    def __init__(self, ops: VectorMath, cursor: Code, offset: Code, remaining: Code) -> None:
+        self._ops = ops
+        self._cursor = cursor
+        self._offset = offset
+        self._remaining = remaining
 
     @property
     def value(self) -> Any:
-        return self._ops.load(*self._place)
+        return self._ops.load(self._cursor, self._offset, self._remaining)
 
     @value.setter
     def value(self, value: Any) -> None:
-        self._ops.store(value, *self._place)
+        self._ops.store(value, self._cursor, self._offset, self._remaining)
 
     def prefetch(self) -> None:
-        self._ops.prefetch(*self._place[:2])
+        self._ops.prefetch(self._cursor, self._offset)
 
 
-def cases(builder: Any, code: Any, keys: Sequence[int]) -> Iterator[int]:
-    """Emit a switch: the code emitted while a key is yielded runs when `code` equals it."""
-    after = builder.append_basic_block()
-    switch = builder.switch(code, after)
-    for key in keys:
-        block = builder.append_basic_block()
-        switch.add_case(I64(key), block)
-        builder.position_at_end(block)
-        yield key
-        builder.branch(after)
-    builder.position_at_end(after)
-
-
-def _emit_loop(emitter: Emitter, formula: Formula, kinds: Sequence[Any], values: Sequence[Any]) -> Any:
-    ops = VectorMath(emitter, next(kind.item for kind in kinds if isinstance(kind, CursorType)))
-    count, total = values[0], ops.variable()
-    arguments = [
-        value if isinstance(kind, CursorType) else ops.splat(value, kind)
-        for kind, value in zip(kinds[1:], values[1:], strict=True)
+def _emit_loop(formula: Formula, emitter: Emitter, count: Code, *arguments: Code) -> Code:
+    """Emit `formula` for each vector of `count` items. Return the sum of its results, if it has any."""
+    ops = VectorMath(emitter)
+    total = ops.accumulator()
+    kinds = emitter.argument_types[-len(arguments) :]
+    operands = [
+        argument if isinstance(kind, CursorType) else ops.splat(argument, kind)
+        for kind, argument in zip(kinds, arguments, strict=True)
     ]
-    with ops.steps(count) as (offset, _):
-        left = emitter.builder.sub(count, offset)
-        term = formula(ops, *(a if isinstance(a, Vector) else Cell(ops, a, offset, left) for a in arguments))
+    with ops.each_vector(count) as offset:
+        remaining = emitter.builder.sub(count, offset)
+        cells = [item if isinstance(item, Vector) else Cell(ops, item, offset, remaining) for item in operands]
+        term = formula(ops, *cells)
         if term is not None:
-            total.set(total.get() + ops.where(ops.mask(left), term, 0.0))
+            total.set(total.get() + ops.where(ops.mask(remaining), term, 0.0))
     return None if term is None else ops.as_double(ops.totals([total.get()])[0])
 
 
@@ -63,40 +57,19 @@ def lanewise(formula: Formula) -> Formula:
 
     A cursor reaches the formula as a `Cell`, and a number as a vector.
     """
-    return primitive()(lambda emitter, kinds, values: _emit_loop(emitter, formula, kinds, values))
+    return primitive()(functools.partial(_emit_loop, formula))
 
 
 def summed(formula: Formula) -> Formula:
     """As `lanewise`, and returns the sum of what the formula returns."""
-    return primitive(types.float64)(lambda emitter, kinds, values: _emit_loop(emitter, formula, kinds, values))
+    return primitive(types.float64)(functools.partial(_emit_loop, formula))
 
 
 def lanewise_choice(formula: Formula, choices: Sequence[Any]) -> Formula:
-    """`result(code, count, *arguments)` runs `formula(choices[code], ops, *arguments)`."""
+    """`result(index, count, *arguments)` runs `formula(choices[index], ops, *arguments)`."""
 
-    def emit(emitter: Emitter, kinds: tuple[Any, ...], values: list[Any]) -> None:
-        for code in cases(emitter.builder, values[0], range(len(choices))):
-            chosen = choices[code]
-            _emit_loop(emitter, lambda *given, chosen=chosen: formula(chosen, *given), kinds[1:], values[1:])
+    def emit(emitter: Emitter, index: Code, count: Code, *arguments: Code) -> None:
+        for case in emitter.cases(index, range(len(choices))):
+            _emit_loop(functools.partial(formula, choices[case]), emitter, count, *arguments)
 
     return primitive()(emit)
-
-
-@lanewise
-def fill(ops: VectorMath, target: Cell, value: Vector) -> None:
-    target.value = value
-
-
-@lanewise
-def copy(ops: VectorMath, target: Cell, source: Cell) -> None:
-    target.value = source.value
-
-
-@lanewise
-def add_scaled(ops: VectorMath, target: Cell, source: Cell, scale: Vector) -> None:
-    target.value += source.value * scale
-
-
-@lanewise
-def prefetch(ops: VectorMath, soon: Cell) -> None:
-    soon.prefetch()

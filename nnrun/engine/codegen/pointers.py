@@ -3,9 +3,10 @@
 Under NUMBA_BOUNDSCHECK a cursor also carries its buffer's limits, and every access is checked.
 """
 
+import contextlib
 import operator
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -15,33 +16,37 @@ from numba.extending import lower_builtin, models, register_model
 
 from nnrun.engine.memory import BOUNDS_CHECKED, Struct
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Code = Any  # an LLVM value: it stands for what the machine code will compute
 I32, I64 = ir.IntType(32), ir.IntType(64)
-
-
-def kernel(function: Function) -> Function:
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
-    dispatcher = numba.njit(**options)(function)
-    resolve = dispatcher.get_call_template
-    # Numba would compile the kernel afresh for each constant that it is called with.
-    dispatcher.get_call_template = lambda kinds, keywords: resolve(tuple(map(numba.types.unliteral, kinds)), keywords)
-    return cast(Function, dispatcher)
+POINTER, BEGIN, END = range(3)  # the members of a cursor; the last two only under bounds checks
 
 
 class StructType(numba.types.Type):  # type: ignore[misc]
+    """A pointer to a `Struct` whose `Reals` hold numbers of the type `real`."""
+
     def __init__(self, struct: type[Struct], real: Any) -> None:
-        self.struct, self.real = struct, real
+        self.struct = struct
+        self.real = real
         super().__init__(f"{struct.__name__}[{real}]")
 
     def field(self, name: str) -> Any:
-        kind = self.struct.layout[name][1]
-        if kind.startswith("Cursor["):
-            return CursorType(StructType(Struct.by_name[kind[7:-1]], self.real))
-        items = {"Reals": self.real, "Doubles": types.float64, "Indexes": types.int32}
-        return CursorType(items[kind]) if kind in items else getattr(types, f"{kind}64")
+        """The Numba type of a field."""
+        annotation = self.struct.layout[name].annotation
+        if annotation.startswith("Cursor["):
+            struct = Struct.by_name[annotation.removeprefix("Cursor[").removesuffix("]")]
+            return CursorType(StructType(struct, self.real))
+        return {
+            "int": types.int64,
+            "float": types.float64,
+            "Reals": CursorType(self.real),
+            "Doubles": CursorType(types.float64),
+            "Indexes": CursorType(types.int32),
+        }[annotation]
 
 
 class CursorType(numba.types.Type):  # type: ignore[misc]
+    """A pointer into a buffer of numbers or of structs."""
+
     def __init__(self, item: Any) -> None:
         self.item = item
         super().__init__(f"Cursor[{item}]")
@@ -59,53 +64,98 @@ class _CursorModel(models.StructModel):  # type: ignore[misc]
 
 
 class Emitter:
-    """Numba's lowering context, with the ways to follow a cursor."""
+    """Writes the LLVM code of one call to a primitive. `argument_types` are the Numba types of that call."""
 
-    def __init__(self, context: Any, builder: Any) -> None:
-        self.context, self.builder = context, builder
+    def __init__(self, context: Any, builder: Any, argument_types: tuple[Any, ...]) -> None:
+        self.context = context
+        self.builder = builder
+        self.argument_types = argument_types
 
-    def moved(self, cursor: Any, offset: Any) -> Any:
-        pointer = self.builder.gep(self.builder.extract_value(cursor, 0), [offset])
-        return self.builder.insert_value(cursor, pointer, 0)
+    @property
+    def real(self) -> Any:
+        """The type of the numbers behind the call's first cursor."""
+        return next(kind.item for kind in self.argument_types if isinstance(kind, CursorType))
 
-    def address(self, cursor: Any, offset: Any, count: Any = None) -> Any:
-        """The pointer to `count` items (by default one) at `offset`."""
+    @property
+    def kernel_name(self) -> str:
+        return str(self.context.fndesc.qualname)
+
+    def moved(self, cursor: Code, offset: Code) -> Code:
+        """`cursor + offset`."""
+        pointer = self.builder.gep(self.builder.extract_value(cursor, POINTER), [offset])
+        return self.builder.insert_value(cursor, pointer, POINTER)
+
+    def address(self, cursor: Code, offset: Code, count: Code = None) -> Code:
+        """The pointer to `count` items (by default one) at `offset`. Every access to a buffer goes through here."""
         builder = self.builder
-        pointer = builder.gep(builder.extract_value(cursor, 0), [offset])
+        pointer = builder.gep(builder.extract_value(cursor, POINTER), [offset])
         if BOUNDS_CHECKED:
             end = builder.gep(pointer, [I64(1) if count is None else count])
-            before = builder.icmp_signed("<", builder.ptrtoint(pointer, I64), builder.extract_value(cursor, 1))
-            after = builder.icmp_signed(">", builder.ptrtoint(end, I64), builder.extract_value(cursor, 2))
+            before = builder.icmp_signed("<", builder.ptrtoint(pointer, I64), builder.extract_value(cursor, BEGIN))
+            after = builder.icmp_signed(">", builder.ptrtoint(end, I64), builder.extract_value(cursor, END))
             with cgutils.if_unlikely(builder, builder.or_(before, after)):
-                self.context.call_conv.return_user_exc(builder, IndexError, ())
+                message = f"the kernel `{self.kernel_name}` reached outside its buffers"
+                self.context.call_conv.return_user_exc(builder, IndexError, (message,))
         return pointer
 
-    def index(self, cursor: Any, offset: Any) -> Any:
-        return self.builder.sext(self.builder.load(self.address(cursor, offset)), I64)
+    def item(self, cursor: Code, offset: Code) -> Code:
+        """`cursor[offset]`."""
+        return self.builder.load(self.address(cursor, offset))
+
+    def index(self, cursor: Code, offset: Code) -> Code:
+        """`cursor[offset]` of `Indexes`, widened to 64 bits."""
+        return self.builder.sext(self.item(cursor, offset), I64)
+
+    def minimum(self, first: Code, second: Code) -> Code:
+        return self.builder.select(self.builder.icmp_signed("<", first, second), first, second)
+
+    def call(self, name: str, result_type: Any, arguments: list[Code]) -> Code:
+        """Call one of LLVM's intrinsics, or a function of the C library."""
+        signature = ir.FunctionType(result_type, [argument.type for argument in arguments])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), arguments)
+
+    @contextlib.contextmanager
+    def loop(self, start: Code, stop: Code) -> Iterator[Code]:
+        """`for index in range(start, stop)` around the code that is emitted inside. It gives the index."""
+        with cgutils.for_range(self.builder, stop, start) as loop:
+            yield loop.index
+
+    def cases(self, selector: Code, keys: Iterable[int]) -> Iterator[int]:
+        """A switch: the code that is emitted while a key is yielded runs when `selector` equals that key."""
+        builder = self.builder
+        after = builder.append_basic_block()
+        switch = builder.switch(selector, after)
+        for key in keys:
+            case = builder.append_basic_block()
+            switch.add_case(I64(key), case)
+            builder.position_at_end(case)
+            yield key
+            builder.branch(after)
+        builder.position_at_end(after)
 
 
-Emit = Callable[[Emitter, tuple[Any, ...], list[Any]], Any]
+Emit = Callable[..., Code]  # (an emitter, the code of each argument) to the code of the result, or None
 
 
-def _define(key: Any, returns: Callable[..., Any], emit: Emit, *matches: Any) -> None:
-    """Teach Numba `key`. `returns` maps argument types to the result's, or to None for no match."""
+def _define(function: Any, result_type: Callable[..., Any], emit: Emit, *accepted_types: Any) -> None:
+    """Teach Numba to compile `function`. `result_type` takes the arguments' types, and gives None to decline."""
 
-    def generic(_: Any, arguments: tuple[Any, ...], keywords: Any) -> Any:
-        result = returns(*arguments)
+    def infer(_: Any, arguments: tuple[Any, ...], keywords: Any) -> Any:
+        result = result_type(*arguments)
         widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in arguments]
         return None if result is None else templates.signature(result, *widened)
 
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result = emit(Emitter(context, builder), signature.args, list(arguments))
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Code:
+        result = emit(Emitter(context, builder, signature.args), *arguments)
         return context.get_dummy_value() if result is None else result
 
-    template = type("Template", (templates.AbstractTemplate,), {"key": key, "generic": generic})
-    templates.infer_global(key, types.Function(template))
-    lower_builtin(key, *matches)(lower)
+    template = type("Template", (templates.AbstractTemplate,), {"key": function, "generic": infer})
+    templates.infer_global(function, types.Function(template))
+    lower_builtin(function, *accepted_types)(lower)
 
 
 def primitive(returns: Any = types.none) -> Callable[[Emit], Callable[..., Any]]:
-    """Make a function that kernels can call from one that emits its LLVM code in place."""
+    """Turn `emit(emitter, *arguments)` into a function of `*arguments` that kernels can call, with no keywords."""
 
     def decorate(emit: Emit) -> Callable[..., Any]:
         def stub(*arguments: Any) -> Any:
@@ -117,28 +167,31 @@ def primitive(returns: Any = types.none) -> Callable[[Emit], Callable[..., Any]]
     return decorate
 
 
-def _on_cursor(result: Callable[[CursorType], Any]) -> Callable[..., Any]:
-    return lambda first, *rest: result(first) if isinstance(first, CursorType) else None
+def _on_cursor(result_type: Callable[[CursorType], Any]) -> Callable[..., Any]:
+    return lambda first, *rest: result_type(first) if isinstance(first, CursorType) else None
 
 
-def _slots(emitter: Emitter, kind: CursorType, count: Any) -> Any:
-    return emitter.builder.mul(count, I64(kind.item.struct.size if isinstance(kind.item, StructType) else 1))
+def _scaled(emitter: Emitter, index: Code) -> Code:
+    """An index as an offset: a cursor to structs points at their 8-byte slots."""
+    item = emitter.argument_types[0].item
+    return emitter.builder.mul(index, I64(item.struct.size if isinstance(item, StructType) else 1))
 
 
-def _add(emitter: Emitter, kinds: tuple[Any, ...], values: list[Any]) -> Any:
-    return emitter.moved(values[0], _slots(emitter, kinds[0], values[1]))
+def _add(emitter: Emitter, cursor: Code, index: Code) -> Code:
+    return emitter.moved(cursor, _scaled(emitter, index))
 
 
-def _get(emitter: Emitter, kinds: tuple[Any, ...], values: list[Any]) -> Any:
-    if kinds[0].item == types.int32:
-        return emitter.index(*values)
-    pointer = emitter.address(values[0], _slots(emitter, kinds[0], values[1]))
-    return pointer if isinstance(kinds[0].item, StructType) else emitter.builder.load(pointer)
+def _get_item(emitter: Emitter, cursor: Code, index: Code) -> Code:
+    item_type = emitter.argument_types[0].item
+    if isinstance(item_type, StructType):
+        return emitter.address(cursor, _scaled(emitter, index))
+    return emitter.index(cursor, index) if item_type == types.int32 else emitter.item(cursor, index)
 
 
-def _put(emitter: Emitter, kinds: tuple[Any, ...], values: list[Any]) -> None:
-    item = emitter.context.cast(emitter.builder, values[2], kinds[2], kinds[0].item)
-    emitter.builder.store(item, emitter.address(values[0], values[1]))
+def _set_item(emitter: Emitter, cursor: Code, index: Code, value: Code) -> None:
+    cursor_type, _, value_type = emitter.argument_types
+    item = emitter.context.cast(emitter.builder, value, value_type, cursor_type.item)
+    emitter.builder.store(item, emitter.address(cursor, index))
 
 
 def _item_type(cursor: CursorType) -> Any:
@@ -146,12 +199,12 @@ def _item_type(cursor: CursorType) -> Any:
 
 
 _define(operator.add, _on_cursor(lambda cursor: cursor), _add, CursorType, types.Integer)
-_define(operator.getitem, _on_cursor(_item_type), _get, CursorType, types.Integer)
-_define(operator.setitem, _on_cursor(lambda cursor: types.none), _put, CursorType, types.Integer, types.Any)
+_define(operator.getitem, _on_cursor(_item_type), _get_item, CursorType, types.Integer)
+_define(operator.setitem, _on_cursor(lambda cursor: types.none), _set_item, CursorType, types.Integer, types.Any)
 
 
 @templates.infer_getattr
-class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
+class _FieldTypes(templates.AttributeTemplate):  # type: ignore[misc]
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
@@ -159,7 +212,7 @@ class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
 
 
 def _field_pointer(context: Any, builder: Any, kind: StructType, struct: Any, name: str) -> Any:
-    slot = builder.gep(struct, [I64(kind.struct.layout[name][0])])
+    slot = builder.gep(struct, [I64(kind.struct.layout[name].slot)])
     return builder.bitcast(slot, context.get_value_type(kind.field(name)).as_pointer())
 
 

@@ -2,19 +2,42 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 
 from nnrun.engine.codegen.vectors import Lanes, Vector
 
-LN2_HIGH, LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6  # the high part times an exponent is exact
+# log(2) in two parts. The first has so few bits that its product with an exponent is exact.
+LN2_HIGH = 0.693145751953125
+LN2_LOW = 1.42860682030941723212e-6
 PI_TAIL = 1.2246467991473532e-16  # what math.pi leaves out
 ERF_LIMIT = 6.0  # erf is 1 from here on, in double precision too
+EXPM1_LIMIT = 80  # exp is still finite here in single precision, so tanh never divides infinity by itself
+WAVE_LIMIT = 2  # a little past pi / 2: keeps the sine's series bounded where x is too large to reduce
+
+
+class Precision(NamedTuple):
+    """A floating-point format, and how far each series must run to reach its last place."""
+
+    mantissa_bits: int
+    exponent_bias: int
+    nearly_denormal: float  # far enough above the denormals that a product with a rate stays clear of them
+    exp_degree: int
+    log_terms: int
+    sine_terms: int
+    erf_degree: int
+
+
+PRECISION_BY_BITS = {
+    32: Precision(23, 127, nearly_denormal=1e-30, exp_degree=7, log_terms=8, sine_terms=7, erf_degree=8),
+    64: Precision(52, 1023, nearly_denormal=1e-290, exp_degree=13, log_terms=17, sine_terms=12, erf_degree=19),
+}
 
 
 def _polynomial(x: Vector, coefficients: Sequence[float]) -> Any:
+    """The sum of coefficients[n] * x ** n, by Horner's rule."""
     result: Any = coefficients[-1]
     for coefficient in coefficients[-2::-1]:
         result = result * x + coefficient
@@ -22,8 +45,11 @@ def _polynomial(x: Vector, coefficients: Sequence[float]) -> Any:
 
 
 class VectorMath(Lanes):
-    def _by_precision(self, single: int, double: int) -> int:
-        return single if self.bits == 32 else double
+    """The `ops` that a formula is given inside a kernel."""
+
+    @property
+    def _precision(self) -> Precision:
+        return PRECISION_BY_BITS[self.bits]
 
     def _integers(self, value: int) -> Any:
         return ir.VectorType(ir.IntType(self.bits), self.count)([value] * self.count)
@@ -40,7 +66,7 @@ class VectorMath(Lanes):
 
     def flushed(self, x: Vector) -> Vector:
         """0 in place of numbers on their way to denormal, which some processors take 100 times longer over."""
-        return self.where(abs(x) < 10.0 ** -self._by_precision(30, 290), 0.0, x)
+        return self.where(abs(x) < self._precision.nearly_denormal, 0.0, x)
 
     def multiply_add(self, a: Any, b: Any, c: Any) -> Vector:
         return self.call("fmuladd", a, b, c)
@@ -50,14 +76,15 @@ class VectorMath(Lanes):
 
     def _exp_parts(self, x: Vector) -> tuple[Vector, Vector]:
         """q and s, where exp(x) = (1 + q) * s and s is a power of 2."""
-        mantissa_bits, bias = self._by_precision(23, 52), self._by_precision(127, 1023)
+        mantissa_bits = self._precision.mantissa_bits
+        bias = self._precision.exponent_bias
         x = self.clamp(x, -bias * math.log(2), (bias + 1) * math.log(2))
         # Adding this constant rounds to a whole number and leaves the biased exponent in the low bits.
         rounder = 1.5 * 2**mantissa_bits + bias
         rounded = x * math.log2(math.e) + rounder
         power = rounded - rounder
         rest = x - power * LN2_HIGH - power * LN2_LOW
-        series = _polynomial(rest, [1 / math.factorial(n) for n in range(2, self._by_precision(8, 14))])
+        series = _polynomial(rest, [1 / math.factorial(n) for n in range(2, self._precision.exp_degree + 1)])
         scale = self.builder.shl(self._as_integers(rounded), self._integers(mantissa_bits))
         return rest + rest * rest * series, self._from_integers(scale)
 
@@ -66,7 +93,7 @@ class VectorMath(Lanes):
         return (1 + fraction) * scale
 
     def expm1(self, x: Vector) -> Any:
-        fraction, scale = self._exp_parts(self.where(x > 80, 80, x))
+        fraction, scale = self._exp_parts(self.where(x > EXPM1_LIMIT, EXPM1_LIMIT, x))
         return fraction * scale + (scale - 1)
 
     def sigmoid(self, x: Vector) -> Any:
@@ -77,12 +104,14 @@ class VectorMath(Lanes):
         return grown / (grown + 2)
 
     def log1p(self, x: Vector) -> Any:
+        """For x from 0 to 1, by the series of 2 * atanh(x / (2 + x))."""
         ratio = x / (2 + x)
-        return ratio * _polynomial(ratio * ratio, [2 / n for n in range(1, self._by_precision(17, 35), 2)])
+        return ratio * _polynomial(ratio * ratio, [2 / (2 * n + 1) for n in range(self._precision.log_terms)])
 
     def log(self, x: Vector) -> Any:
         """For x above 0 and not denormal."""
-        mantissa_bits, bias = self._by_precision(23, 52), self._by_precision(127, 1023)
+        mantissa_bits = self._precision.mantissa_bits
+        bias = self._precision.exponent_bias
         bits = self._as_integers(x)
         exponent = self.builder.sitofp(self.builder.lshr(bits, self._integers(mantissa_bits)), self.type)
         fraction = self.builder.and_(bits, self._integers(2**mantissa_bits - 1))
@@ -95,8 +124,8 @@ class VectorMath(Lanes):
         turns = self.call("rint", x * (1 / math.pi) + phase)
         pi_high = float(np.float32(math.pi)) if self.bits == 32 else math.pi
         rest = self.call("fma", phase - turns, pi_high, x)
-        rest = self.clamp(self.call("fma", phase - turns, math.pi - pi_high + PI_TAIL, rest), -2, 2)
-        terms = [(-1) ** n / math.factorial(2 * n + 1) for n in range(self._by_precision(7, 12))]
+        rest = self.clamp(self.call("fma", phase - turns, math.pi - pi_high + PI_TAIL, rest), -WAVE_LIMIT, WAVE_LIMIT)
+        terms = [(-1) ** n / math.factorial(2 * n + 1) for n in range(self._precision.sine_terms)]
         odd = abs(turns - 2 * self.call("rint", turns * 0.5))
         return (1 - 2 * odd) * rest * _polynomial(rest * rest, terms)
 
@@ -109,9 +138,9 @@ class VectorMath(Lanes):
     def erf(self, x: Vector) -> Any:
         # erfc(x) * exp(x * x) is smooth in u = 16 / (6 + 3 * x) - 5 / 3, which maps 0..6 onto 1..-1.
         def scaled_tail(nodes: Any) -> Any:
-            return [math.erfc(at) * math.exp(at * at) for at in 16 / (3 * nodes + 5) - 2]
+            return [math.erfc(point) * math.exp(point * point) for point in 16 / (3 * nodes + 5) - 2]
 
-        fit = np.polynomial.chebyshev.chebinterpolate(scaled_tail, self._by_precision(8, 19))
+        fit = np.polynomial.chebyshev.chebinterpolate(scaled_tail, self._precision.erf_degree)
         size = self.clamp(abs(x), 0, ERF_LIMIT)
         tail = _polynomial(16 / (6 + 3 * size) - 5 / 3, np.polynomial.chebyshev.cheb2poly(fit).tolist())
         result = 1 - tail * self.exp(-size * size)

@@ -1,173 +1,166 @@
-"""The loss of one tile, and the backward pass."""
+"""The backward pass over one tile: the gradients of its loss by the neurons and by the parameters."""
 
 from typing import Any
 
-from nnrun.engine.codegen.lanewise import Cell, add_scaled, fill, lanewise, lanewise_choice, summed
-from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.jit import inlined, kernel
+from nnrun.engine.codegen.lanewise import Cell, lanewise_choice, summed
+from nnrun.engine.codegen.microkernels import lane_count
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
-from nnrun.engine.kernels.extremes import reverse_extremes
-from nnrun.engine.kernels.forward import SOFTMAX, activate, slope_of
+from nnrun.engine.kernels.elementwise import add_scaled, fill
+from nnrun.engine.kernels.extremes import backward_extremes, takes_extreme
+from nnrun.engine.kernels.forward import activate, slope_of
+from nnrun.engine.kernels.loss import add_loss_gradients
 from nnrun.engine.kernels.noise import drop_out
-from nnrun.engine.kernels.patches import find_patch
-from nnrun.engine.kernels.products import add_dots, lane_count, product, transpose
+from nnrun.engine.kernels.patches import Patch, find_patch, has_separate_bias, summed_links
+from nnrun.engine.kernels.products import add_dots, product, transpose, vectors_for
+from nnrun.engine.kernels.softmax import SOFTMAX, backward_log_softmax
 from nnrun.engine.memory import Reals
-from nnrun.engine.structs import Frame, Stage
-from nnrun.formulas.aggregates import MAX, MEAN, SUM
-from nnrun.formulas.losses import LOSSES, Loss
+from nnrun.engine.structs import KernelBlock, TileBuffers
 from nnrun.formulas.transfers import TRANSFERS, Transfer
 
-ON_SUM = sum(loss.on_sum << code for code, loss in enumerate(LOSSES.values()))  # a bit per loss code
-NARROW = 8  # up to this many neurons, dot products beat transposing the deltas
+NARROW = 8  # up to this many neurons, dot products beat transposing the gradients
+SHORT_VECTORS = 2  # up to this many vectors, adding a row of zeros costs less than a branch to skip it
 
 
-def _score(loss: Loss, ops: VectorMath, row_loss: Cell, goal: Cell, total: Cell, value: Cell, share: Cell) -> None:
-    arguments = (ops, total.value, value.value, goal.value)
-    row_loss.value += loss.function(*arguments)
-    goal.value = share.value * loss.derivative(*arguments)
+def _chain_rule(transfer: Transfer, ops: VectorMath, gradient: Cell, sums: Cell, values: Cell, slope: Vector) -> None:
+    gradient.value *= transfer.derivative(ops, sums.value, values.value, slope)
 
 
-def _chain(transfer: Transfer, ops: VectorMath, delta: Cell, total: Cell, value: Cell, slope: Vector) -> None:
-    delta.value *= transfer.derivative(ops, total.value, value.value, slope)
-
-
-_apply_loss = lanewise_choice(_score, list(LOSSES.values()))
-_apply_derivative = lanewise_choice(_chain, list(TRANSFERS.values()))
+_apply_chain_rule = lanewise_choice(_chain_rule, list(TRANSFERS.values()))
 
 
 @summed
-def _dot(ops: VectorMath, first: Cell, second: Cell) -> Any:
-    return first.value * second.value
-
-
-@summed
-def _total(ops: VectorMath, terms: Cell) -> Any:
-    return terms.value
-
-
-@summed
-def _slope_gradient(ops: VectorMath, delta: Cell, total: Cell) -> Any:
-    x = total.value
-    return ops.where(x > 0, 0.0, x * delta.value)
-
-
-@lanewise
-def _subtract_product(ops: VectorMath, target: Cell, first: Cell, second: Cell) -> None:
-    target.value -= first.value * second.value
+def _learnt_slope_gradient(ops: VectorMath, gradient: Cell, sums: Cell) -> Any:
+    x = sums.value
+    return ops.where(x > 0, 0.0, x * gradient.value)
 
 
 @kernel
-def score(frame: Frame) -> float:
-    """Return the tile's part of the loss, and replace the goals by the loss's derivatives."""
-    stride = frame.stride
-    fill(stride, frame.row_losses, 0.0)
-    for output in range(frame.output_count):
-        at, goals = frame.outputs[output] * stride, frame.goals + output * stride
-        code = frame.losses[output]
-        _apply_loss(code, stride, frame.row_losses, goals, frame.sums + at, frame.values + at, frame.shares)
-    return _dot(frame.rows, frame.row_losses, frame.shares)  # type: ignore[no-any-return]
+def _backward_activation(tile: TileBuffers, block: KernelBlock, out: Reals, scale: float) -> None:
+    """Turn the gradients by a block's values into gradients by its sums, and pass those to its residuals."""
+    stride = tile.stride
+    slope = slope_of(tile, block)
+    count = block.neuron_count * stride
+    start = block.first_neuron * stride
+    gradients = tile.gradients + start
+    sums = tile.sums + start
+    values = tile.values + start
+    add_loss_gradients(tile, block, on_sum=False)
+    if tile.noise_key and block.dropout > 0:
+        drop_out(tile, block, tile.gradients)
+        activate(tile, block)  # the derivative needs the values as they were before the dropout
+    if block.learns and block.slope_index >= 0:
+        out[block.slope_index] += scale * _learnt_slope_gradient(count, gradients, sums)
+    _apply_chain_rule(block.transfer, count, gradients, sums, values, slope)
+    add_loss_gradients(tile, block, on_sum=True)
+    if block.transfer == SOFTMAX:
+        backward_log_softmax(tile, block.neuron_count, gradients, values)
+    for residual in range(block.residual_count):
+        sources = block.residuals + residual * block.neuron_count
+        for neuron in range(block.neuron_count):
+            add_scaled(stride, tile.gradients + sources[neuron] * stride, gradients + neuron * stride, 1.0)
 
 
-@kernel
-def _add_loss_deltas(frame: Frame, stage: Stage, on_sum: bool) -> None:
-    stride = frame.stride
-    for index in range(stage.output_count):
-        output = stage.outputs[index]
-        if (ON_SUM >> frame.losses[output] & 1) == on_sum:
-            add_scaled(stride, frame.deltas + frame.outputs[output] * stride, frame.goals + output * stride, 1.0)
-
-
-@kernel
-def _centre(frame: Frame, neurons: int, deltas: Reals, chances: Reals) -> None:
-    """The part of a softmax's derivative that ties its neurons together."""
-    stride = frame.stride
+@inlined
+def _add_source_gradients(tile: TileBuffers, block: KernelBlock, patch: Patch, scale: float) -> None:
+    """gradient[source] += scale * sum over the patch's neurons of weight * gradient[neuron]."""
+    stride = tile.stride
+    gradients = tile.gradients + patch.first_neuron * stride
+    weight_rows = (patch.weight_rows, patch.row_step)
+    sources = (patch.sources, stride)
     if stride == 1:
-        add_scaled(neurons, deltas, chances, -_total(neurons, deltas))
-        return
-    fill(stride, frame.scratch, 0.0)
-    for neuron in range(neurons):
-        add_scaled(stride, frame.scratch, deltas + neuron * stride, 1.0)
-    for neuron in range(neurons):
-        _subtract_product(stride, deltas + neuron * stride, chances + neuron * stride, frame.scratch)
+        add_dots(tile.gradients, sources, gradients, patch.weights, weight_rows, patch.link_count, block.width, scale)
+    else:
+        product(
+            out=tile.gradients,
+            out_rows=sources,
+            left=patch.weights,
+            left_rows=weight_rows,
+            left_depth=(tile.identity, 1),
+            right=gradients,
+            right_depth=(tile.identity, stride),
+            rows=patch.link_count,
+            depth=block.width,
+            width=stride,
+            scale=scale,
+            accumulate=True,
+        )
 
 
-@kernel
-def _reverse_transfer(frame: Frame, stage: Stage, gradient: Reals, scale: float) -> None:
-    """Turn a block's deltas by its values into deltas by its sums."""
-    stride, slope = frame.stride, slope_of(frame, stage)
-    at, count = stage.first * stride, stage.neurons * stride
-    deltas, sums, values = frame.deltas + at, frame.sums + at, frame.values + at
-    _add_loss_deltas(frame, stage, False)
-    if frame.noise and stage.dropout > 0:
-        drop_out(frame, stage, frame.deltas)
-        activate(frame, stage)  # the derivative needs the values as they were before the dropout
-    if stage.learns and stage.slope_at >= 0:
-        gradient[stage.slope_at] += scale * _slope_gradient(count, deltas, sums)
-    _apply_derivative(stage.transfer, count, deltas, sums, values, slope)
-    _add_loss_deltas(frame, stage, True)
-    if stage.transfer == SOFTMAX:
-        _centre(frame, stage.neurons, deltas, values)
-    for add in range(stage.adds):
-        residual = stage.residuals + add * stage.neurons
-        for neuron in range(stage.neurons):
-            add_scaled(stride, frame.deltas + residual[neuron] * stride, deltas + neuron * stride, 1.0)
-
-
-@kernel
-def backward(frame: Frame, gradient: Reals, scale: float, leave_first: bool) -> None:
-    """Add `scale` times the gradient of the scored tile to `gradient`.
-
-    A patch's weights are read before its gradient is written, so `gradient` may be the parameters themselves.
-    With `leave_first`, the first block gets its deltas, but its weights are left to the caller.
-    """
-    stride, values, counting = frame.stride, frame.values, frame.counting
+@inlined
+def _add_weight_gradients(
+    tile: TileBuffers, block: KernelBlock, patch: Patch, start: int, stop: int, out: Reals, scale: float
+) -> None:
+    """out[link, neuron] += scale * sum over the rows of source * gradient[neuron], for links from `start` to `stop`."""
+    stride = tile.stride
+    width = block.width
+    values = tile.values
     lanes = lane_count(values)
-    fill((frame.one - frame.inputs) * stride, frame.deltas + frame.inputs * stride, 0.0)
-    for number in range(frame.stage_count - 1, -1, -1):
-        stage = frame.stages[number]
-        if not (stage.learns or stage.feeds_back or stage.adds):
+    gradients = tile.gradients + patch.first_neuron * stride
+    weight_rows = (patch.weight_rows + start, patch.row_step)
+    sources = (patch.sources + start, stride)
+    if stride == 1:
+        # Backwards: the forward pass left the last weights in the cache.
+        for link in range(stop - 1, start - 1, -1):
+            value = values[patch.sources[link]]
+            if width <= SHORT_VECTORS * lanes or value != 0:
+                add_scaled(width, out + patch.weight_rows[link] * patch.row_step, gradients, value * scale)
+    elif width <= NARROW:
+        for neuron in range(width):
+            line = gradients + neuron * stride
+            add_dots(out + neuron, weight_rows, line, values, sources, stop - start, stride, scale)
+    else:
+        padded_width = vectors_for(width, lanes) * lanes
+        if start == 0 or takes_extreme(block):  # a mean's bias finds the gradients transposed already
+            transpose(tile.scratch, padded_width, gradients, (tile.identity, stride), width, tile.rows)
+        product(
+            out=out,
+            out_rows=weight_rows,
+            left=values,
+            left_rows=sources,
+            left_depth=(tile.identity, 1),
+            right=tile.scratch,
+            right_depth=(tile.identity, padded_width),
+            rows=stop - start,
+            depth=tile.rows,
+            width=width,
+            scale=scale,
+            accumulate=True,
+        )
+
+
+@inlined
+def _backward_patches(tile: TileBuffers, block: KernelBlock, out: Reals, scale: float) -> None:
+    """From the gradients by a block's sums, add to those of its sources and, in `out`, of its parameters."""
+    for index in range(block.patch_count):
+        patch = find_patch(tile, block, index)
+        if takes_extreme(block):
+            backward_extremes(tile, block, patch, out, scale)
+        else:
+            links, factor = summed_links(block, patch)
+            if block.feeds_back:
+                _add_source_gradients(tile, block, patch, factor)
+            if block.learns:
+                _add_weight_gradients(tile, block, patch, 0, links, out + patch.offset, scale * factor)
+        if block.learns and has_separate_bias(block):
+            bias = patch.link_count
+            _add_weight_gradients(tile, block, patch, bias, bias + 1, out + patch.offset, scale)
+
+
+@kernel
+def backward(tile: TileBuffers, out: Reals, scale: float, skip_first_weights: bool) -> None:
+    """After `compute_loss`, add `scale` times the loss's gradient by the parameters to `out`.
+
+    A patch's weights are read before its gradient is written, so `out` may be the parameters themselves.
+    With `skip_first_weights`, the first block gets the gradients by its sums, but its weights are left to the caller.
+    """
+    neurons = tile.bias_neuron - tile.input_count
+    fill(neurons * tile.stride, tile.gradients + tile.input_count * tile.stride, 0.0)
+    for number in range(tile.block_count - 1, -1, -1):
+        block = tile.blocks[number]
+        if not (block.learns or block.feeds_back or block.residual_count):
             continue
-        _reverse_transfer(frame, stage, gradient, scale)
-        width = stage.width
-        padded = (width + lanes - 1) // lanes * lanes
-        for index in range(0 if number == 0 and leave_first else stage.patches):
-            patch = find_patch(frame, stage, index)
-            deltas = frame.deltas + patch.first * stride
-            part = 1 / patch.links if stage.aggregate == MEAN else 1.0
-            weights, sources = (patch.rows, patch.row_step), (patch.sources, stride)
-            start, end = 0, patch.links + stage.biased
-            if stage.aggregate >= MAX:
-                reverse_extremes(frame, stage, patch, gradient, scale)
-                start = patch.links
-            elif stage.feeds_back and stride == 1:
-                add_dots(frame.deltas, sources, deltas, patch.weights, weights, patch.links, width, part)
-            elif stage.feeds_back:
-                product(
-                    frame.deltas, sources, patch.weights, weights, (counting, 1), deltas, (counting, stride),
-                    patch.links, width, stride, part, True,
-                )  # fmt: skip
-            if not stage.learns:
-                continue
-            if stride > 1 and width > NARROW:
-                transpose(frame.scratch, padded, deltas, (counting, stride), width, frame.rows)
-            out = gradient + patch.offset
-            while start < end:
-                stop = end if stage.aggregate == SUM or start > 0 else patch.links
-                factor = scale * part if start == 0 else scale
-                weights, sources = (patch.rows + start, patch.row_step), (patch.sources + start, stride)
-                if stride == 1:
-                    # Backwards: the forward pass left the last weights in the cache.
-                    for link in range(stop - 1, start - 1, -1):
-                        value = values[patch.sources[link]]
-                        if width <= 2 * lanes or value != 0:
-                            add_scaled(width, out + patch.rows[link] * patch.row_step, deltas, value * factor)
-                elif width <= NARROW:
-                    for neuron in range(width):
-                        line = deltas + neuron * stride
-                        add_dots(out + neuron, weights, line, values, sources, stop - start, stride, factor)
-                else:
-                    product(
-                        out, weights, values, sources, (counting, 1), frame.scratch, (counting, padded),
-                        stop - start, frame.rows, width, factor, True,
-                    )  # fmt: skip
-                start = stop
+        _backward_activation(tile, block, out, scale)
+        if number > 0 or not skip_first_weights:
+            _backward_patches(tile, block, out, scale)

@@ -2,71 +2,86 @@
 
 from typing import Any
 
-from nnrun.engine.codegen.lanewise import Cell, copy, fill, lanewise, summed
-from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.jit import inlined, kernel
+from nnrun.engine.codegen.lanewise import Cell, lanewise, summed
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
+from nnrun.engine.kernels.elementwise import copy, fill
 from nnrun.engine.kernels.patches import Patch
 from nnrun.engine.memory import Reals
-from nnrun.engine.structs import Frame, Stage
-from nnrun.formulas.aggregates import MAX
+from nnrun.engine.structs import KernelBlock, TileBuffers
+from nnrun.formulas.aggregates import MAX, MIN
 
 LOWEST = float("-inf")
 
 
 @lanewise
-def _raise_to(ops: VectorMath, best: Cell, source: Cell, weight: Vector) -> None:
-    term, before = source.value * weight, best.value
-    best.value = ops.where(ops.builder.or_(term > before, term.is_nan()), term, before)
+def _keep_larger(ops: VectorMath, maximum: Cell, source: Cell, weight: Vector) -> None:
+    term = source.value * weight
+    before = maximum.value
+    maximum.value = ops.where(ops.either(term > before, term.is_nan()), term, before)
 
 
 @lanewise
-def _negate(ops: VectorMath, target: Cell) -> None:
-    target.value = -target.value
+def _negate(ops: VectorMath, out: Cell) -> None:
+    out.value = -out.value
 
 
 @summed
-def _pay_winner(
-    ops: VectorMath, owed: Cell, best: Cell, source: Cell, delta: Cell, weight: Vector, sign: Vector
+def _route_gradient(
+    ops: VectorMath, unrouted: Cell, maximum: Cell, source: Cell, source_gradient: Cell, weight: Vector, sign: Vector
 ) -> Any:
-    """The first link that reaches the maximum takes the whole delta."""
-    value, left = source.value, owed.value
-    paid = ops.where(value * (weight * sign) < best.value, 0.0, left)
-    owed.value = left - paid
-    delta.value += paid * weight
-    return paid * value
+    """Pass a row's whole gradient down the first link that reaches its maximum. Returns the weight's gradient."""
+    value = source.value
+    gradient = unrouted.value
+    routed = ops.where(value * (weight * sign) < maximum.value, 0.0, gradient)
+    unrouted.value = gradient - routed
+    source_gradient.value += routed * weight
+    return routed * value
+
+
+@inlined
+def takes_extreme(block: KernelBlock) -> bool:
+    return block.aggregate == MAX or block.aggregate == MIN
 
 
 @kernel
-def _find_best(frame: Frame, patch: Patch, neuron: int, sign: float, best: Reals) -> None:
-    stride = frame.stride
-    fill(stride, best, LOWEST)
-    for link in range(patch.links):
-        weight = patch.weights[patch.rows[link] * patch.row_step + neuron]
-        _raise_to(stride, best, frame.values + patch.sources[link] * stride, weight * sign)
+def _find_maximum(tile: TileBuffers, patch: Patch, neuron: int, sign: float, maximum: Reals) -> None:
+    """For each row, the largest of sign * weight * source over the neuron's links."""
+    stride = tile.stride
+    fill(stride, maximum, LOWEST)
+    for link in range(patch.link_count):
+        weight = patch.weights[patch.weight_rows[link] * patch.row_step + neuron]
+        _keep_larger(stride, maximum, tile.values + patch.sources[link] * stride, weight * sign)
 
 
 @kernel
-def combine_extremes(frame: Frame, stage: Stage, patch: Patch) -> None:
-    sign = 1.0 if stage.aggregate == MAX else -1.0
-    for neuron in range(stage.width):
-        best = frame.sums + (patch.first + neuron) * frame.stride
-        _find_best(frame, patch, neuron, sign, best)
+def forward_extremes(tile: TileBuffers, block: KernelBlock, patch: Patch) -> None:
+    """Write the patch's sums, without the bias."""
+    sign = 1.0 if block.aggregate == MAX else -1.0
+    for neuron in range(block.width):
+        sums = tile.sums + (patch.first_neuron + neuron) * tile.stride
+        _find_maximum(tile, patch, neuron, sign, sums)
         if sign < 0:
-            _negate(frame.stride, best)
+            _negate(tile.stride, sums)
 
 
 @kernel
-def reverse_extremes(frame: Frame, stage: Stage, patch: Patch, gradient: Reals, scale: float) -> None:
-    sign = 1.0 if stage.aggregate == MAX else -1.0
-    stride = frame.stride
-    best, owed = frame.scratch, frame.scratch + stride
-    for neuron in range(stage.width):
-        _find_best(frame, patch, neuron, sign, best)
-        copy(stride, owed, frame.deltas + (patch.first + neuron) * stride)
-        for link in range(patch.links):
-            at, source = patch.rows[link] * patch.row_step + neuron, patch.sources[link] * stride
-            weight = patch.weights[at]
-            slope = _pay_winner(stride, owed, best, frame.values + source, frame.deltas + source, weight, sign)
-            if stage.learns:
-                gradient[patch.offset + at] += scale * slope
+def backward_extremes(tile: TileBuffers, block: KernelBlock, patch: Patch, out: Reals, scale: float) -> None:
+    """Add to the gradients of the patch's sources, and add `scale` times those of its weights to `out`."""
+    sign = 1.0 if block.aggregate == MAX else -1.0
+    stride = tile.stride
+    maximum = tile.scratch
+    unrouted = tile.scratch + stride
+    for neuron in range(block.width):
+        _find_maximum(tile, patch, neuron, sign, maximum)
+        copy(stride, unrouted, tile.gradients + (patch.first_neuron + neuron) * stride)
+        for link in range(patch.link_count):
+            weight_index = patch.weight_rows[link] * patch.row_step + neuron
+            weight = patch.weights[weight_index]
+            source = patch.sources[link] * stride
+            weight_gradient = _route_gradient(
+                stride, unrouted, maximum, tile.values + source, tile.gradients + source, weight, sign
+            )
+            if block.learns:
+                out[patch.offset + weight_index] += scale * weight_gradient

@@ -1,128 +1,114 @@
-"""The forward pass over one tile: combine, add the residual, apply the transfer function, drop out."""
+"""The forward pass over one tile. Each block sums its sources, adds its residuals, activates and drops out."""
 
-from nnrun.engine.codegen.lanewise import Cell, add_scaled, copy, fill, lanewise, lanewise_choice
-from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.jit import inlined, kernel
+from nnrun.engine.codegen.lanewise import Cell, lanewise_choice
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
-from nnrun.engine.kernels.extremes import LOWEST, combine_extremes
+from nnrun.engine.kernels.elementwise import add_scaled
+from nnrun.engine.kernels.extremes import forward_extremes, takes_extreme
 from nnrun.engine.kernels.noise import drop_out
-from nnrun.engine.kernels.patches import find_patch
-from nnrun.engine.kernels.products import lane_count, product, transpose
-from nnrun.engine.memory import Indexes, Reals
-from nnrun.engine.structs import Frame, Stage
-from nnrun.formulas.aggregates import MAX, MEAN, SUM
-from nnrun.formulas.transfers import TRANSFER_CODES, TRANSFERS, Transfer
-
-SOFTMAX = TRANSFER_CODES["softmax"]
+from nnrun.engine.kernels.patches import Patch, find_patch, has_separate_bias, summed_links
+from nnrun.engine.kernels.products import product
+from nnrun.engine.kernels.softmax import SOFTMAX, log_softmax
+from nnrun.engine.structs import KernelBlock, TileBuffers
+from nnrun.formulas.transfers import TRANSFERS, Transfer
 
 
-def _transfer(transfer: Transfer, ops: VectorMath, value: Cell, total: Cell, slope: Vector) -> None:
-    value.value = transfer.function(ops, total.value, slope)
+def _transfer(transfer: Transfer, ops: VectorMath, values: Cell, sums: Cell, slope: Vector) -> None:
+    values.value = transfer.function(ops, sums.value, slope)
 
 
 _apply_transfer = lanewise_choice(_transfer, list(TRANSFERS.values()))
 
 
-@lanewise
-def _track_peak(ops: VectorMath, peak: Cell, total: Cell) -> None:
-    x, before = total.value, peak.value
-    peak.value = ops.where(x > before, x, before)
-
-
-@lanewise
-def _track_mass(ops: VectorMath, mass: Cell, peak: Cell, total: Cell) -> None:
-    mass.value += ops.exp(total.value - peak.value)
-
-
-@lanewise
-def _take_log(ops: VectorMath, mass: Cell) -> None:
-    mass.value = ops.log(mass.value)
+@kernel
+def slope_of(tile: TileBuffers, block: KernelBlock) -> float:
+    """The slope of a leaky transfer function, fixed or learnt."""
+    return block.slope if block.slope_index < 0 else tile.parameters[block.slope_index]
 
 
 @kernel
-def _normalise(frame: Frame, stage: Stage) -> None:
-    """Turn a softmax group's sums into log probabilities."""
-    stride, sums = frame.stride, frame.sums + stage.first * frame.stride
-    # The running values fill whole vectors: a part of one is slow to read back just after it is written.
-    whole = max(stride, lane_count(sums))
-    peak, mass = frame.scratch, frame.scratch + whole
-    fill(whole, peak, LOWEST)
-    fill(whole, mass, 0.0)
-    for neuron in range(stage.neurons):
-        _track_peak(whole, peak, sums + neuron * stride)
-    for neuron in range(stage.neurons):
-        _track_mass(whole, mass, peak, sums + neuron * stride)
-    _take_log(whole, mass)
-    for neuron in range(stage.neurons):
-        for row in range(stride):
-            sums[neuron * stride + row] = sums[neuron * stride + row] - peak[row] - mass[row]
+def activate(tile: TileBuffers, block: KernelBlock) -> None:
+    """values = transfer(sums), for the block's neurons."""
+    start = block.first_neuron * tile.stride
+    count = block.neuron_count * tile.stride
+    _apply_transfer(block.transfer, count, tile.values + start, tile.sums + start, slope_of(tile, block))
+
+
+@inlined
+def _sum_links(tile: TileBuffers, block: KernelBlock, patch: Patch, start: int, stop: int, scale: float) -> None:
+    """Add scale * weight * source, over the links from `start` to `stop`, to the sums. Link 0 starts them afresh."""
+    stride = tile.stride
+    sums = tile.sums + patch.first_neuron * stride
+    weight_rows = (patch.weight_rows + start, patch.row_step)
+    sources = (patch.sources + start, stride)
+    in_order = (tile.identity, 1)
+    if stride == 1:  # the vectors run along the neurons
+        product(
+            out=sums,
+            out_rows=in_order,
+            left=tile.values,
+            left_rows=in_order,
+            left_depth=sources,
+            right=patch.weights,
+            right_depth=weight_rows,
+            rows=1,
+            depth=stop - start,
+            width=block.width,
+            scale=scale,
+            accumulate=start > 0,
+        )
+    else:  # the vectors run along the rows
+        product(
+            out=sums,
+            out_rows=(tile.identity, stride),
+            left=patch.weights,
+            left_rows=in_order,
+            left_depth=weight_rows,
+            right=tile.values,
+            right_depth=sources,
+            rows=block.width,
+            depth=stop - start,
+            width=stride,
+            scale=scale,
+            accumulate=start > 0,
+        )
+
+
+@inlined
+def _forward_patches(tile: TileBuffers, block: KernelBlock) -> None:
+    """Write the sums of a block whose sources and weights are the same for every row."""
+    for index in range(block.patch_count):
+        patch = find_patch(tile, block, index)
+        if takes_extreme(block):
+            forward_extremes(tile, block, patch)
+        else:
+            links, factor = summed_links(block, patch)
+            _sum_links(tile, block, patch, 0, links, factor)
+        if has_separate_bias(block):
+            _sum_links(tile, block, patch, patch.link_count, patch.link_count + 1, 1.0)
+
+
+@inlined
+def _add_residuals(tile: TileBuffers, block: KernelBlock) -> None:
+    stride = tile.stride
+    for residual in range(block.residual_count):
+        sources = block.residuals + residual * block.neuron_count
+        for neuron in range(block.neuron_count):
+            sums = tile.sums + (block.first_neuron + neuron) * stride
+            add_scaled(stride, sums, tile.values + sources[neuron] * stride, 1.0)
 
 
 @kernel
-def slope_of(frame: Frame, stage: Stage) -> float:
-    return stage.slope if stage.slope_at < 0 else frame.parameters[stage.slope_at]
-
-
-@kernel
-def activate(frame: Frame, stage: Stage) -> None:
-    at = stage.first * frame.stride
-    count = stage.neurons * frame.stride
-    _apply_transfer(stage.transfer, count, frame.values + at, frame.sums + at, slope_of(frame, stage))
-
-
-@kernel
-def start_tile(frame: Frame, rows: int) -> None:
-    lanes = lane_count(frame.values)
-    frame.rows = rows
-    frame.stride = 1 if rows == 1 else (rows + lanes - 1) // lanes * lanes
-    fill(frame.stride, frame.values + frame.one * frame.stride, 1.0)
-
-
-@kernel
-def gather(frame: Frame, out: Reals, source: Reals, rows: Indexes, columns: int) -> None:
-    """Lay the given rows of a row-major matrix out as a tile."""
-    if frame.stride == 1:
-        copy(columns, out, source + rows[0] * columns)
-    else:
-        transpose(out, frame.stride, source, (rows, columns), frame.rows, columns)
-
-
-@kernel
-def forward(frame: Frame) -> None:
-    stride, values, counting = frame.stride, frame.values, frame.counting
-    for number in range(frame.stage_count):
-        stage = frame.stages[number]
-        for index in range(0 if number == 0 and frame.summed_ahead else stage.patches):
-            patch = find_patch(frame, stage, index)
-            sums = frame.sums + patch.first * stride
-            # A plain sum takes its bias as one more link; other aggregates add it afterwards.
-            start, end = 0, patch.links + stage.biased
-            if stage.aggregate >= MAX:
-                combine_extremes(frame, stage, patch)
-                start = patch.links
-            while start < end:
-                averaging = stage.aggregate == MEAN and start == 0
-                stop = end if stage.aggregate == SUM or start > 0 else patch.links
-                scale = 1 / patch.links if averaging else 1.0
-                weights, sources = (patch.rows + start, patch.row_step), (patch.sources + start, stride)
-                if stride == 1:  # the vectors run along the neurons
-                    product(
-                        sums, (counting, stride), values, (counting, stride), sources, patch.weights, weights,
-                        stride, stop - start, stage.width, scale, start > 0,
-                    )  # fmt: skip
-                else:  # the vectors run along the rows
-                    product(
-                        sums, (counting, stride), patch.weights, (counting, 1), weights,
-                        values, sources, stage.width, stop - start, stride, scale, start > 0,
-                    )  # fmt: skip
-                start = stop
-        for add in range(stage.adds):
-            residual = stage.residuals + add * stage.neurons
-            for neuron in range(stage.neurons):
-                sums = frame.sums + (stage.first + neuron) * stride
-                add_scaled(stride, sums, values + residual[neuron] * stride, 1.0)
-        if stage.transfer == SOFTMAX:
-            _normalise(frame, stage)
-        activate(frame, stage)
-        if frame.noise and stage.dropout > 0:
-            drop_out(frame, stage, values)
+def forward(tile: TileBuffers) -> None:
+    """From the inputs' values, work out the sums and values of all neurons."""
+    for number in range(tile.block_count):
+        block = tile.blocks[number]
+        if number > 0 or not tile.summed_ahead:
+            _forward_patches(tile, block)
+        _add_residuals(tile, block)
+        if block.transfer == SOFTMAX:
+            log_softmax(tile, block)
+        activate(tile, block)
+        if tile.noise_key and block.dropout > 0:
+            drop_out(tile, block, tile.values)

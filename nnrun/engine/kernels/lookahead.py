@@ -1,54 +1,43 @@
-"""Plain SGD on single rows spends its time moving a wide first layer's weights through the cache, twice a step.
+"""A faster first layer for plain SGD on single rows.
 
-So one pass updates them and, with them, sums the next step's row. The bits are those of two passes.
+Such a step spends its time moving a wide first layer's weights through the cache, twice. So one pass updates them
+and, with them, sums the next step's row. The bits are those of two passes.
 """
 
-from typing import Any
-
-from numba.core import cgutils
-
-from nnrun.engine.codegen.lanewise import cases
-from nnrun.engine.codegen.pointers import I64, Emitter, kernel, primitive
-from nnrun.engine.codegen.vectors import Lanes
-from nnrun.engine.kernels.products import DEPTH_BLOCK, ROW_VECTORS, lane_count
+from nnrun.engine.codegen.jit import kernel
+from nnrun.engine.codegen.microkernels import SINGLE_VECTORS, lane_count, update_and_sum_panel
+from nnrun.engine.kernels.products import DEPTH_CHUNK, vectors_for
 from nnrun.engine.memory import Reals
-from nnrun.engine.structs import Frame, Stage
-
-
-@primitive()
-def _sweep(emitter: Emitter, kinds: tuple[Any, ...], values: list[Any]) -> None:
-    count, sums, weights, deltas, pulls, coming, start, stop, width, left = values
-    lanes, builder = Lanes(emitter, kinds[1].item), emitter.builder
-    for vectors in cases(builder, count, range(1, ROW_VECTORS + 1)):
-        columns = [I64(index * lanes.count) for index in range(vectors)]
-        counts = [*[None] * (vectors - 1), builder.sub(left, columns[-1])]
-        slopes, totals = [lanes.load(deltas, column) for column in columns], [lanes.variable() for _ in columns]
-        with cgutils.for_range(builder, stop, start) as loop:
-            pull, value = (lanes.splat(builder.load(emitter.address(line, loop.index))) for line in (pulls, coming))
-            row = emitter.moved(weights, builder.mul(loop.index, width))
-            for column, stored, slope, total in zip(columns, counts, slopes, totals, strict=True):
-                weight = lanes.load(row, column) + slope * pull
-                lanes.store(weight, row, column, stored)
-                total.set(lanes.call("fmuladd", value, weight, total.get()))
-        keep = builder.icmp_signed(">", start, I64(0))
-        for column, stored, total in zip(columns, counts, totals, strict=True):
-            lanes.store(total.get() + lanes.where(keep, lanes.load(sums, column), 0.0), sums, column, stored)
+from nnrun.engine.structs import KernelBlock, TileBuffers
 
 
 @kernel
-def update_and_sum(frame: Frame, stage: Stage, next_row: Reals, scale: float) -> None:
-    """For a first block that is one group, sums its links, and reads each input once, in order."""
-    inputs, width, lanes = frame.inputs, stage.width, lane_count(next_row)
-    values, pulls, coming = frame.values, frame.staged, frame.staged + (inputs + 1)
+def update_and_sum(tile: TileBuffers, block: KernelBlock, next_row: Reals, scale: float) -> None:
+    """Add `scale` times their gradient to the block's weights, and leave its sums for `next_row`.
+
+    The block must be the first, be one group, sum its links, and read each input once, in order.
+    """
+    inputs = tile.input_count
+    values = tile.values
+    scaled_inputs = tile.input_rows
+    next_inputs = tile.input_rows + (inputs + 1)
     for index in range(inputs):
-        pulls[index], coming[index] = values[index] * scale, next_row[index]
-    pulls[inputs], coming[inputs] = scale, 1.0
-    links = inputs + stage.biased
-    for start in range(0, links, DEPTH_BLOCK):
-        for column in range(0, width, ROW_VECTORS * lanes):
-            at, left = stage.first + column, width - column
-            _sweep(
-                min((left + lanes - 1) // lanes, ROW_VECTORS), frame.sums + at,
-                frame.parameters + (stage.offset + column), frame.deltas + at, pulls, coming,
-                start, min(start + DEPTH_BLOCK, links), width, left,
-            )  # fmt: skip
+        scaled_inputs[index] = values[index] * scale
+        next_inputs[index] = next_row[index]
+    scaled_inputs[inputs] = scale  # the bias is one more input, always 1
+    next_inputs[inputs] = 1.0
+
+    lanes = lane_count(next_row)
+    width = block.width
+    links = inputs + block.biased
+    for start in range(0, links, DEPTH_CHUNK):
+        stop = min(start + DEPTH_CHUNK, links)
+        for column in range(0, width, SINGLE_VECTORS * lanes):
+            remaining = width - column
+            vectors = min(vectors_for(remaining, lanes), SINGLE_VECTORS)
+            sums = tile.sums + (block.first_neuron + column)
+            gradients = tile.gradients + (block.first_neuron + column)
+            weights = tile.parameters + (block.offset + column)
+            update_and_sum_panel(
+                vectors, sums, weights, gradients, scaled_inputs, next_inputs, start, stop, width, remaining
+            )

@@ -2,46 +2,58 @@
 
 import numpy as np
 
-from nnrun.engine.codegen.pointers import kernel
+from nnrun.engine.codegen.jit import kernel
 from nnrun.engine.memory import Indexes, Reals
-from nnrun.engine.structs import Frame, Job, Stage
+from nnrun.engine.structs import KernelBlock, TileBuffers, TrainArguments
 
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-SPREAD = np.uint64(0xD6E8FEB86659FD93)
-HALF = np.uint64(32)
-
-
-@kernel
-def mix(key: int, number: int) -> int:
-    """A well-stirred 62-bit number."""
-    bits = np.uint64(key) + np.uint64(number + 1) * GOLDEN
-    bits = (bits ^ (bits >> HALF)) * SPREAD
-    bits = (bits ^ (bits >> HALF)) * SPREAD
-    return np.int64((bits ^ (bits >> HALF)) >> np.uint64(2))  # type: ignore[return-value]
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2 ** 64 / phi: its multiples lie far apart
+MIXER = np.uint64(0xD6E8FEB86659FD93)  # odd, so that multiplying by it loses no bits
+HALF_WORD = np.uint64(32)
+RANDOM_BITS = 62  # so that a draw, and a cut-off up to 2 ** 62, are positive as signed integers
+FIRST_SHIFT_DRAW = -2  # shifts count their draws down from here, clear of dropout's, which count up from 0
 
 
 @kernel
-def drop_out(frame: Frame, stage: Stage, buffer: Reals) -> None:
-    """Zero some of a block's values or deltas, the same ones in both, and scale up the rest."""
-    cut, boost, key = int(stage.dropout * 2.0**62), 1 / (1 - stage.dropout), frame.noise
-    first = stage.first * frame.stride
-    for index in range(first, first + stage.neurons * frame.stride):
-        buffer[index] *= boost if mix(key, index) >= cut else 0.0
+def random_bits(key: int, draw: int) -> int:
+    """Draw number `draw` of the sequence `key`: uniform below 2 ** RANDOM_BITS."""
+    bits = np.uint64(key) + np.uint64(draw + 1) * GOLDEN_RATIO
+    bits = (bits ^ (bits >> HALF_WORD)) * MIXER
+    bits = (bits ^ (bits >> HALF_WORD)) * MIXER
+    bits = bits ^ (bits >> HALF_WORD)
+    return np.int64(bits >> np.uint64(64 - RANDOM_BITS))  # type: ignore[return-value]
 
 
 @kernel
-def stage_shifted(job: Job, frame: Frame, rows: Indexes) -> None:
-    """Copy the tile's images, each moved at random. The edge pixels fill the gap."""
-    channels, span = job.channels, 2 * job.shift + 1
-    line = job.image_width * channels
-    height = frame.inputs // line
-    for row in range(frame.rows):
-        draw = mix(frame.noise, -2 - row)
-        down = draw // span % span - job.shift if height > 1 else 0
-        move = max(min(draw % span - job.shift, job.image_width - 1), 1 - job.image_width) * channels
+def drop_out(tile: TileBuffers, block: KernelBlock, buffer: Reals) -> None:
+    """Zero some of a block's values or gradients, the same ones in both, and scale up the rest."""
+    cutoff = int(block.dropout * 2.0**RANDOM_BITS)
+    kept_scale = 1 / (1 - block.dropout)
+    key = tile.noise_key
+    start = block.first_neuron * tile.stride
+    for index in range(start, start + block.neuron_count * tile.stride):
+        buffer[index] *= kept_scale if random_bits(key, index) >= cutoff else 0.0
+
+
+@kernel
+def shift_images(call: TrainArguments, tile: TileBuffers, rows: Indexes) -> None:
+    """Copy the tile's images to `input_rows`, each moved at random. The edge pixels fill the gap."""
+    channels = call.channels
+    choices = 2 * call.shift + 1
+    line_size = call.image_width * channels
+    height = tile.input_count // line_size
+    widest_shift = call.image_width - 1
+    for row in range(tile.rows):
+        draw = random_bits(tile.noise_key, FIRST_SHIFT_DRAW - row)
+        y_shift = draw // choices % choices - call.shift if height > 1 else 0
+        x_shift = max(min(draw % choices - call.shift, widest_shift), -widest_shift)
         for y in range(height):
-            source = job.inputs + (rows[row] * frame.inputs + min(max(y + down, 0), height - 1) * line)
-            target = frame.staged + (row * frame.inputs + y * line)
-            for x in range(line):
-                at = x + move
-                target[x] = source[at if 0 <= at < line else at % channels + (line - channels) * (at > 0)]
+            source_y = min(max(y + y_shift, 0), height - 1)
+            source = call.inputs + (rows[row] * tile.input_count + source_y * line_size)
+            out = tile.input_rows + (row * tile.input_count + y * line_size)
+            for index in range(line_size):
+                source_index = index + x_shift * channels
+                if source_index < 0:
+                    source_index %= channels
+                elif source_index >= line_size:
+                    source_index = line_size - channels + source_index % channels
+                out[index] = source[source_index]

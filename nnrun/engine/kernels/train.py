@@ -1,121 +1,169 @@
-"""The entry point for training: steps, losses and Jacobians."""
+"""The entry point for training: steps, losses and Jacobians.
 
-from nnrun.engine.codegen.atomics import claim, count_up, pause, read
-from nnrun.engine.codegen.lanewise import fill, prefetch
-from nnrun.engine.codegen.pointers import kernel
-from nnrun.engine.kernels.backward import backward, score
-from nnrun.engine.kernels.forward import forward, gather, start_tile
+A batch is cut into shards, and a step has two phases: the shards' gradients, then the update. Any thread may claim
+any shard of the current phase, so the result is the same for any number of threads, and a thread that is kept
+waiting holds nobody up.
+"""
+
+from nnrun.engine.codegen.atomics import atomic_increment, atomic_read, pause, try_claim
+from nnrun.engine.codegen.jit import inlined, kernel
+from nnrun.engine.kernels.backward import backward
+from nnrun.engine.kernels.elementwise import fill, prefetch
+from nnrun.engine.kernels.forward import forward
 from nnrun.engine.kernels.lookahead import update_and_sum
-from nnrun.engine.kernels.noise import mix, stage_shifted
+from nnrun.engine.kernels.loss import compute_loss
+from nnrun.engine.kernels.noise import random_bits, shift_images
+from nnrun.engine.kernels.tiles import gather, start_tile
 from nnrun.engine.kernels.updates import update
-from nnrun.engine.memory import Indexes
-from nnrun.engine.structs import CLAIMS, DIRECT, FINISHED, GIVEN_UP, JACOBIAN, MEASURE, STEPS, Frame, Job
+from nnrun.engine.memory import Indexes, Reals
+from nnrun.engine.structs import (
+    CLAIMS,
+    DIRECT,
+    FINISHED,
+    GIVEN_UP,
+    GRADIENT,
+    JACOBIAN,
+    OUTPUTS,
+    PHASES_PER_STEP,
+    TileBuffers,
+    TrainArguments,
+)
 
 
 @kernel
-def _load_tile(job: Job, frame: Frame, rows: Indexes, batch: int) -> None:
-    if frame.noise and job.shift:
-        stage_shifted(job, frame, rows)
-        gather(frame, frame.values, frame.staged, frame.counting, frame.inputs)
+def _load_tile(call: TrainArguments, tile: TileBuffers, rows: Indexes, batch: int) -> None:
+    """Copy the inputs, targets and weights of the given rows into the tile."""
+    if tile.noise_key and call.shift:
+        shift_images(call, tile, rows)
+        gather(tile, tile.values, tile.input_rows, tile.identity, tile.input_count)
     else:
-        gather(frame, frame.values, job.inputs, rows, frame.inputs)
-    if job.task != JACOBIAN:
-        gather(frame, frame.goals, job.targets, rows, frame.output_count)
-        shares, row_weights, part = frame.shares, job.row_weights, 1 / batch
-        fill(frame.stride, shares, 0.0)  # the padding counts for nothing
-        for row in range(frame.rows):
-            shares[row] = row_weights[rows[row]] * part
+        gather(tile, tile.values, call.inputs, rows, tile.input_count)
+    if call.mode != JACOBIAN:
+        gather(tile, tile.targets, call.targets, rows, tile.output_count)
+        tile_weights = tile.row_weights
+        all_weights = call.row_weights
+        fraction = 1 / batch
+        fill(tile.stride, tile_weights, 0.0)  # the padding counts for nothing
+        for row in range(tile.rows):
+            tile_weights[row] = all_weights[rows[row]] * fraction
 
 
 @kernel
-def _copy_outputs(job: Job, frame: Frame, first: int) -> None:
-    outputs = frame.output_count
+def _write_outputs(call: TrainArguments, tile: TileBuffers, first_row: int) -> None:
+    outputs = tile.output_count
     for output in range(outputs):
-        values, results = frame.values + frame.outputs[output] * frame.stride, job.results + output
-        for row in range(frame.rows):
-            results[(first + row) * outputs] = values[row]
+        values = tile.values + tile.outputs[output] * tile.stride
+        results = call.results + output
+        for row in range(tile.rows):
+            results[(first_row + row) * outputs] = values[row]
 
 
 @kernel
-def _write_jacobian(job: Job, frame: Frame, row: int) -> None:
-    for output in range(frame.output_count):
-        gradient = job.results + (row * frame.output_count + output) * job.parameter_count
-        fill(job.parameter_count, gradient, 0.0)
-        fill(frame.output_count, frame.goals, 0.0)
-        frame.goals[output] = 1.0
-        backward(frame, gradient, 1.0, False)
+def _write_jacobian(call: TrainArguments, tile: TileBuffers, row: int) -> None:
+    """For a tile of one row: a backward pass for each output, with a derivative of 1 there and 0 at the others."""
+    for output in range(tile.output_count):
+        gradient = call.results + (row * tile.output_count + output) * call.parameter_count
+        fill(call.parameter_count, gradient, 0.0)
+        fill(tile.output_count, tile.targets, 0.0)
+        tile.targets[output] = 1.0
+        backward(tile, gradient, scale=1.0, skip_first_weights=False)
+
+
+@inlined
+def _backpropagate(call: TrainArguments, tile: TileBuffers, step: int, next_row: Reals) -> None:
+    """Add the tile's gradient to its shard's; or, in a direct update, take the step at once."""
+    is_direct = call.update == DIRECT
+    looks_ahead = call.looks_ahead != 0
+    out = tile.parameters if is_direct else tile.parameter_gradient
+    scale = -call.rates[step] if is_direct else 1.0
+    backward(tile, out, scale, skip_first_weights=looks_ahead)
+    if looks_ahead:
+        update_and_sum(tile, tile.blocks[0], next_row, scale)
 
 
 @kernel
-def _work_shard(job: Job, step: int, shard: int) -> None:
-    frame, start = job.frames[shard], job.bounds[step]
-    batch = job.bounds[step + 1] - start
-    first, end = batch * shard // job.shards, batch * (shard + 1) // job.shards
-    frame.loss, frame.summed_ahead = 0.0, job.looks_ahead and step > job.first_step
+def _run_shard(call: TrainArguments, step: int, shard: int) -> None:
+    """The first phase: take one shard of the step's batch through the network, a tile at a time."""
+    tile = call.tiles[shard]
+    rows = call.order + call.bounds[step]
+    batch = call.bounds[step + 1] - call.bounds[step]
+    first = batch * shard // call.shard_count
+    end = batch * (shard + 1) // call.shard_count
+    most_rows = 1 if call.mode == JACOBIAN else tile.most_rows
+    next_batch = batch if step + 1 < call.end_step else 0  # after the last step, any row will do
+    tile.loss = 0.0
+    tile.summed_ahead = call.looks_ahead and step > call.first_step
     while first < end:
-        if read(job.stop_flag):
-            job.board[GIVEN_UP] = 1
+        if atomic_read(call.stop_flag):
+            call.work_queue[GIVEN_UP] = 1
             return
-        start_tile(frame, 1 if job.task == JACOBIAN else min(frame.tile_rows, end - first))
-        frame.noise = mix(job.key + step, first) | 1 if job.key else 0
-        _load_tile(job, frame, job.order + (start + first), batch)
-        next_row = job.inputs + job.order[start + batch * (step + 1 < job.last_step)] * frame.inputs
+        start_tile(tile, min(most_rows, end - first))
+        tile.noise_key = random_bits(call.noise_key + step, first) | 1 if call.noise_key else 0  # 0 would mean none
+        _load_tile(call, tile, rows + first, batch)
+        next_row = call.inputs + rows[next_batch] * tile.input_count
         if batch == 1:  # or the next step would begin by waiting for its row
-            prefetch(frame.inputs, next_row)
-        forward(frame)
-        if job.task == JACOBIAN:
-            _write_jacobian(job, frame, first)
+            prefetch(tile.input_count, next_row)
+        forward(tile)
+        if call.mode == JACOBIAN:
+            _write_jacobian(call, tile, first)
         else:
-            frame.loss += score(frame)
-        if job.task == MEASURE:
-            _copy_outputs(job, frame, first)
-        elif job.task == STEPS:
-            direct, ahead = job.update == DIRECT, job.looks_ahead != 0
-            scale = -job.rates[step] if direct else 1.0
-            backward(frame, frame.parameters if direct else frame.gradient, scale, ahead)
-            if ahead:
-                update_and_sum(frame, frame.stages[0], next_row, scale)
-        first += frame.rows
+            tile.loss += compute_loss(tile)
+        if call.mode == OUTPUTS:
+            _write_outputs(call, tile, first)
+        elif call.mode == GRADIENT:
+            _backpropagate(call, tile, step, next_row)
+        first += tile.rows
 
 
 @kernel
-def _finish_step(job: Job, step: int, shard: int) -> None:
+def _finish_step(call: TrainArguments, step: int, shard: int) -> None:
+    """The second phase: add up the shards' losses, and update this shard's slice of the parameters."""
     if shard == 0:
         loss = 0.0
-        for other in range(job.shards):
-            loss += job.frames[other].loss
-        job.step_losses[step] = loss
-        job.epoch_loss += loss
-        job.stretch_loss += loss
-    if job.task == STEPS and job.update != DIRECT:
-        update(job, step, shard)
+        for other in range(call.shard_count):
+            loss += call.tiles[other].loss
+        call.step_losses[step] = loss
+        call.epoch_loss += loss
+        call.stretch_loss += loss
+    if call.mode == GRADIENT and call.update != DIRECT:
+        update(call, step, shard)
+
+
+@inlined
+def _claim(work_queue: Indexes, shard: int, phase: int) -> bool:
+    """Whether this thread gets the shard's phase. Reading first spares the other cores' caches a write."""
+    counter = work_queue + (CLAIMS + shard)
+    return atomic_read(counter) == phase and try_claim(counter, phase)  # type: ignore[no-any-return]
 
 
 @kernel
-def entry(job: Job, worker: int) -> None:
-    """Work until the job is done. Each step has two phases: the shards' gradients, then the update."""
-    board, shards = job.board, job.shards
-    phases = 2 * (job.last_step - job.first_step)
-    alone = shards == 1
+def entry(call: TrainArguments, thread: int) -> None:
+    """Claim and run shards until all steps are done or given up. Every thread of the call runs this."""
+    work_queue = call.work_queue
+    shards = call.shard_count
+    phases = PHASES_PER_STEP * (call.end_step - call.first_step)
+    alone = shards == 1  # then divisions and atomic writes are skipped, since a tiny step would feel them
     while True:
-        phase = read(board + FINISHED) if alone else read(board + FINISHED) // shards
-        if phase >= phases or read(board + GIVEN_UP):
+        finished = atomic_read(work_queue + FINISHED)
+        phase = finished if alone else finished // shards
+        if phase >= phases or atomic_read(work_queue + GIVEN_UP):
             return
-        step = job.first_step + (phase >> 1)
-        idle = True
+        step = call.first_step + phase // PHASES_PER_STEP
+        found_work = False
         for turn in range(shards):
-            shard = 0 if alone else (worker + turn) % shards  # its own first, whose buffers its cache holds
-            if alone or (read(board + (CLAIMS + shard)) == phase and claim(board + (CLAIMS + shard), phase)):
-                if phase & 1 == 0:
-                    _work_shard(job, step, shard)
-                else:
-                    _finish_step(job, step, shard)
-                if read(board + GIVEN_UP):
-                    return
-                if alone:
-                    board[FINISHED] = phase + 1
-                else:
-                    count_up(board + FINISHED)
-                idle = False
-        if idle:
+            shard = 0 if alone else (thread + turn) % shards  # always the same first, whose buffers its cache holds
+            if not (alone or _claim(work_queue, shard, phase)):
+                continue
+            found_work = True
+            if phase % PHASES_PER_STEP == 0:
+                _run_shard(call, step, shard)
+            else:
+                _finish_step(call, step, shard)
+            if atomic_read(work_queue + GIVEN_UP):
+                return
+            if alone:
+                work_queue[FINISHED] = phase + 1
+            else:
+                atomic_increment(work_queue + FINISHED)
+        if not found_work:
             pause()

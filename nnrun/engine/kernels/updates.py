@@ -2,17 +2,17 @@
 
 import math
 
+from nnrun.engine.codegen.jit import kernel
 from nnrun.engine.codegen.lanewise import Cell, lanewise, lanewise_choice
-from nnrun.engine.codegen.pointers import kernel
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
-from nnrun.engine.structs import NO_UPDATE, Job
+from nnrun.engine.structs import NO_UPDATE, TrainArguments
 from nnrun.formulas.optimizers import EPSILON, STEP_OPTIMIZERS, Hyperparameters, ParameterState, StepOptimizer
 
 CHUNK = 2048  # parameters that stay in the first-level cache through all passes
 
 
-def _take(cell: Cell) -> Vector:
+def _read_and_clear(cell: Cell) -> Vector:
     value: Vector = cell.value
     cell.value = 0.0
     return value
@@ -27,7 +27,7 @@ def _store_changed(cells: tuple[Cell, ...], before: tuple[Vector, ...], after: t
 
 @lanewise
 def _merge(ops: VectorMath, gradient: Cell, other: Cell) -> None:
-    gradient.value += _take(other)
+    gradient.value += _read_and_clear(other)
 
 
 def _decay(
@@ -48,7 +48,7 @@ def _step(
     *hyper: Vector,
 ) -> None:
     before = ParameterState(weight.value, velocity.value, square.value)
-    after = optimizer.update(ops, before, _take(gradient), Hyperparameters(*hyper))
+    after = optimizer.update(ops, before, _read_and_clear(gradient), Hyperparameters(*hyper))
     _store_changed((weight, velocity, square), before, after)
 
 
@@ -57,23 +57,27 @@ _apply_step = lanewise_choice(_step, list(STEP_OPTIMIZERS.values()))
 
 
 @kernel
-def update(job: Job, step: int, shard: int) -> None:
+def update(call: TrainArguments, step: int, shard: int) -> None:
     """Sum the shards' gradients and update the parameters, over this shard's slice of them."""
-    rate, epsilon = job.rates[step], EPSILON
-    if job.corrected_decay > 0:  # Adam's two bias corrections, folded into the rate and epsilon
-        age = float(job.steps_before + step + 1)
-        correction = math.sqrt(1 - job.corrected_decay**age)
-        rate, epsilon = rate * correction / (1 - job.momentum**age), epsilon * correction
-    chunks = (job.parameter_count + CHUNK - 1) // CHUNK
-    for chunk in range(chunks * shard // job.shards, chunks * (shard + 1) // job.shards):
-        at = chunk * CHUNK
-        count = min(CHUNK, job.parameter_count - at)
-        weights, gradient = job.frames[0].parameters + at, job.frames[0].gradient + at
-        for other in range(1, job.shards):
-            _merge(count, gradient, job.frames[other].gradient + at)
-        if job.update == NO_UPDATE:
+    rate = call.rates[step]
+    epsilon = EPSILON
+    if call.corrected_decay > 0:  # Adam's two bias corrections, folded into the rate and epsilon
+        age = float(call.steps_before + step + 1)
+        correction = math.sqrt(1 - call.corrected_decay**age)
+        rate = rate * correction / (1 - call.momentum**age)
+        epsilon = epsilon * correction
+    chunks = (call.parameter_count + CHUNK - 1) // CHUNK
+    for chunk in range(chunks * shard // call.shard_count, chunks * (shard + 1) // call.shard_count):
+        start = chunk * CHUNK
+        count = min(CHUNK, call.parameter_count - start)
+        weights = call.tiles[0].parameters + start
+        gradient = call.tiles[0].parameter_gradient + start
+        for other in range(1, call.shard_count):
+            _merge(count, gradient, call.tiles[other].parameter_gradient + start)
+        if call.update == NO_UPDATE:
             continue
-        if job.l2 > 0:
-            _apply_decay(job.optimizer, count, weights, gradient, job.decays + at, job.l2, job.rates[step])
-        velocity, square = job.velocity + at, job.square + at
-        _apply_step(job.optimizer, count, weights, velocity, square, gradient, rate, job.momentum, epsilon)
+        if call.l2 > 0:
+            _apply_decay(call.optimizer, count, weights, gradient, call.decays + start, call.l2, call.rates[step])
+        velocity = call.velocity + start
+        square = call.square + start
+        _apply_step(call.optimizer, count, weights, velocity, square, gradient, rate, call.momentum, epsilon)

@@ -70,10 +70,8 @@ class Network:
 
     def loss_and_gradient(self, x: ArrayLike, y: ArrayLike, loss: str = "squared") -> tuple[float, Array]:
         """The mean loss over the rows, and its gradient by `parameters`: 0 for frozen ones."""
-        inputs, targets = (
-            self._rows(x, self.topology.inputs, "x"),
-            self._rows(y, len(self.topology.outputs), "y"),
-        )
+        inputs = self._rows(x, self.topology.inputs, "x")
+        targets = self._rows(y, len(self.topology.outputs), "y")
         if len(inputs) != len(targets) or not len(inputs):
             raise DataError(f"x has {len(inputs):,} rows and y has {len(targets):,}. Give both the same, 1 or more.")
         with self._lock:
@@ -92,10 +90,12 @@ class Network:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        outputs, coding = len(self.topology.outputs), Coding.identity(self.topology.inputs)
+        outputs = len(self.topology.outputs)
+        coding = Coding.identity(self.topology.inputs)
         return Predictor(self._program, self._members, coding, np.ones(outputs), np.zeros(outputs))
 
     def _workspace(self, loss: str, losses: Sequence[str] | None) -> Workspace:
+        """The one kept under the name `loss`. Unless `losses` are given, that option picks each output's loss."""
         if loss not in self._workspaces:
             losses = losses or output_losses(loss, self.topology.output_transfers)
             self._workspaces[loss] = Workspace(self._program, losses, usable_cores(), parameters=self._parameters)

@@ -9,8 +9,8 @@ import numpy as np
 from nnrun import limits
 from nnrun.arrays import Array
 from nnrun.engine import structs
-from nnrun.engine.memory import VECTOR_BYTES, allocate
-from nnrun.engine.structs import Frame, Stage
+from nnrun.engine.memory import VECTOR_BYTES, allocate, lanes_of
+from nnrun.engine.structs import KernelBlock, TileBuffers
 from nnrun.errors import ConfigError
 from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFER_CODES
@@ -18,30 +18,38 @@ from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
 from nnrun.network.wiring import Convolution, LinkList, Pooling, Window
 
-TILE_VECTORS = 4
+TILE_VECTORS = 4  # the rows of a tile, in vectors: as many as the product's widest tall panel holds
 TILE_BYTES = 64 * 2**20  # a huge network takes fewer rows at a time
 
 
-def _joins(before: Block, block: Block) -> bool:
+def _can_merge(before: Block, block: Block) -> bool:
     """Whether two groups can run as patches of one block."""
 
-    def build(of: Block) -> tuple[Any, ...]:
-        return (of.wiring.width, of.biased, of.aggregate, of.transfer, of.slope, of.dropout, of.frozen)
+    def settings(group: Block) -> tuple[Any, ...]:
+        return (
+            group.wiring.width,
+            group.biased,
+            group.aggregate,
+            group.transfer,
+            group.slope,
+            group.dropout,
+            group.frozen,
+        )
 
     return (
-        all(isinstance(of.wiring, LinkList) and not of.residuals for of in (before, block))
+        all(isinstance(group.wiring, LinkList) and not group.residuals for group in (before, block))
         and block.transfer not in ("softmax", "prelu")
         and block.offset == before.offset + before.parameter_count
-        and build(before) == build(block)
+        and settings(before) == settings(block)
     )
 
 
-def _merged(topology: Topology) -> Iterator[Block]:
+def _merged_blocks(topology: Topology) -> Iterator[Block]:
     """The blocks, with neighbouring groups joined, so that many tiny groups cost what a graph level does."""
     for layer in topology.layers:
         runs: list[list[Block]] = []
         for block in topology.blocks_of(layer):
-            if layer.form == "groups" and runs and _joins(runs[-1][-1], block):
+            if layer.form == "groups" and runs and _can_merge(runs[-1][-1], block):
                 runs[-1].append(block)
             else:
                 runs.append([block])
@@ -52,26 +60,30 @@ def _merged(topology: Topology) -> Iterator[Block]:
             yield replace(run[0], wiring=joined)
 
 
-def _wiring_fields(block: Block, one: int) -> dict[str, Any]:
+def _wiring_fields(block: Block, bias_neuron: int) -> dict[str, Any]:
+    """The fields of a `KernelBlock` that depend on the kind of wiring."""
     wiring = block.wiring
     match wiring:
         case LinkList():
-            links = np.insert(wiring.sources, wiring.starts[1:], one) if block.biased else wiring.sources
-            starts = wiring.starts + block.biased * np.arange(len(wiring.starts), dtype=np.int32)
-            return {"wiring": structs.LISTED, "links": _indexes(links), "starts": _indexes(starts)}
+            sources = wiring.sources
+            starts = wiring.starts
+            if block.biased:  # each patch gets one more link
+                sources = np.insert(sources, starts[1:], bias_neuron)
+                starts = _indexes(starts + np.arange(len(starts)))
+            return {"wiring": structs.LINK_LIST, "sources": _indexes(sources), "source_starts": _indexes(starts)}
         case Convolution():
-            return {"wiring": structs.CONVOLVED} | _window_fields(wiring)
+            return {"wiring": structs.CONVOLUTION} | _window_fields(wiring)
         case Pooling():
-            return {"wiring": structs.POOLED} | _window_fields(wiring)
+            return {"wiring": structs.POOLING} | _window_fields(wiring)
         case _:
             assert_never(wiring)
 
 
 def _window_fields(wiring: Window) -> dict[str, Any]:
     return {
-        "links": _indexes(wiring.sources),
-        "step": wiring.stride,
-        "across": wiring.positions[1],
+        "sources": _indexes(wiring.sources),
+        "window_stride": wiring.stride,
+        "positions_across": wiring.positions[1],
         **dict(zip(("image_height", "image_width", "channels"), wiring.shape, strict=True)),
         **dict(zip(("window_height", "window_width"), wiring.size, strict=True)),
         **dict(zip(("pad_top", "pad_left"), wiring.padding, strict=True)),
@@ -83,59 +95,84 @@ def _indexes(values: Any) -> Array:
 
 
 class Program:
-    """A topology in one precision. Any number of frames, on any threads, may run it.
+    """A topology in one precision. Any number of tiles, on any threads, may run it.
 
-    With `tracing`, the backward pass gives every input and neuron its delta, and no parameter a gradient.
+    With `tracing`, the backward pass gives every input and neuron its gradient, and no parameter one.
     """
 
     def __init__(self, topology: Topology, dtype: np.dtype[Any], tracing: bool = False) -> None:
-        self.topology, self.dtype, self.tracing = topology, dtype, tracing
-        self.lanes = VECTOR_BYTES // dtype.itemsize
-        vectors = TILE_BYTES // (topology.size * VECTOR_BYTES)
-        self.tile_rows = self.lanes * min(vectors, TILE_VECTORS) or 1
-        blocks = list(_merged(topology))
-        self.stages = Stage.several(len(blocks))
-        needs_delta = np.full(topology.size, tracing)
-        for stage, block in zip(self.stages, blocks, strict=True):
+        self.topology = topology
+        self.dtype = dtype
+        self.tracing = tracing
+        vectors = min(TILE_BYTES // (topology.size * VECTOR_BYTES), TILE_VECTORS)
+        self.tile_rows = max(vectors * lanes_of(dtype), 1)
+
+        blocks = list(_merged_blocks(topology))
+        self._kernel_blocks = KernelBlock.array(len(blocks))
+        needs_gradient = np.full(topology.size, tracing)
+        for kernel_block, block in zip(self._kernel_blocks, blocks, strict=True):
             learns = block.parameter_count > 0 and not block.frozen and not tracing
-            feeds_back = bool(needs_delta[block.wiring.sources].any())
-            needs_delta[block.span] = learns or feeds_back or bool(block.residuals)
-            self._fill_stage(stage, block, learns, feeds_back)
+            feeds_back = bool(needs_gradient[block.wiring.sources].any())
+            needs_gradient[block.span] = learns or feeds_back or bool(block.residuals)
+            kernel_block.set(learns=learns, feeds_back=feeds_back, **self._block_fields(block))
+
         self._widest = max(block.wiring.width for block in blocks)
-        windows = [block.wiring.taps for block in blocks if isinstance(block.wiring, Window)]
-        self._most_taps = max(windows, default=0) + 1
+        # Both counts of links leave room for the bias.
+        window_sizes = [block.wiring.taps for block in blocks if isinstance(block.wiring, Window)]
+        self._window_links = max(window_sizes, default=0) + 1
         most_links = max(int(block.wiring.fan_ins.max(initial=0)) for block in blocks) + 1
-        self.counting = np.arange(max(self.tile_rows, self._widest, self._most_taps, most_links), dtype=np.int32)
+        self._identity = np.arange(max(self.tile_rows, self._widest, self._window_links, most_links), dtype=np.int32)
 
-    def _fill_stage(self, stage: Stage, block: Block, learns: bool, feeds_back: bool) -> None:
+    def _block_fields(self, block: Block) -> dict[str, Any]:
         outputs = np.arange(*np.searchsorted(self.topology.outputs, [block.first, block.span.stop]))
-        stage.set(
-            **_wiring_fields(block, self.topology.size),
-            first=block.first, neurons=block.neurons, patches=block.wiring.patches, width=block.wiring.width,
-            offset=block.offset, biased=block.biased, aggregate=AGGREGATES.index(block.aggregate),
-            transfer=TRANSFER_CODES[block.transfer], slope=block.slope,
-            slope_at=-1 if block.slope_at is None else block.slope_at,
-            adds=len(block.residuals), residuals=_indexes(block.residuals), dropout=block.dropout,
-            learns=learns, feeds_back=feeds_back, output_count=len(outputs), outputs=_indexes(outputs),
-        )  # fmt: skip
+        return _wiring_fields(block, bias_neuron=self.topology.size) | {
+            "first_neuron": block.first,
+            "neuron_count": block.neurons,
+            "patch_count": block.wiring.patches,
+            "width": block.wiring.width,
+            "offset": block.offset,
+            "biased": block.biased,
+            "aggregate": AGGREGATES.index(block.aggregate),
+            "transfer": TRANSFER_CODES[block.transfer],
+            "slope": block.slope,
+            "slope_index": -1 if block.slope_at is None else block.slope_at,
+            "residual_count": len(block.residuals),
+            "residuals": _indexes(block.residuals),
+            "dropout": block.dropout,
+            "output_count": len(outputs),
+            "outputs": _indexes(outputs),
+        }
 
-    def furnish(self, frame: Frame, losses: Sequence[int] | None = None) -> dict[str, Array]:
-        """Give a frame its buffers, and return them. Without `losses` it can only predict."""
-        topology, rows, outputs = self.topology, self.tile_rows, len(self.topology.outputs)
-        neurons = (topology.size + 1) * rows
-        sizes = {"values": neurons, "staged": (topology.inputs + 1) * max(rows, 2)}
-        sizes["scratch"] = (self._widest + 2 * self.lanes) * rows
+    def allocate_buffers(self, tile: TileBuffers, losses: Sequence[int] | None = None) -> dict[str, Array]:
+        """Give a tile its buffers, and return them by name. Without each output's loss code, it can only predict."""
+        topology = self.topology
+        rows = self.tile_rows
+        outputs = len(topology.outputs)
+        neuron_cells = (topology.size + 1) * rows  # with the bias neuron
+        sizes = {
+            "values": neuron_cells,
+            "input_rows": (topology.inputs + 1) * max(rows, 2),  # the look-ahead keeps two rows, each with a bias
+            "scratch": (self._widest + 2 * lanes_of(self.dtype)) * rows,  # a padded patch, or softmax's two vectors
+        }
         if losses is not None:
-            sizes |= {"sums": neurons, "deltas": neurons, "gradient": topology.parameter_count}
-            sizes |= {"goals": outputs * rows, "shares": rows, "row_losses": rows}
+            sizes |= {"sums": neuron_cells, "gradients": neuron_cells, "parameter_gradient": topology.parameter_count}
+            sizes |= {"targets": outputs * rows, "row_weights": rows, "row_losses": rows}
         if sum(sizes.values()) * self.dtype.itemsize > limits.WORKING_BYTES:
             raise ConfigError(f"The network is past the limit of {limits.WORKING_BYTES >> 30} GiB. Make it smaller.")
         buffers = {name: allocate(size, self.dtype) for name, size in sizes.items()}
-        frame.set(
-            **{"sums": buffers["values"]} | buffers,  # to predict, the values may overwrite the sums
-            stages=self.stages, stage_count=len(self.stages), inputs=topology.inputs, one=topology.size,
-            output_count=outputs, outputs=_indexes(topology.outputs), counting=self.counting, tile_rows=rows,
-            taps=allocate(self._most_taps, np.int32), tap_rows=allocate(self._most_taps, np.int32),
+        buffers.setdefault("sums", buffers["values"])  # to predict, the values may overwrite the sums
+        tile.set(
+            blocks=self._kernel_blocks,
+            block_count=len(self._kernel_blocks),
+            input_count=topology.inputs,
+            bias_neuron=topology.size,
+            output_count=outputs,
+            outputs=_indexes(topology.outputs),
+            identity=self._identity,
+            most_rows=rows,
+            window_sources=allocate(self._window_links, np.int32),
+            window_weight_rows=allocate(self._window_links, np.int32),
             losses=_indexes(losses or ()),
-        )  # fmt: skip
+            **buffers,
+        )
         return buffers

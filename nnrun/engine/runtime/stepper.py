@@ -7,7 +7,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.engine import structs
 from nnrun.engine.memory import allocate
-from nnrun.engine.runtime.workspace import EncodedRows, Task, Workspace
+from nnrun.engine.runtime.workspace import EncodedRows, KernelCall, Workspace
 from nnrun.formulas.optimizers import STEP_OPTIMIZERS
 from nnrun.network.topology import Topology
 from nnrun.network.wiring import LinkList
@@ -44,17 +44,18 @@ class Stepper:
     """Changes the workspace's parameters in place. `moments` are the optimizer's arrays, by name."""
 
     def __init__(self, workspace: Workspace, rows: EncodedRows, settings: StepSettings) -> None:
-        topology, dtype = workspace.topology, workspace.dtype
+        topology = workspace.topology
+        dtype = workspace.dtype
         optimizer = STEP_OPTIMIZERS[settings.optimizer]
         momentum = settings.momentum if optimizer.momentum is None else optimizer.momentum
         image_width, channels = (1, *topology.input_shape)[-2:]
         self.moments = {name: allocate(topology.parameter_count, dtype) for name in ("velocity", "square")}
         self._noise_key = settings.noise_key
-        self._call = Task(
+        self._call = KernelCall(
             workspace,
             rows,
             settings.batch,
-            task=structs.STEPS,
+            mode=structs.GRADIENT,
             optimizer=list(STEP_OPTIMIZERS).index(settings.optimizer),
             momentum=momentum,
             corrected_decay=optimizer.corrected_decay or 0.0,
@@ -72,18 +73,19 @@ class Stepper:
         is_one_tile = self._call.shards == 1 and settings.batch <= workspace.program.tile_rows
         is_direct = is_plain and is_one_tile and _uses_each_weight_once(topology)
         looks_ahead = is_direct and settings.batch == 1 and not settings.shift and _starts_wide(topology)
-        self._call.job.set(update=structs.DIRECT if is_direct else structs.BY_OPTIMIZER, looks_ahead=looks_ahead)
+        self._call.arguments.set(update=structs.DIRECT if is_direct else structs.BY_OPTIMIZER, looks_ahead=looks_ahead)
 
     def follow(self, plan: StepPlan) -> None:
         """Make these the steps that `run` takes."""
-        self.plan, self._losses = plan, np.zeros(len(plan.rates))
-        self._call.job.set(
+        self.plan = plan
+        self._losses = np.zeros(len(plan.rates))
+        self._call.arguments.set(
             order=plan.order,
             bounds=plan.bounds,
             rates=plan.rates,
             step_losses=self._losses,
             steps_before=plan.first_step,
-            key=self._noise_key + plan.first_step if self._noise_key else 0,
+            noise_key=self._noise_key + plan.first_step if self._noise_key else 0,
         )
 
     def run(self, step: int, until: int) -> Array:
@@ -92,16 +94,16 @@ class Stepper:
         There are fewer if the plan ends sooner, or if the workspace's stop flag is set.
         """
         first = step - self.plan.first_step
-        last = min(until, self.plan.end_step) - self.plan.first_step
-        self._call.job.set(first_step=first, last_step=last)
-        return self._losses[first : first + self._call.run(last - first)]
+        end = min(until, self.plan.end_step) - self.plan.first_step
+        self._call.arguments.set(first_step=first, end_step=end)
+        return self._losses[first : first + self._call.run(end - first)]
 
     def loss_sum(self, name: str) -> float:
         """`epoch_loss` or `stretch_loss`: two running sums of the steps' losses, which the caller resets."""
-        return float(self._call.job.get(name))
+        return float(self._call.arguments.get(name))
 
     def set_loss_sums(self, **sums: float) -> None:
-        self._call.job.set(**sums)
+        self._call.arguments.set(**sums)
 
 
 def _uses_each_weight_once(topology: Topology) -> bool:

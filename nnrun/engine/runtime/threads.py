@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-WAKE_SECONDS = 0.05
+WAKE_SECONDS = 0.05  # how often a waiting thread wakes, so that Ctrl-C feels immediate
 
 
 def usable_cores() -> int:
@@ -26,13 +26,19 @@ class StopFlag:
     def set(self) -> None:
         self.flag[0] = 1
 
+    def clear(self) -> None:
+        self.flag[0] = 0
+
     def __bool__(self) -> bool:
         return bool(self.flag[0])
 
 
 class ThreadPool:
+    """Threads that run one kernel call together. An exception in the caller, such as Ctrl-C, stops them all."""
+
     def __init__(self, size: int, stop_flag: StopFlag) -> None:
-        self.size, self._halt = size, stop_flag
+        self.size = size
+        self._stop_flag = stop_flag
         self._pool = ThreadPoolExecutor(size, "nnrun")
 
     def run(self, call: Callable[[int], None], threads: int, slow: bool) -> None:
@@ -44,9 +50,9 @@ class ThreadPool:
             while wait(futures, WAKE_SECONDS).not_done:
                 pass
         except BaseException:
-            self._halt.set()
+            self._stop_flag.set()
             wait(futures)
-            self._halt.flag[0] = 0
+            self._stop_flag.clear()
             raise
         for future in futures:
             future.result()
