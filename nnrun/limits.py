@@ -8,6 +8,7 @@ NEURONS = 20_000_000
 LINKS = 200_000_000  # stored link-list entries; also the limit on parameters
 RESTARTS = 100_000
 TABLE_BYTES = 8 * 2**30  # a table in memory, or a gzip file once unpacked
+WORKBOOK_BYTES = 2**30  # an Excel workbook once unpacked; about 25 million cells
 COLUMNS = 2_000_000
 LINE_BYTES = 256 * 2**20  # one line of a data file
 QUOTED_BYTES = 32 * 2**20  # one row whose quoted cells run over several lines

@@ -67,7 +67,9 @@ def _read_pairs(file: str, columns: list[int | str]) -> _Pairs:
     table, (left, right) = _read_as_text(Path(file), columns)
     cells = table.cells[:, [left, right]]
     rows = cells[~np.isnan(cells).any(axis=1)].astype(np.int64)
-    may_be_header = table.has_header and table.format == "text" and all(isinstance(each, int) for each in columns)
+    may_be_header = (
+        table.has_header and table.format in ("text", "sheet") and all(isinstance(each, int) for each in columns)
+    )
     if not (len(rows) or may_be_header):
         raise DataError(f"{table.source}: no row has a name in both columns. Check the file.")
     left_names, right_names = table.levels.get(left, []), table.levels.get(right, [])

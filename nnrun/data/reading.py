@@ -1,5 +1,6 @@
 """Files and Python values to tables, in two steps: a format gives a `RawTable`, and inference gives it types."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from nnrun.data.formats import idx_npy
-from nnrun.data.formats.byte_streams import byte_chunks
+from nnrun.data.formats.byte_streams import byte_chunks, seekable_content
 from nnrun.data.formats.python_values import read_values
 from nnrun.data.formats.raw_table import RawTable
 from nnrun.data.formats.text_blocks import text_blocks
@@ -16,10 +17,12 @@ from nnrun.data.table import ReadHints, Table
 from nnrun.errors import DataError
 
 _NO_HINTS = ReadHints()
+_WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, and Office's older container
+_PARQUET_MAGIC = re.compile(rb"PAR1[\0-\x08\x15-\x19]")  # with a byte that no column named PAR1 would have next
 
 
 def read_table(path: Path, hints: ReadHints = _NO_HINTS) -> Table:
-    """The whole of a CSV, ARFF, IDX or NPY file, gzipped or not."""
+    """The whole of a CSV, Excel, Parquet, ARFF, IDX or NPY file, gzipped or not."""
     try:
         (raw,) = _raw_tables(path, str(path), hints, whole=True)
         return TypeInference(hints).table(raw)
@@ -50,8 +53,20 @@ def _raw_tables(source: Path | BinaryIO, name: str, hints: ReadHints, whole: boo
             yield from idx_npy.read_npy(chunks, name, hints, whole)
         elif idx_npy.is_idx(head):
             yield from idx_npy.read_idx(chunks, name, hints, whole)
+        elif head.startswith(_WORKBOOK_MAGICS):
+            from nnrun.data.formats.workbook import read_workbook
+
+            yield read_workbook(b"".join(chunks), name, hints)
+        elif _PARQUET_MAGIC.match(head):
+            from nnrun.data.formats.parquet import read_parquet
+
+            yield from read_parquet(seekable_content(source, chunks), name, hints, whole)
         else:
-            yield from _read_text(text_blocks(chunks, name), name, hints, whole)
+            notes: list[str] = []
+            for table in _read_text(text_blocks(chunks, name, hints, notes), name, hints, whole):
+                table.notes.extend(notes)
+                notes.clear()
+                yield table
 
 
 def _read_text(blocks: Iterator[bytes], name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:

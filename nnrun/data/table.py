@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Kind = Literal["number", "date", "text", "nominal"]
-SourceFormat = Literal["text", "arff", "idx", "array"]
+SourceFormat = Literal["text", "sheet", "arff", "idx", "array"]
 
 
 def name_key(name: str) -> str:
@@ -44,6 +44,8 @@ class ReadHints:
 
     # The config's `categorical`: names, positions from 1 and ranges. Their cells are categories, as typed.
     categorical: tuple[int | str, ...] = ()
+    # Categories and classes that the file may hold. With `names`, they tell its encoding.
+    words: frozenset[str] = frozenset()
     sheet: str | None = None  # of a workbook
     transpose: bool | None = None  # whether the samples are columns; None if the config does not say
 
@@ -85,5 +87,6 @@ class Table:
 
     def place(self, row: int, column: int) -> str:
         """Where a cell is, as a message says it."""
-        where = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        return f"{self.source}, {where}, column '{self.names[column]}'"
+        number = row + 1 if self.lines is None else self.lines[row]
+        unit = "row" if self.lines is None or self.format == "sheet" else "line"
+        return f"{self.source}, {unit} {number}, column '{self.names[column]}'"

@@ -2,23 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
+from nnrun.data.formats.arff_dates import read_java_dates, strftime_format
 from nnrun.data.formats.arff_header import read_header, unquote
-from nnrun.data.formats.arff_rows import Entries, join_entries, split_entries
+from nnrun.data.formats.arff_rows import Entries, split_entries
+from nnrun.data.formats.byte_streams import STREAMED_CELLS
 from nnrun.data.formats.column_names import distinct_names
 from nnrun.data.formats.raw_table import DeclaredType, Floats, Indexes, RawTable, check_size
-from nnrun.data.formats.text_series import factorize, parse_dates, parse_floats
+from nnrun.data.formats.text_series import factorize, parse_floats
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError, listing
 from nnrun.text import quoted
 
 _COMMENTS = rb"(?:\s|%[^\n]*+)*+"
 _MAX_COMMENT_BYTES = 2**20  # how long to wait for the first declaration before taking a file for CSV
-_STREAMED_CELLS = 2_000_000  # a few bytes of sparse rows can fill a great many cells
+_NOT_A_NUMBER = ["NaN", "nan"]  # which Weka takes for a missing number
 
 
 def is_all_comments(head: bytes) -> bool:
@@ -36,24 +39,27 @@ def read_arff(blocks: Iterator[bytes], source: str, hints: ReadHints, whole: boo
     names = distinct_names(name for name, _ in attributes)
     types = [declared for _, declared in attributes]
     as_typed = [column for column, kind in hints.wanted_kinds(names).items() if kind == "text"]
-    batches = _batches(chain([rest], blocks), line, len(names), source, whole)
-    first = next(batches, None) or split_entries([], line, len(names), source)
-    for entries in [join_entries([first, *batches])] if whole else chain([first], batches):
+    for texts in _batches(chain([rest], blocks), len(names), source, whole):
+        entries = split_entries(texts, line, len(names), source)
+        line += len(texts)
         yield _raw_table(entries, source, names, _with_text_columns(types, as_typed, entries))
 
 
-def _batches(blocks: Iterator[bytes], line: int, width: int, source: str, whole: bool) -> Iterator[Entries]:
-    rows_held = 0
+def _batches(blocks: Iterator[bytes], width: int, source: str, whole: bool) -> Iterator[list[str]]:
+    """The lines of data: in one batch if `whole`, or else as they arrive. There is one batch at least."""
+    step = max(1, STREAMED_CELLS // width)
+    held: list[str] = []
+    is_first = True
     for block in blocks:
-        texts = block.decode().split("\n")[:-1]
-        step = max(1, len(texts) if whole else _STREAMED_CELLS // width)
-        for start in range(0, len(texts), step):
-            entries = split_entries(texts[start : start + step], line + start, width, source)
-            rows_held = len(entries.lines) + (rows_held if whole else 0)
-            check_size(source, rows_held, width)
-            if len(entries.lines):
-                yield entries
-        line += len(texts)
+        held += block.decode().split("\n")[:-1]
+        if whole:
+            check_size(source, len(held), width)
+        elif held:
+            yield from (held[start : start + step] for start in range(0, len(held), step))
+            held = []
+            is_first = False
+    if is_first:
+        yield held
 
 
 def _with_text_columns(types: list[DeclaredType], columns: list[int], entries: Entries) -> list[DeclaredType]:
@@ -69,19 +75,22 @@ def _with_text_columns(types: list[DeclaredType], columns: list[int], entries: E
 
 
 def _raw_table(entries: Entries, source: str, names: list[str], types: list[DeclaredType]) -> RawTable:
-    is_given = (entries.tokens != "?").to_numpy()
     is_number = np.array([declared.kind == "number" for declared in types])[entries.columns]
+    is_missing = (entries.tokens == "?").to_numpy() | (is_number & entries.tokens.is_in(_NOT_A_NUMBER).to_numpy())
+    is_given = ~is_missing
     numeric = np.flatnonzero(is_given & is_number)
     words = np.flatnonzero(is_given & ~is_number)
     values = np.full(len(is_given), np.nan)
-    values[numeric] = parse_floats(entries.tokens.gather(numeric).str.strip_chars("'\""))
+    values[numeric] = parse_floats(entries.tokens.gather(numeric).str.strip_chars("'\" "))
     values[words], levels = _read_words(entries.tokens.gather(words), entries.columns[words], types)
     if (is_unread := np.isnan(values) & is_given).any():
         raise _unreadable(entries, int(is_unread.argmax()), source, names, types)
 
     # What a sparse row leaves out is zero, which for a nominal is its first level. A string has no zero.
     numbers = np.zeros((len(entries.lines), len(names)))
-    declared = dict(enumerate(types))
+    declared = {
+        column: replace(kind, date_format=strftime_format(kind.date_format)) for column, kind in enumerate(types)
+    }
     for column, texts in levels.items():
         if not types[column].levels:
             numbers[:, column] = np.nan
@@ -107,7 +116,7 @@ def _read_words(
         span = slice(bounds[column], bounds[column + 1])
         found = texts[pairs[span] - column * len(texts)].tolist()
         if declared.kind == "date":
-            values[span] = parse_dates(pl.Series(found, dtype=pl.String), declared.date_format)
+            values[span] = read_java_dates(found, declared.date_format)
             continue
         if declared.kind == "text":
             levels[column] = tuple(dict.fromkeys([*declared.levels, *found]))
@@ -119,9 +128,10 @@ def _read_words(
 def _unreadable(entries: Entries, entry: int, source: str, names: list[str], types: list[DeclaredType]) -> DataError:
     column = int(entries.columns[entry])
     declared = types[column]
+    zones = ", with a zone such as UTC, PST or +05:30" if "z" in declared.date_format.lower() else ""
     expected = {
         "number": "a number",
-        "date": f"a date in the declared format, {quoted(declared.date_format)}",
+        "date": f"a date in the declared format, {quoted(declared.date_format)}{zones}",
         "nominal": f"among the declared values: {listing(map(quoted, declared.levels))}",
     }[declared.kind]
     return DataError(

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from nnrun.data.formats.arff_dates import strftime_format
 from nnrun.data.formats.raw_table import DeclaredType, check_size
 from nnrun.data.table import Kind
 from nnrun.errors import DataError
 from nnrun.text import quoted
 
-# A quoted value, a comment, a brace, a bare value, or a quote that never closes. Commas count as spaces.
-TOKEN = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}]|[^\s,{}'"][^\s,{}]*|['"]"""
+# A quoted value, a comment, a brace, a bare value, or a quote that never closes.
+# Only commas, and spaces and control characters of ASCII, stand between them.
+TOKEN = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|%.*|[{}]|[^\x00-\x20,{}%'"][^\x00-\x20,{}%]*|['"]"""
 _TOKEN = re.compile(TOKEN)
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_ESCAPE = re.compile(r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|(.))")  # a character's number in octal, or a letter
+_ESCAPED_LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _KINDS: dict[str, Kind] = {
     "numeric": "number",
     "real": "number",
@@ -19,37 +22,20 @@ _KINDS: dict[str, Kind] = {
     "string": "text",
     "date": "date",
 }
-# Fields of Java's SimpleDateFormat as strftime writes them. One letter stands for a run of any other length.
-_JAVA_FIELDS = {
-    "yy": "%y",
-    "y": "%Y",
-    "MMMM": "%B",
-    "MMM": "%b",
-    "M": "%m",
-    "d": "%d",
-    "D": "%j",
-    "H": "%H",
-    "h": "%I",
-    "m": "%M",
-    "s": "%S",
-    "S": "%3f",
-    "a": "%p",
-    "EEEE": "%A",
-    "E": "%a",
-    "Z": "%z",
-    "X": "%#z",
-    "z": "%Z",
-}
 _DEFAULT_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 
-Attribute = tuple[str, DeclaredType]  # its name and its type
+Attribute = tuple[str, DeclaredType]  # its name and its type, with a date's format as Java writes it
 
 
 def unquote(token: str) -> str:
     """A token's text, without its quotes and escapes."""
-    if token[0] not in "'\"":
-        return token
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+    token = token.replace("\xa0", " ")  # as in a CSV file
+    return _ESCAPE.sub(_unescape, token[1:-1]) if token[0] in "'\"" else token
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    octal, letter = escape.groups()
+    return chr(int(octal, 8)) if octal else _ESCAPED_LETTERS.get(letter, letter)
 
 
 def read_header(blocks: Iterator[bytes], source: str) -> tuple[list[Attribute], bytes, int]:
@@ -82,6 +68,8 @@ def read_header(blocks: Iterator[bytes], source: str) -> tuple[list[Attribute], 
 def _attribute(tokens: list[str], place: str) -> Attribute:
     if "'" in tokens or '"' in tokens:
         raise DataError(f"{place}: a quote opens and never closes. Close it or remove it.")
+    if len(tokens) > 4 and tokens[-3] == "{" and tokens[-1] == "}":
+        tokens = tokens[:-3]  # the attribute's weight, which only some of Weka's learners use
     if len(tokens) > 2 and tokens[1] == "{" and tokens[-1] == "}":
         levels = tuple(dict.fromkeys(map(unquote, tokens[2:-1])))
         return unquote(tokens[0]), DeclaredType("nominal", levels)
@@ -94,17 +82,5 @@ def _attribute(tokens: list[str], place: str) -> Attribute:
     if kind != "date":
         return unquote(tokens[0]), DeclaredType(kind)
     pattern = " ".join(map(unquote, tokens[2:])) or _DEFAULT_DATE
-    return unquote(tokens[0]), DeclaredType(kind, date_format=_strftime_format(pattern, place))
-
-
-def _strftime_format(pattern: str, place: str) -> str:
-    """Translate a pattern of Java's SimpleDateFormat."""
-
-    def translate(match: re.Match[str]) -> str:
-        if match[2] is None:
-            return (match[1] or match[0][0]).replace("%", "%%")
-        if field := _JAVA_FIELDS.get(match[0]) or _JAVA_FIELDS.get(match[2]):
-            return field
-        raise DataError(f"{place}: nnrun does not read {quoted(match[0])} in a date format. Use yyyy-MM-dd.")
-
-    return re.sub(r"'([^']*)'|([A-Za-z])\2*|%", translate, pattern)
+    strftime_format(pattern, place)  # refuses a field that is not read
+    return unquote(tokens[0]), DeclaredType(kind, date_format=pattern)

@@ -73,22 +73,10 @@ def split_entries(texts: list[str], first_line: int, width: int, source: str) ->
     return Entries(tokens.gather(values), rows, columns, lines, weights)
 
 
-def join_entries(parts: list[Entries]) -> Entries:
-    """Consecutive batches of rows as one."""
-    first_rows = np.cumsum([0, *(len(part.lines) for part in parts[:-1])])
-    return Entries(
-        pl.concat([part.tokens for part in parts]),
-        np.concatenate([part.rows + first for part, first in zip(parts, first_rows, strict=True)]),
-        np.concatenate([part.columns for part in parts]),
-        np.concatenate([part.lines for part in parts]),
-        np.concatenate([part.weights for part in parts]),
-    )
-
-
 def _tokens(texts: list[str], first_line: int) -> tuple[pl.Series, Indexes, NDArray[np.int64]]:
     """The tokens but for comments, the row of each, and the line of each row."""
     series = pl.Series(texts, dtype=pl.String)
-    has_data = series.str.contains(r"^[\s,]*[^\s,%]")
+    has_data = series.str.contains(r"^[\x00-\x20,]*[^\x00-\x20,%]")
     lines = first_line + np.flatnonzero(has_data.to_numpy()).astype(np.int64)
     if not len(lines):
         return series.clear(), np.zeros(0, np.intp), lines

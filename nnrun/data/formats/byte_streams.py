@@ -14,6 +14,7 @@ from nnrun import limits
 from nnrun.errors import DataError
 
 CHUNK_BYTES = 4 * 2**20  # spreads the cost of each call to Polars, and bounds the memory of a stream
+STREAMED_CELLS = 2_000_000  # at a time, where a few bytes can fill a great many
 _MAGIC_BYTES = 8  # enough to tell the format
 _GZIP_MAGIC = b"\x1f\x8b"
 _QUIET_SECONDS = 0.05  # a pause in a pipe after which its rows are answered, short enough to pass unnoticed
@@ -54,6 +55,15 @@ def byte_chunks(source: Path | BinaryIO, name: str) -> Generator[bytes, None, No
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(f"{name}: cannot be read: {reason}. Check the path.") from error
+
+
+def seekable_content(source: Path | BinaryIO, chunks: Iterator[bytes]) -> Path | bytes:
+    """For a format that is not read from start to end: the path of a plain file, or else all its `chunks`."""
+    if isinstance(source, Path) and source.is_file():
+        with source.open("rb") as file:
+            if file.read(len(_GZIP_MAGIC)) != _GZIP_MAGIC:
+                return source.absolute()
+    return b"".join(chunks)
 
 
 def _arrivals(stream: BinaryIO) -> Iterator[bytes]:

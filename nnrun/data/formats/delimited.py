@@ -19,6 +19,7 @@ from nnrun.data.table import ReadHints
 from nnrun.errors import DataError, counted
 from nnrun.text import quoted
 
+_NO_BREAK_SPACE = "\xa0".encode()
 _JSON_OR_MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*<(\?xml|!doctype|html)', re.IGNORECASE)
 
 
@@ -38,6 +39,8 @@ def read_delimited(
     """`head` is the first lines of the file, which must show its header, and `blocks` are the rest."""
     if _JSON_OR_MARKUP.match(head):
         raise DataError(f"{source}: is JSON, XML or a web page, not a table. Save the table as CSV.")
+    head = head.replace(_NO_BREAK_SPACE, b" ")
+    blocks = (block if block.isascii() else block.replace(_NO_BREAK_SPACE, b" ") for block in blocks)
     separator, start, skipped_lines = find_separator(head, hints)
     check_size(source, 0, start.width)
     if start.header is None:

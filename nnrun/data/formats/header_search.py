@@ -9,6 +9,7 @@ from itertools import pairwise
 from nnrun.data.formats.raw_table import MISSING, MISSING_AMONG_NUMBERS
 from nnrun.data.table import ReadHints, name_key
 
+SEARCHED_ROWS = 300  # the titles, the header, and enough data to tell them from
 _MAX_TITLE_ROWS = 100  # more than the preamble of any instrument's export
 # This many rows, and this many columns from each end, are enough to tell names from values.
 _SAMPLED_ROWS = 30

@@ -4,14 +4,13 @@ import re
 from typing import NamedTuple
 
 from nnrun.data.formats.csv_records import SPACES, split_rows
-from nnrun.data.formats.header_search import SAMPLED_COLUMNS, HeaderSearch, TableStart
+from nnrun.data.formats.header_search import SAMPLED_COLUMNS, SEARCHED_ROWS, HeaderSearch, TableStart
 from nnrun.data.table import ReadHints
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # of two that fit, the earlier is less likely to be content
 # The sample is cut once for each separator, so it is kept small; but even a wide table needs a few rows.
 _SAMPLE_BYTES = 2**17
 _MIN_SAMPLE_LINES = 4
-_MAX_SAMPLE_LINES = 300
 # Any text fits one column, and spaces are common inside text, so both count as a poor fit.
 _ONE_COLUMN_FIT = 0.25
 _SPACES_FIT = 0.4
@@ -46,7 +45,7 @@ def find_separator(head: bytes, hints: ReadHints) -> tuple[str, TableStart, int]
 
 def _sample(head: bytes) -> bytes:
     end = 0
-    for count in range(_MAX_SAMPLE_LINES):
+    for count in range(SEARCHED_ROWS):
         if end == len(head) or (end > _SAMPLE_BYTES and count >= _MIN_SAMPLE_LINES):
             break
         end = head.index(b"\n", end) + 1

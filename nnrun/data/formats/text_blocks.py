@@ -1,18 +1,17 @@
 """Chunks of bytes in any known encoding to blocks of whole UTF-8 lines."""
 
 import codecs
+import re
 import unicodedata
 from collections.abc import Iterator
 
 from nnrun import limits
+from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
-from nnrun.text import encoding_of
+from nnrun.text import encoding_of, quoted
 
 # The first bytes of files that are given by mistake.
 _OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1\x15": "a Parquet file",
     b"ARROW1\0": "an Arrow file",
     b"\x89HDF": "an HDF5 file",
     b"\x89PNG": "a picture",
@@ -25,13 +24,14 @@ _OTHER_FORMATS = {
     b"\x80\x04\x95": "a pickle",
     b"\x80\x05\x95": "a pickle",
 }
-_REMEDY = "Save the table as CSV (UTF-8), ARFF, IDX or NPY."
+_CELL = re.compile(r"[^\n\r\t,;|]+")
+_REMEDY = "Save the table as CSV (UTF-8), Excel, Parquet, ARFF, IDX or NPY."
 
 
-def text_blocks(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """Blocks of UTF-8 lines, each line ended by a line feed."""
+def text_blocks(chunks: Iterator[bytes], name: str, hints: ReadHints, notes: list[str]) -> Iterator[bytes]:
+    """Blocks of UTF-8 lines, each line ended by a line feed. An encoding that is not Unicode is added to `notes`."""
     pending = b""
-    for chunk in _as_utf8(chunks, name):
+    for chunk in _as_utf8(chunks, name, hints, notes):
         pending += chunk
         # A carriage return at the very end may be the first half of a Windows line end.
         end = max(pending.rfind(b"\n"), pending.rfind(b"\r", 0, -1)) + 1
@@ -49,12 +49,12 @@ def _tidy(block: bytes) -> bytes:
         block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not block.isascii():
         # What looks the same on the screen must be the same name or category.
-        text = block.decode().replace("\ufeff", "").replace("\xa0", " ")
+        text = block.decode().replace("\ufeff", "")
         block = unicodedata.normalize("NFC", text).encode()
     return block.replace(b"\0", b"")
 
 
-def _as_utf8(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
+def _as_utf8(chunks: Iterator[bytes], name: str, hints: ReadHints, notes: list[str]) -> Iterator[bytes]:
     """A pipe cannot be read twice, so the first chunk that is not plain ASCII settles the encoding."""
     decoder = None
     line = 1
@@ -63,9 +63,12 @@ def _as_utf8(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
             _refuse_other_formats(chunk, name)
         is_wide = index == 0 and b"\0" in chunk[:4]  # UTF-16 or UTF-32, whose bytes may all be ASCII
         if decoder is None and (is_wide or not chunk.isascii()):
-            encoding = encoding_of(chunk, whole=False)
+            encoding = encoding_of(chunk, whole=False, known_words=(*hints.names, *hints.words))
             if encoding is None:
                 raise DataError(f"{name}: is not text in any known encoding. {_REMEDY}")
+            if not encoding.lower().startswith("utf"):
+                example = next(word for word in _CELL.findall(chunk.decode(encoding, "replace")) if not word.isascii())
+                notes.append(f"{name}: read as {encoding} text. If {quoted(example)} looks wrong, save it as UTF-8.")
             decoder = codecs.getincrementaldecoder(encoding)()
         try:
             yield chunk if decoder is None else decoder.decode(chunk).encode()

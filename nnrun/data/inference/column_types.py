@@ -46,9 +46,9 @@ class TypeInference:
         if raw.texts is not None:
             self._text.fill_columns(table, raw.texts, wanted, raw.separator)
             table = replace(table, decimal_comma=self._text.decimal_mark == ",")
-        if raw.format == "text":
+        if raw.format in ("text", "sheet"):
             refuse_totals_row(table)
-        else:  # in text, an infinity is a word among numbers
+        if raw.format != "text":  # in text, an infinity is a word among numbers
             _record_infinities(table, wanted, raw.first_row)
         return table
 

@@ -1,0 +1,152 @@
+"""A sheet of an Excel or OpenDocument workbook to a raw table. Its cells are typed as a data frame's are."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from nnrun import limits
+from nnrun.data.formats.column_names import distinct_names, headerless_names
+from nnrun.data.formats.header_search import SEARCHED_ROWS, HeaderSearch
+from nnrun.data.formats.python_values import read_values
+from nnrun.data.formats.raw_table import RawTable, check_size
+from nnrun.data.table import ReadHints, name_key
+from nnrun.errors import MOST_CHOICES, DataError, counted, listing
+from nnrun.text import quoted
+
+_CELL_BYTES = 80  # a cell in the library's memory, and again as a Python object
+_MAX_EXACT_INTEGER = 2**53
+_MIN_TABLE_ROWS = 2  # of two cells or more; a sheet with fewer holds a title or notes
+
+
+def read_workbook(content: bytes, name: str, hints: ReadHints) -> RawTable:
+    with _library_errors(name):
+        _check_unpacked_size(content, name)
+        with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
+            has_merges = b"opendocument" not in content[:100]  # the library cannot list those of OpenDocument
+            titles = _candidate_sheets(workbook, name, hints.sheet)
+            sheets = (workbook.get_sheet_by_name(title, load_merged_cells=has_merges) for title in titles)
+            sheet = _choose_sheet(sheets, name, hints)
+    source = f"{name}, sheet {quoted(sheet.name)}"
+    check_size(source, sheet.height, sheet.width, _CELL_BYTES)
+    first_row = sheet.start[0] + 1 if sheet.start else 1
+    rows = sheet.to_python(preserve_errors=True)
+    if has_merges:
+        _fill_merged_cells(rows, sheet)
+    table = _raw_table(rows, first_row, source, hints)
+    if len(titles) > 1:
+        table.notes.insert(0, f"{name}: read the sheet {quoted(sheet.name)}. For another, set data.sheet or --sheet.")
+    return table
+
+
+@contextmanager
+def _library_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError, UnicodeError) as error:
+        raise DataError(
+            f"{name}: cannot be read as an Excel workbook: {quoted(str(error), 100)}. If it is a zip archive, "
+            "unpack it. If it is damaged or has a password, save it again with none."
+        ) from error
+
+
+def _check_unpacked_size(content: bytes, name: str) -> None:
+    if content.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > limits.WORKBOOK_BYTES:
+            raise DataError(f"{name}: unpacks to over {limits.WORKBOOK_BYTES:,} bytes. Save the table as CSV.")
+
+
+def _candidate_sheets(workbook: CalamineWorkbook, name: str, wanted: str | None) -> list[str]:
+    """The name of the wanted sheet, or else of all that are shown."""
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        return [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    matches = [sheet.name for sheet in sheets if name_key(sheet.name) == name_key(wanted)]
+    if not matches:
+        choices = listing((quoted(sheet.name) for sheet in sheets), MOST_CHOICES)
+        raise DataError(f"{name}: has no sheet {quoted(wanted)}. Choose from: {choices}.")
+    return [wanted] if wanted in matches else matches
+
+
+def _choose_sheet(sheets: Iterator[CalamineSheet], name: str, hints: ReadHints) -> CalamineSheet:
+    """The one sheet that holds most of the hinted names, or else the only one with a table."""
+    scored = []
+    for sheet in sheets:
+        search = _header_search(sheet.to_python(nrows=SEARCHED_ROWS), hints)
+        is_table = sum(sum(map(bool, row)) > 1 for row in search.rows) >= _MIN_TABLE_ROWS
+        if search.rows:
+            scored.append(((search.names_found, is_table), sheet))
+    if not scored:
+        raise DataError(f"{name}: has no cells on {quoted(hints.sheet) if hints.sheet else 'any sheet'}. Add rows.")
+    top_score = max(score for score, _ in scored)
+    best = [sheet for score, sheet in scored if score == top_score]
+    if len(best) > 1:
+        choices = listing((quoted(sheet.name) for sheet in best), MOST_CHOICES)
+        raise DataError(
+            f"{name}: the table may be on any of the sheets {choices}. Name one with data.sheet or --sheet."
+        )
+    return best[0]
+
+
+def _header_search(rows: list[list[Any]], hints: ReadHints) -> HeaderSearch:
+    return HeaderSearch([[_text(cell) for cell in row] for row in rows[:SEARCHED_ROWS]], hints)
+
+
+def _text(cell: Any) -> str:
+    value = _value(cell)
+    return "" if value is None else str(value).strip()
+
+
+def _value(cell: Any) -> Any:
+    """None for an empty cell or an error. A workbook stores 3 as 3.0, which would be another name or category."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < _MAX_EXACT_INTEGER else cell
+    if isinstance(cell, CellError) or (isinstance(cell, str) and not cell.strip()):
+        return None
+    return cell
+
+
+def _fill_merged_cells(rows: list[list[Any]], sheet: CalamineSheet) -> None:
+    """A cell that is merged down over several rows holds its value for each of them."""
+    first_row, first_column = sheet.start or (0, 0)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        column = left - first_column
+        if left == right and top >= first_row and 0 <= column < sheet.width:
+            for row in rows[top - first_row + 1 : bottom - first_row + 1]:
+                row[column] = rows[top - first_row][column]
+
+
+def _raw_table(rows: list[list[Any]], first_row: int, source: str, hints: ReadHints) -> RawTable:
+    """`rows` are all of one width, and the first is row `first_row` of the sheet."""
+    start = _header_search(rows, hints).table_start()
+    body = rows[start.first_data_row :]
+    while body and all(cell == "" for cell in body[-1]):
+        body.pop()
+    row_numbers = first_row + start.first_data_row + np.arange(len(body), dtype=np.int64)
+    header = dict(enumerate(start.header or ()))
+    # Empty columns stand between the table and the sheet's edge, or under a wide title.
+    used = [column for column in range(len(rows[0])) if header.get(column) or any(row[column] != "" for row in body)]
+    if start.header is None:
+        names = headerless_names(len(used), hints)
+    else:
+        names = distinct_names(header.get(column, "") for column in used)
+
+    columns = {}
+    notes = []
+    for name, column in zip(names, used, strict=True):
+        cells = [row[column] for row in body]
+        columns[name] = np.array(list(map(_value, cells)), dtype=object)
+        if errors := [index for index, cell in enumerate(cells) if isinstance(cell, CellError)]:
+            notes.append(
+                f"{source}, row {row_numbers[errors[0]]}, column '{name}': {cells[errors[0]].value} is read as "
+                f"missing. The column has {counted(len(errors), 'such error')}."
+            )
+    table = read_values(columns, source, hints)
+    return replace(table, format="sheet", has_header=start.header is not None, lines=row_numbers, notes=notes)

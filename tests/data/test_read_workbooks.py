@@ -1,0 +1,117 @@
+"""Excel workbooks and Parquet files."""
+
+import datetime
+import gzip
+import io
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+
+from nnrun import limits
+from nnrun.data.formats import parquet
+from nnrun.data.reading import read_table, stream_tables
+from nnrun.data.table import ReadHints
+from nnrun.errors import DataError
+
+ROWS = [["town", "size"], ["Bonn", 1.234], ["Ulm", 950], ["Bonn", 3]]
+
+
+@pytest.fixture
+def book(tmp_path):
+    def book(merged=(), **sheets):
+        workbook = openpyxl.Workbook()
+        workbook.remove(workbook.active)
+        for title, rows in sheets.items():
+            sheet = workbook.create_sheet(title)
+            for row in rows:
+                sheet.append(row)
+            for cells in merged:
+                sheet.merge_cells(cells)
+        workbook.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
+
+    return book
+
+
+def column(table, index):
+    levels = table.levels.get(index)
+    return [None if np.isnan(cell) else levels[int(cell)] if levels else cell for cell in table.cells[:, index]]
+
+
+@pytest.mark.parametrize("names", [(), ("SIZE",)])
+@pytest.mark.parametrize("indent", [0, 3])
+@pytest.mark.parametrize("above", [[], [[], []], [["Flats"]], [["Flats"], ["Year", 2031], []]])
+def test_a_table_anywhere_on_its_sheet(book, above, indent, names):
+    path = book(Data=above + [[None] * indent + row for row in ROWS], merged=["A1:E1"] if any(above) else [])
+    table = read_table(path, ReadHints(names=names))
+    assert table.names == ["town", "size"]
+    assert (column(table, 0), column(table, 1)) == (["Bonn", "Ulm", "Bonn"], [1.234, 950, 3])
+    assert table.place(1, 1) == f"{path}, sheet 'Data', row {len(above) + 3}, column 'size'"
+
+
+def test_kinds_of_cells(book):
+    rows = [
+        ["code", "day", "ratio", "shop", 2030],
+        ["007", datetime.date(1955, 2, 1), 0.5, "north", 1],
+        ["012", datetime.datetime(2031, 2, 1, 6, 30), "#DIV/0!", None, 2],
+        ["007", None, 2, "south", 3],
+    ]
+    hints = ReadHints(names=("code", "day"), text=frozenset({"code"}))
+    table = read_table(book(S=rows, merged=["D2:D3"]), hints)
+    assert table.names == ["code", "day", "ratio", "shop", "2030"]
+    assert column(table, 0) == ["007", "012", "007"]
+    moments = [datetime.datetime(*at, tzinfo=datetime.UTC).timestamp() for at in [(1955, 2, 1), (2031, 2, 1, 6, 30)]]
+    assert (table.kinds[1], column(table, 1)) == ("date", [*moments, None])
+    assert column(table, 2) == [0.5, None, 2]
+    assert column(table, 3) == ["north", "north", "south"]
+    assert "row 3, column 'ratio': #DIV/0! is read as missing" in table.notes[0]
+
+
+def test_choosing_a_sheet(book):
+    assert read_table(book(About=[["Notes"], ["By us"]], Empty=[], Flats=ROWS)).source.endswith("'Flats'")
+    path = book(Costs=[["item", "cost"], ["tea", 2]], Flats=ROWS)
+    assert read_table(path, ReadHints(names=("size",))).names == ["town", "size"]
+    assert read_table(path, ReadHints(sheet="COSTS")).names == ["item", "cost"]
+    with pytest.raises(DataError, match=r"any of the sheets 'Costs', 'Flats'.*data\.sheet"):
+        read_table(path)
+    with pytest.raises(DataError, match=r"no sheet 'Rents'\. Choose from: 'Costs', 'Flats'"):
+        read_table(path, ReadHints(sheet="Rents"))
+    with pytest.raises(DataError, match="has no cells"):
+        read_table(book(Empty=[]))
+
+
+def test_parquet_is_streamed_and_piped(tmp_path, monkeypatch):
+    path = tmp_path / "rows[1].parquet"
+    frame = pl.DataFrame({"n": range(25), "cost": ["0.10"] * 25, "tags": [[1]] * 25, "__index_level_0__": range(25)})
+    frame.cast({"cost": pl.Decimal(5, 2)}).write_parquet(path)
+    whole = read_table(path)
+    assert (whole.names, whole.cells[3].tolist()) == (["n", "cost"], [3, 0.1])
+    assert "'tags'" in whole.notes[0]
+    monkeypatch.setattr(parquet, "STREAMED_CELLS", 20)
+    for source in [path, io.BytesIO(gzip.compress(path.read_bytes()))]:
+        tables = list(stream_tables(source, ReadHints()))
+        assert [table.rows for table in tables] == [10, 10, 5]
+        assert_array_equal(np.vstack([table.cells for table in tables]), whole.cells)
+
+
+@pytest.mark.parametrize("kind", ["workbook", "parquet"])
+def test_damaged_and_oversized_files(book, tmp_path, monkeypatch, kind):
+    path = book(Data=ROWS)
+    if kind == "parquet":
+        pl.DataFrame({"n": range(50)}).write_parquet(path)
+    content = path.read_bytes()
+    for damaged in [content[:-30], content[:40], content[:10] + bytes(len(content) - 10)]:
+        with pytest.raises(DataError, match="damaged"):
+            list(stream_tables(io.BytesIO(damaged), ReadHints()))
+    monkeypatch.setattr(limits, "TABLE_BYTES", 100)
+    with pytest.raises(DataError, match="over the limit"):
+        read_table(path)
+
+
+def test_a_workbook_is_not_unpacked_past_the_limit(book, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
+    with pytest.raises(DataError, match="unpacks to over"):
+        read_table(book(Data=ROWS))
