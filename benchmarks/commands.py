@@ -18,7 +18,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 _LOAD = """
 import numpy, sys
-from nnrun.engine.codegen.cache import load_entry
+from nnrun.engine.runtime.entries import load_entry
 for name in sys.argv[2:]:
     load_entry(name, numpy.dtype(sys.argv[1]))
 """

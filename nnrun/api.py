@@ -1,5 +1,6 @@
 """The functions of the Python interface that start from a config: `nnrun.train` and `nnrun.build`."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -42,7 +43,13 @@ def train(
     overrides = [overrides] if isinstance(overrides, str) else overrides
     with open_session(config, None if out is None else Path(out), overrides, resume) as session:
         workers = Workers.of(jobs, cluster, processes=not callbacks)  # callbacks run in this process
-        return session.run(workers, callbacks, plots)
+        logger = logging.getLogger("nnrun")
+        for note in session.notes:
+            logger.warning("%s", note)
+        run = session.run(workers, callbacks, plots)
+    for note in run.summary["notes"][len(session.notes) :]:
+        logger.warning("%s", note)
+    return run
 
 
 def build(

@@ -1,5 +1,6 @@
 """A trained model: an encoder, a topology, and the parameters of one network or several."""
 
+import logging
 import os
 from functools import cached_property
 from pathlib import Path
@@ -9,18 +10,16 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
+from nnrun.data.lone_rows import lone_row_as_table
 from nnrun.data.reading import as_table, read_table
+from nnrun.data.surprises import expects_gaps, find_surprises, usual_range
 from nnrun.data.table import ReadHints, Table
 from nnrun.engine.runtime.network import Network
-from nnrun.engine.runtime.predictor import Predictor, member_matrix
+from nnrun.engine.runtime.predictor import Predictor, UsualValues, member_matrix
 from nnrun.engine.runtime.program import Program
 from nnrun.errors import DataError
 from nnrun.formulas.losses import LOSSES
 from nnrun.network.topology import Topology
-
-
-def _is_cell(value: object) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
 
 
 class Model:
@@ -35,12 +34,14 @@ class Model:
         losses: list[str],
         tolerance: float | None,
     ) -> None:
-        self.name, self.encoder, self.topology = name, encoder, topology
+        self.name = name
+        self.encoder = encoder
+        self.topology = topology
         self.members = member_matrix(members)  # networks x parameters
         self.losses = losses  # the engine's name of each output's loss
         self.tolerance = tolerance
         # An array with this shape of row needs no reading, and goes straight to the engine.
-        is_plain = not encoder.inputs.text_columns and list(encoder.layouts[len(self.inputs)]) == self.inputs
+        is_plain = not encoder.inputs.categories and list(encoder.layouts[len(self.inputs)]) == self.inputs
         self._plain_width = (len(self.inputs),) if is_plain else None
         self._all_numbers = not any(target.classes or target.date_format is not None for target in encoder.targets)
 
@@ -77,46 +78,50 @@ class Model:
 
     def outputs(self, rows: Any) -> Array:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
-        plain = type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu"
-        each = self.member_outputs(rows if plain else self.encoder.raw(self.table(rows)))
-        return each[:, 0] if each.shape[1] == 1 else each.mean(axis=1)
+        if type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu":
+            by_member, is_unusual = self._run(rows)
+            if is_unusual:
+                self._read(rows)  # only to say what is unusual
+        else:
+            by_member, _ = self._run(self._read(rows))
+        return by_member[:, 0] if by_member.shape[1] == 1 else by_member.mean(axis=1)
+
+    def _read(self, rows: Any) -> Array:
+        """The encoder's raw rows. What the command line would say of them goes to the logger."""
+        table = self.table(rows)
+        raw = self.encoder.raw(table)
+        for sentence in (*table.notes, *find_surprises(self.encoder.inputs, raw, table).sentences()):
+            logging.getLogger("nnrun").warning("%s", sentence)
+        return raw
 
     def member_outputs(self, raw: Array) -> Array:
         """Rows x networks x output neurons, from the encoder's raw rows."""
-        outputs, infinite = self._predictor(raw)
-        if infinite:
+        return self._run(raw)[0]
+
+    def _run(self, raw: Array) -> tuple[Array, bool]:
+        outputs, is_unusual = self._predictor(raw)
+        if is_unusual and np.isinf(raw).any():
             row, column = np.argwhere(np.isinf(raw))[0]
             raise DataError(f"Row {row + 1}, column '{self.inputs[column]}': the value is infinite. Use NaN for none.")
-        return outputs
+        return self.encoder.finish(outputs), is_unusual
 
     def table(self, rows: Any) -> Table:
         if isinstance(rows, str | os.PathLike):
             return read_table(Path(rows), self.hints)
-        return as_table(self._as_rows(rows), "rows", self.hints)
-
-    def _as_rows(self, given: Any) -> Any:
-        """A lone row, as a list, a dict, a pandas row or an image, becomes a table of one."""
-        if isinstance(given, np.ndarray):
-            is_row = given.ndim == 1 and len(self.inputs) > 1 and len(given) > 0 and not given.dtype.names
-            is_image = given.ndim > 1 and given.size == len(self.inputs) > 1
-            return given.reshape(1, -1) if is_row or is_image else given
-        if hasattr(given, "iloc") and given.ndim == 1 and len(self.inputs) > 1:
-            given = given.tolist() if given.index.dtype.kind == "i" else given.to_dict()
-        if isinstance(given, dict):
-            return [given] if all(map(_is_cell, given.values())) else given
-        is_row = isinstance(given, list | tuple) and len(self.inputs) > 1 and len(given) > 0 and _is_cell(given[0])
-        return [given] if is_row else given
+        return as_table(lone_row_as_table(rows, len(self.inputs)), "rows", self.hints)
 
     def row_losses(self, outputs: Array, truth: Array) -> Array:
         """The training loss of each row. A row of a class that the model does not know has none: NaN."""
-        values, goals = self.encoder.as_neurons(outputs), self.encoder.neuron_targets(truth)
-        names, losses = np.array(self.losses), np.zeros(len(outputs))
+        values = self.encoder.as_neurons(outputs)
+        targets = self.encoder.neuron_targets(truth)
+        names = np.array(self.losses)
         ops: Any = np  # it has all the operations that a loss uses
+        losses = np.zeros(len(outputs))
         for name in dict.fromkeys(self.losses):
-            own = values[:, names == name]
-            sum_of = LOSSES[name].sum_of
-            sums = sum_of(own, np.finfo(self.members.dtype)) if sum_of else own
-            losses += LOSSES[name].function(ops, sums, own, goals[:, names == name]).sum(axis=1)
+            loss, neurons = LOSSES[name], names == name
+            y = values[:, neurons]
+            x = loss.sum_of(y, np.finfo(self.members.dtype)) if loss.sum_of else y
+            losses += loss.function(ops, x, y, targets[:, neurons]).sum(axis=1)
         return np.where(self.encoder.of_unseen_class(truth), np.nan, losses)
 
     @cached_property
@@ -125,5 +130,13 @@ class Model:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        encoder, program = self.encoder, Program(self.topology, self.members.dtype)
-        return Predictor(program, self.members, encoder.inputs.coding, encoder.output_scale, encoder.output_offset)
+        encoder = self.encoder
+        gap_is_unusual = (~expects_gaps(encoder.inputs)).astype(np.int32)
+        return Predictor(
+            Program(self.topology, self.members.dtype),
+            self.members,
+            encoder.inputs.coding,
+            encoder.output_scale,
+            encoder.output_offset,
+            usual=UsualValues(*usual_range(encoder.inputs), gap_is_unusual),
+        )

@@ -8,7 +8,8 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data.cells import locate
 from nnrun.data.dataset import Rows, read_rows, with_target_names
-from nnrun.data.inputs import describe_surprises
+from nnrun.data.surprises import find_surprises
+from nnrun.data.wild_rows import tame_rows
 from nnrun.errors import DataError, counted, listing
 from nnrun.model import Model
 from nnrun.runs.directory import SEEN_FILES, seen_hashes
@@ -26,10 +27,11 @@ def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple
     encoder = model.encoder
     notes: list[str] = []
     rows = _read_labelled(model, data, targets).labelled(encoder.target_columns, notes)
+    rows = rows.take(np.flatnonzero(tame_rows(rows, encoder, "row", notes)))
     raw = encoder.raw(rows.features)
     truth = encoder.truth(rows.labels)
     metrics = measure_with_baseline(model, model.member_outputs(raw).mean(axis=1), truth)
-    notes += describe_surprises(encoder.inputs.surprises(raw))
+    notes += find_surprises(encoder.inputs, raw, rows.features).sentences()
     if unseen := int(encoder.of_unseen_class(truth).sum()):
         notes.append(f"Counted as misclassified, with no loss: {counted(unseen, 'row')} of a class unseen in training.")
     return metrics, [*notes, *_overlap_notes(row_hashes(raw, truth), run)]

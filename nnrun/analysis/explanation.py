@@ -46,7 +46,7 @@ def explain(model: Model, raw: Array) -> dict[str, list[RankingRow]]:
     if len(raw) < 2:
         raise DataError("Importance compares rows with their mean, and so needs 2 rows or more. Give more.")
     columns = list(_input_columns(model))
-    nodes = list(_named_neurons(model.topology))
+    nodes = list(_named_neurons(model.topology.with_lookups_as_inputs()))
     if (count := rows_explained(model, len(raw))) < len(raw):
         sample = np.random.default_rng(0).choice(len(raw), count, replace=False)
         raw = raw[np.sort(sample)]
@@ -67,9 +67,8 @@ def rows_explained(model: Model, rows: int) -> int:
 
 
 def _input_columns(model: Model) -> Iterator[NamedSpan]:
-    widths = model.encoder.inputs.widths
-    for name, end, width in zip(model.inputs, np.cumsum(widths).tolist(), widths.tolist(), strict=True):
-        yield NamedSpan({"name": name}, slice(end - width, end))
+    spans = model.topology.column_spans(model.encoder.inputs.widths)
+    return (NamedSpan({"name": name}, span) for name, span in zip(model.inputs, spans, strict=True))
 
 
 def _named_neurons(topology: Topology) -> Iterator[NamedSpan]:
@@ -99,22 +98,32 @@ def _graph_nodes(block: Block) -> Iterator[NamedSpan]:
 
 def _importances(model: Model, raw: Array, spans: list[slice]) -> Array:
     """Networks x spans: the mean over the rows of each span's absolute attribution, summed over the targets."""
-    program = Program(model.topology, model.members.dtype, tracing=True)
+    program = Program(model.topology.with_lookups_as_inputs(), model.members.dtype, tracing=True)
     workspace = Workspace(program, ["probe"] * len(model.topology.outputs))
     outputs = model.member_outputs(raw).mean(axis=1)
-    inputs = encode(model.encoder.inputs.coding, raw, program.dtype)
-    mean_row = inputs.mean(axis=0, dtype=np.float64).astype(program.dtype)
+    encoded = encode(model.encoder.inputs.coding, raw, program.dtype)
     firsts, stops = np.array([(span.start, span.stop) for span in spans]).T
     totals = np.zeros((len(model.members), len(spans)))
     for target in model.encoder.targets:
         probes = _probes(model, target, outputs).astype(program.dtype)
         for total, parameters in zip(totals, model.members, strict=True):
             workspace.parameters[:] = parameters
+            inputs = _with_vectors(model.topology, parameters, encoded)
+            mean_row = inputs.mean(axis=0, dtype=np.float64).astype(program.dtype)
             for first in range(0, len(raw), program.tile_rows):
                 rows = slice(first, first + program.tile_rows)
                 attributions = _attributions(workspace, mean_row, inputs[rows], probes[rows])
                 total += np.abs(_span_sums(attributions, firsts, stops)).sum(axis=1)
     return totals / len(raw)
+
+
+def _with_vectors(topology: Topology, parameters: Array, encoded: Array) -> Array:
+    """The encoded rows, then their looked-up vectors: a path can run between two vectors, but not two row numbers."""
+    columns = [encoded]
+    for block in topology.lookups:
+        vectors = np.vstack([np.zeros(block.neurons, encoded.dtype), block.matrix(parameters)])
+        columns.append(vectors[encoded[:, block.wiring.sources[0]].astype(np.int64)])
+    return np.hstack(columns)
 
 
 def _probes(model: Model, target: Target, outputs: Array) -> Array:

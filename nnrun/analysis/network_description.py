@@ -13,7 +13,7 @@ from nnrun.data.inputs import InputEncoder
 from nnrun.formulas.transfers import TRANSFERS
 from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Pooling
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling
 
 Description = dict[str, Any]  # of the network or a part of it, as `inspect --json` prints it
 MOST_MATRIX_CELLS = 250_000  # a larger layer is given as link lists
@@ -81,6 +81,7 @@ def _unreached_inputs(inputs: InputEncoder, topology: Topology) -> list[str]:
 def _describe_columns(encoder: Encoder) -> Iterator[Description]:
     inputs = encoder.inputs
     kinds = dict.fromkeys(inputs.dates, "date") | dict.fromkeys(inputs.categories, "category")
+    kinds |= dict.fromkeys(inputs.lookups, "looked up") | dict.fromkeys(inputs.logs, "logarithm")
     used = {name: (kinds.get(column, "number"), int(inputs.widths[column])) for column, name in enumerate(inputs.names)}
     for number, name in enumerate(encoder.link_columns, 1):
         kind, width = used.get(name, ("left out", 0))
@@ -118,7 +119,7 @@ def _links_and_weights(
     blocks = topology.blocks_of(layer)
     details: Description = {}
     match wiring := blocks[0].wiring:
-        case Pooling():
+        case Pooling() | Lookup():
             return {}
         case Convolution():
             if parameters is not None:

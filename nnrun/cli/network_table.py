@@ -71,7 +71,7 @@ def _inputs_line(network: Description) -> str:
 
 
 def _column_text(column: Description) -> str:
-    kinds = {"category": counted(column["inputs"], "code"), "number": ""}
+    kinds = {"category": counted(column["inputs"], "code"), "number": "and its gaps" if column["inputs"] > 1 else ""}
     kind = kinds.get(column["kind"], str(column["kind"]))
     return f"{column['number']} {column['name']}{_in_brackets(kind)}".replace(" ", _NO_BREAK)
 
@@ -106,6 +106,8 @@ def _reads_text(layer: Description, group: Description) -> str:
         size = _shape_text(window["size"] if is_image else window["size"][1:])
         padding = f", {window['padding']}" if layer["form"] == "conv" else ""
         return f"{group['reads']}: {layer['form']} {size}, stride {window['stride']}{padding}"
+    if lookup := group.get("lookup"):
+        return f"{group['reads']}, looked up among {lookup['rows']:,}"
     if "level" in group:
         return f"graph level {group['level']}: {counted(group['nodes'], 'node')}, {counted(group['links'], 'weight')}"
     return str(group["reads"])
@@ -115,7 +117,7 @@ def _traits(layer: Description, group: Description) -> Iterator[str]:
     """The ways in which a group differs from the default."""
     if group["aggregate"] != "sum":
         yield group["aggregate"]
-    if not group["bias"] and layer["form"] != "pool":
+    if not group["bias"] and layer["form"] not in ("pool", "lookup"):
         yield "no bias"
     if group["share"]:
         yield f"shares {group['share']}"

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
@@ -16,7 +15,7 @@ from nnrun.errors import ConfigError, DataError, counted, listing
 from nnrun.text import printable
 
 if TYPE_CHECKING:
-    from nnrun.data.inputs import Surprises
+    from nnrun.data.surprises import Surprises
     from nnrun.data.table import Table
     from nnrun.model import Model
 
@@ -50,7 +49,7 @@ def predict(
             if rows or file or not sys.stdin.isatty():
                 tables = _input_tables(model, file, rows, keep)
                 surprises = _write_predictions(model, tables, keep, stream)
-                _say_surprises(surprises)
+                say(*surprises.sentences())
             else:
                 _write_predictions(model, _prompted_rows(model), keep, stream)
     except BrokenPipeError:  # the reader has all that it wants
@@ -69,10 +68,11 @@ def _input_tables(model: "Model", file: Path | None, rows: list[str] | None, kee
 def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
     """Write each table's predictions as it comes, under one header. Returns the counts of unusual inputs."""
     from nnrun.data.cells import pick_columns
+    from nnrun.data.surprises import Surprises
     from nnrun.data.writer import csv_bytes
     from nnrun.scoring.predictions import predict_table
 
-    total: Surprises = Counter()
+    total = Surprises()
     names: list[str] = []
     for table in tables:
         columns, surprises = predict_table(model, table, pick_columns(table, keep, "--keep") if keep else [])
@@ -85,14 +85,8 @@ def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str
             stream.write(text)
             stream.flush()
         names = list(columns)
-        total += surprises
+        total.add(surprises)
     return total
-
-
-def _say_surprises(surprises: "Surprises") -> None:
-    from nnrun.data.inputs import describe_surprises
-
-    say(*describe_surprises(surprises))
 
 
 def _split_row(model: "Model", row: str) -> dict[str, str]:
@@ -119,11 +113,13 @@ def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
 
 
 def _prompted_rows(model: "Model") -> "Iterator[Table]":
+    from nnrun.data.surprises import find_surprises
+
     say("Type each input; leave one empty if it is missing. Ctrl-D or Ctrl-C ends.")
     with contextlib.suppress(EOFError):
         while True:
             table = _typed_row(model, {name: _ask(model, name) for name in model.inputs}, "what you typed")
-            _say_surprises(model.encoder.inputs.surprises(model.encoder.raw(table)))
+            say(*find_surprises(model.encoder.inputs, model.encoder.raw(table), table).sentences())
             yield table
     say("")
 

@@ -91,8 +91,8 @@ class DataConfig(Section):
         "What becomes of typos and sentinels such as -999: they count as missing, or are kept as they are.", "missing"
     )
     encoding: Annotated[str, *v.choice("auto", "basic")] = key(
-        "`basic` only fills, scales and makes one-hot codes: it has no flags for gaps, no cycles of dates, no look-ups, "
-        "no wild values and no floor.",
+        "`basic` only fills, scales and makes one-hot codes: it has no flags for gaps, no cycles of dates, "
+        "no look-ups, no wild values and no floor.",
         "auto",
     )
     shape: Annotated[

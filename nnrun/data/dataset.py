@@ -15,7 +15,7 @@ from nnrun.data.reading import as_table, read_table
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.splits import Splitter
 from nnrun.data.table import ReadHints, Table, name_key
-from nnrun.data.targets import is_class_column
+from nnrun.data.target_fitting import is_class_column
 from nnrun.errors import DataError, counted, listing
 
 SPLITS = ("train", "validation", "test")

@@ -21,6 +21,7 @@ class Encoder:
     # The input columns as `links` counts them: those of `inputs`, and those left out as ids or free text.
     link_columns: list[str]
     decimal_comma: bool = False  # in the training file
+    finds_wild: bool = False  # whether labelled rows with a wild value are left out
 
     @cached_property
     def output_scale(self) -> Array:
@@ -63,7 +64,7 @@ class Encoder:
         inputs, names = self.inputs, self.inputs.names
         text = {names[at] for at in inputs.text_columns}
         dates = {names[at]: spelling for at, spelling in inputs.dates.items()}
-        numbers = {name for name, scale in zip(names, inputs.scale, strict=True) if scale} - text - dates.keys()
+        numbers = {name for name, is_used in zip(names, inputs.is_used, strict=True) if is_used} - text - dates.keys()
         for target in self.targets:
             if target.date_format is not None:
                 dates[target.name] = target.date_format
@@ -108,14 +109,33 @@ class Encoder:
         return self.as_neurons(ideal)
 
     def as_neurons(self, outputs: Array) -> Array:
-        result: Array = (outputs - self.output_offset) / self.output_scale
-        return result
+        """The reverse of `from_neurons`, for rows x outputs."""
+        if logs := [target.first for target in self.targets if target.is_log]:
+            outputs = outputs.copy()
+            outputs[:, logs] = np.log(outputs[:, logs])
+        values: Array = (outputs - self.output_offset) / self.output_scale
+        return values
 
     def from_neurons(self, values: Array) -> Array:
         """The output neurons' values, along the last axis, as numbers in the file's units and scores for classes."""
         outputs: Array = values * self.output_scale
         outputs += self.output_offset
+        return self.finish(outputs)
+
+    def finish(self, outputs: Array) -> Array:
+        """The part of `from_neurons` that follows the scaling: logarithms and floors. It works in place."""
+        for target in self._unfinished_targets:
+            numbers = outputs[..., target.span]
+            if target.is_log:
+                with np.errstate(over="ignore"):
+                    np.exp(numbers, out=numbers)
+            if target.floor is not None:
+                np.maximum(numbers, target.floor, out=numbers)
         return outputs
+
+    @cached_property
+    def _unfinished_targets(self) -> list[Target]:
+        return [target for target in self.targets if target.is_log or target.floor is not None]
 
     def decide(self, outputs: Array) -> Array:
         """Rows x targets, from rows x outputs as numbers and scores."""

@@ -1,6 +1,5 @@
 """Gives each target its output neurons, in order, and so completes the output layer that a config describes."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,10 +7,15 @@ import numpy as np
 
 from nnrun.data import cells
 from nnrun.data.cells import Categories
+from nnrun.data.roles import Roles
+from nnrun.data.scaling import EncodingOptions
 from nnrun.data.table import Table
-from nnrun.data.targets import Target, classes_of, fit_target, is_class_column
+from nnrun.data.target_fitting import classes_of, fit_class_target, fit_number_target, is_class_column
+from nnrun.data.targets import Target
 from nnrun.errors import DataError, counted, listing
 from nnrun.formulas.losses import number_transfer
+
+LOPSIDED_FRACTION = 0.8  # where one class has this much of the rows, chance may hold all the others out
 
 
 class OutputSpec(NamedTuple):
@@ -64,24 +68,36 @@ class _PendingTarget:
 
 
 class TargetColumns:
-    """The target columns of the training rows. `loss` is the config's, which may call for a transfer function."""
+    """The target columns of the training rows. `loss` is the config's, which may call for a transfer function.
 
-    def __init__(self, table: Table, columns: Sequence[int], categorical: Collection[int], scale: str, loss: str):
+    The classes are those of `whole_file`, so that a rare one keeps its neuron when its rows are all held out.
+    """
+
+    def __init__(self, table: Table, whole_file: Table, roles: Roles, options: EncodingOptions, loss: str) -> None:
         self.table = table
-        self.columns = list(columns)
-        self.scale = scale
+        self.columns = roles.targets
+        self._whole_file = table if options.is_basic else whole_file
+        self._logs = roles.log_targets
+        self._options = options
         self._number_transfer = number_transfer(loss)
         self._classes: dict[int, Categories] = {}
-        for column in columns:
-            if column in table.faults and column not in categorical:
+        for column in self.columns:
+            is_listed = column in roles.categorical_targets
+            if column in table.faults and not is_listed:
                 raise DataError(table.faults[column])
             # Under a loss that is made for numbers, such as counts, a column of 0s and 1s is a number too.
             may_be_class = column in table.levels or self._number_transfer is None
-            if column in categorical or (may_be_class and is_class_column(table, column)):
-                self._classes[column] = classes_of(table, column)
-        # A label of a multi-label table may happen to be all 0 in the training rows.
-        if self._classes and len(columns) > 2 and np.isin(table.cells[:, columns], (0, 1)).all():
-            self._classes = {column: self._classes.get(column, [0.0, 1.0]) for column in columns}
+            if is_listed or (may_be_class and is_class_column(self._whole_file, column)):
+                self._classes[column] = self._classes_of(column)
+        # A label of a multi-label table may happen to be 0 in every row.
+        if self._classes and len(self.columns) > 2 and np.isin(table.cells[:, self.columns], (0, 1)).all():
+            self._classes = {column: self._classes.get(column, [0.0, 1.0]) for column in self.columns}
+
+    def _classes_of(self, column: int) -> Categories:
+        _, counts = np.unique(self._whole_file.cells[:, column], return_counts=True)
+        if counts.max() < LOPSIDED_FRACTION * counts.sum():
+            classes_of(self.table, column)  # which refuses a split that leaves only one class to train on
+        return classes_of(self._whole_file, column)
 
     def fit(self, specs: list[OutputSpec]) -> OutputLayout:
         """Raises ValueError, with advice, if the groups do not match the targets."""
@@ -96,11 +112,15 @@ class TargetColumns:
             targets: list[Target] = []
             for target in pending:
                 first = targets[-1].span.stop if targets else 0
-                targets.append(
-                    fit_target(self.table, target.columns, target.classes, first, target.transfers, self.scale)
-                )
+                targets.append(self._fit_target(target, first))
             return OutputLayout(targets, segments)
         raise ValueError(self._mismatch_advice(specs))
+
+    def _fit_target(self, target: _PendingTarget, first: int) -> Target:
+        if target.classes:
+            return fit_class_target(self.table, target.columns, target.classes, first, target.transfers)
+        (column,) = target.columns
+        return fit_number_target(self.table, column, first, target.transfers[0], column in self._logs, self._options)
 
     def _assign_neurons(
         self, specs: list[OutputSpec], binary_width: int
@@ -136,7 +156,7 @@ class TargetColumns:
         column = waiting.pop()
         classes = self._classes.get(column, [])
         if transfer == "softmax":
-            classes = classes or classes_of(self.table, column)
+            classes = classes or self._classes_of(column)
         elif len(classes) == 2:
             return _PendingTarget([column], classes, binary_width)
         return _PendingTarget([column], classes, len(classes) or 1)
@@ -161,7 +181,7 @@ class TargetColumns:
         for column in self.columns:
             classes = self._classes.get(column, [])
             if has_softmax and len(self.columns) == 1:
-                classes = cells.categories_in(self.table, column, declared=True)
+                classes = cells.categories_in(self._whole_file, column, declared=True)
             kind = f"{len(classes):,} classes" if classes else "a number"
             descriptions.append(f"'{self.table.names[column]}' ({kind})")
             needed += len(classes) or 1

@@ -12,7 +12,7 @@ from __future__ import annotations
 from nnrun.engine.memory import Cursor, Doubles, Indexes, Reals, Struct
 
 # `KernelBlock.wiring`
-LINK_LIST, CONVOLUTION, POOLING = range(3)
+LINK_LIST, CONVOLUTION, POOLING, LOOKUP = range(4)
 
 # `TrainArguments.mode`: what is worked out besides the loss
 GRADIENT, OUTPUTS, JACOBIAN = range(3)
@@ -53,6 +53,7 @@ class KernelBlock(Struct):
     feeds_back: int  # flag: some of its sources need a gradient
     output_count: int
     outputs: Indexes  # which of the network's outputs lie in this block
+    lookup_rows: int  # of a look-up: how many vectors it has
     # Windows only. All but `channels` and `positions_across` are in pixels.
     image_height: int
     image_width: int
@@ -106,10 +107,20 @@ class PredictArguments(Struct):
     # The fields of a `formulas.codings.Coding`
     columns: int
     column: Indexes
-    category: Doubles
+    kind: Indexes
+    a: Doubles
+    b: Doubles
+    low: Doubles
+    high: Doubles
     fill: Doubles
     offset: Doubles
     scale: Doubles
+    computed_inputs: Indexes  # those whose kind is not `identity`
+    computed_count: int
+    # The fields of a `runtime.predictor.UsualValues`
+    usual_low: Doubles
+    usual_high: Doubles
+    gap_is_unusual: Indexes
     # Per output: its result is value * output_scale + output_offset
     output_scale: Doubles
     output_offset: Doubles
@@ -119,7 +130,7 @@ class PredictArguments(Struct):
     # What the kernel writes
     encoded: Reals  # rows x inputs, if there are no members
     results: Doubles  # rows x members x outputs
-    infinite_count: int  # how many inputs were infinite
+    unusual_count: int  # how many raw cells were not among the usual values
 
 
 class TrainArguments(Struct):

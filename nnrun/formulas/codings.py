@@ -1,28 +1,67 @@
-"""The plain arrays that turn raw columns into a network's inputs."""
+"""How a raw cell becomes one of a network's inputs. The kernel, C and ONNX all follow from this table.
 
+With `x` the cell and `f` the function of the input's kind, the input is `(value - offset) * scale`, where `value` is
+`f(x, a, b)` if `low <= x <= high`, and else `fill`. A missing cell is NaN, and so is never in that range.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from nnrun.arrays import Array
+from nnrun.formulas.ops import Ops, Value
+
+CODINGS: dict[str, Callable[[Ops, Value, Value, Value], Value]] = {
+    "identity": lambda ops, x, a, b: x,
+    "constant": lambda ops, x, a, b: a,  # with the range, it tests for one category or for a missing cell
+    "log": lambda ops, x, a, b: ops.log(x),
+    "sine": lambda ops, x, a, b: ops.sin(a * x + b),
+}
+CODING_CODES = {name: code for code, name in enumerate(CODINGS)}
+
+
+class CodedInput(NamedTuple):
+    column: int
+    kind: int = CODING_CODES["identity"]
+    a: float = 0.0
+    b: float = 0.0
+    low: float = -math.inf
+    high: float = math.inf
+    fill: float = 0.0
+    offset: float = 0.0
+    scale: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """Each array has an entry per input.
-
-    With `v = raw[column]`, the input is `(x - offset) * scale`, where `x` is `v == category` if the category is
-    not NaN; else `fill` if `v` is NaN; else `v`.
-    """
+    """All of a network's `CodedInput`s, as an array for each field. `columns` counts the raw columns."""
 
     columns: int
-    column: NDArray[np.int32]
-    category: NDArray[Any]
-    fill: NDArray[Any]
-    offset: NDArray[Any]
-    scale: NDArray[Any]
+    column: Array
+    kind: Array
+    a: Array
+    b: Array
+    low: Array
+    high: Array
+    fill: Array
+    offset: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, columns: int, inputs: Sequence[CodedInput]) -> "Coding":
+        column, kind, *numbers = np.array(inputs, np.float64).T.copy()
+        return cls(columns, column.astype(np.int32), kind.astype(np.int32), *numbers)
+
+    def inputs(self) -> list[CodedInput]:
+        """The reverse of `of`."""
+        return list(map(CodedInput, *(getattr(self, name).tolist() for name in CodedInput._fields)))
 
     @classmethod
     def identity(cls, inputs: int) -> "Coding":
-        nothing = np.full(inputs, np.nan)
-        return cls(inputs, np.arange(inputs, dtype=np.int32), nothing, nothing, np.zeros(inputs), np.ones(inputs))
+        """Each column as it is, NaN included."""
+        values = np.array(CodedInput(column=0, fill=math.nan)[2:])
+        numbers = np.repeat(values[:, None], inputs, axis=1)
+        return cls(inputs, np.arange(inputs, dtype=np.int32), np.zeros(inputs, np.int32), *numbers)

@@ -87,7 +87,7 @@ class Block:
 class Layer:
     number: str  # `2`; or `2.1` inside a nested layer, counted on through its repeats
     name: str
-    form: str  # groups, conv, pool or graph
+    form: str  # groups, conv, pool or graph; or lookup, for layer 0, which a config does not write
     blocks: range
     neurons: Neurons  # what the next layer reads
     shape: tuple[int, ...]  # (neurons,), (length, channels) or (height, width, channels)

@@ -11,7 +11,7 @@ import numpy as np
 from nnrun.arrays import Array, concatenated_ranges
 from nnrun.network.blocks import Layer
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Pooling
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling
 
 ROUNDS = 30  # each tries about one swap per edge, which is ample to forget the first wiring
 SWAP_CHANCE = 0.8  # if every pair swapped, a lone pair would be back where it began after an even number of rounds
@@ -24,8 +24,8 @@ def swappable_wirings(topology: Topology, layer: Layer) -> dict[int, LinkList]:
         match wiring := topology.blocks[index].wiring:
             case LinkList():
                 wirings[index] = wiring
-            case Convolution() | Pooling():
-                pass  # a window's links follow from its shape
+            case Convolution() | Pooling() | Lookup():
+                pass  # their links follow from their shape
             case _:
                 assert_never(wiring)
     return wirings
@@ -73,7 +73,7 @@ def _unit_widths(topology: Topology, column_widths: Array | None) -> Array:
         widths[: topology.inputs] = 0
         widths[np.cumsum(column_widths) - column_widths] = column_widths
     for block in topology.blocks:
-        if block.nodes:
+        if block.nodes or block in topology.lookups:
             widths[block.span] = 0
             widths[block.span][:: block.wiring.width] = block.wiring.width
     return widths

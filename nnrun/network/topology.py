@@ -1,6 +1,6 @@
 """A network's wiring, without its parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,30 @@ class Topology:
     @property
     def has_dropout(self) -> bool:
         return any(block.dropout for block in self.blocks)
+
+    @property
+    def lookups(self) -> tuple[Block, ...]:
+        """The blocks that look categories up. They come first, and stand for their columns in all later layers."""
+        return self.blocks_of(self.layers[0]) if self.layers[0].form == "lookup" else ()
+
+    def with_lookups_as_inputs(self) -> "Topology":
+        """The rest of the network, with the looked-up vectors as further inputs. Neurons and offsets stay the same."""
+        if not (count := len(self.lookups)):
+            return self
+        inputs = self.blocks[count].first
+        layers = tuple(
+            replace(layer, blocks=range(layer.blocks.start - count, layer.blocks.stop - count))
+            for layer in self.layers[1:]
+        )
+        return Topology(inputs, (inputs,), self.blocks[count:], layers, self.parameter_count)
+
+    def column_spans(self, widths: Array) -> list[slice]:
+        """For columns that make so many inputs each, the neurons that stand for them: those inputs, or a look-up."""
+        looked_up = {int(block.wiring.sources[0]): block.span for block in self.lookups}
+        ends = np.cumsum(widths).tolist()
+        return [
+            looked_up.get(end - 1, slice(end - width, end)) for end, width in zip(ends, widths.tolist(), strict=True)
+        ]
 
     def blocks_of(self, layer: Layer) -> tuple[Block, ...]:
         return self.blocks[layer.blocks.start : layer.blocks.stop]

@@ -36,6 +36,11 @@ class _Wiring(ABC):
         """For each matrix of weights, how many rows it has."""
 
     @property
+    def summed_links(self) -> Array:
+        """For each matrix of weights, how many of its rows one neuron adds up."""
+        return self.fan_ins
+
+    @property
     @abstractmethod
     def links(self) -> int:
         """The multiply-adds that one row of data takes."""
@@ -196,4 +201,41 @@ class Pooling(Window):
         return np.zeros(0, np.int64)
 
 
-Wiring = LinkList | Convolution | Pooling
+@dataclass(frozen=True, eq=False)
+class Lookup(_Wiring):
+    """An embedding. Its one source holds a row number, from 1, and its sums are that row of its weights.
+
+    Any other value gives zeros. It computes what a group would on one-hot codes, without the codes.
+    """
+
+    rows: int
+    width: int
+
+    @property
+    def patches(self) -> int:
+        return 1
+
+    @property
+    def fan_ins(self) -> Array:
+        return np.array([self.rows], np.int64)
+
+    @property
+    def summed_links(self) -> Array:
+        return np.ones(1, np.int64)
+
+    @property
+    def links(self) -> int:
+        return self.width
+
+    @property
+    def geometry(self) -> Hashable:
+        return self.rows
+
+    def sources_of(self, patches: Array) -> Neurons:
+        return self.sources if patches.any() else self.sources[:0]
+
+    def details(self) -> dict[str, Any]:
+        return {"lookup": {"rows": self.rows}}
+
+
+Wiring = LinkList | Convolution | Pooling | Lookup

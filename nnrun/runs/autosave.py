@@ -100,10 +100,11 @@ class HistoryRecorder:
 class Checkpointer:
     """Saves the run's state, if the run has a directory. Any thread may call it."""
 
-    def __init__(self, directory: Path | None, run_state: RunState, fingerprint: dict[str, str]) -> None:
+    def __init__(self, directory: Path | None, run_state: RunState, fingerprint: dict[str, str], version: int) -> None:
         self._directory = directory
         self._run_state = run_state
         self._fingerprint = fingerprint
+        self._version = version
         self._timer = SaveTimer(CHECKPOINT_SECONDS)
         self._lock = threading.Lock()
 
@@ -121,4 +122,4 @@ class Checkpointer:
         if self._directory is None:
             return
         with self._lock, self._timer.saving():
-            save_checkpoint(self._directory / CHECKPOINT_FILE, self._run_state, self._fingerprint)
+            save_checkpoint(self._directory / CHECKPOINT_FILE, self._run_state, self._fingerprint, self._version)

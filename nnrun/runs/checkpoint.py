@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import AllowInfNan, Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from nnrun import limits
+from nnrun.config.schema import Settings
 from nnrun.errors import ModelError
 from nnrun.events import Recovery
 from nnrun.files import replacing
@@ -17,7 +18,8 @@ from nnrun.storage.schema import Migration, Stored, check, one_of, upgrade
 from nnrun.training.history import HISTORY_COLUMNS
 from nnrun.training.state import RestartState, RunState, Snapshot
 
-MIGRATIONS: list[Migration] = []
+# Format 2 has the keys of format 1. Its number says that the run's columns are encoded by today's defaults.
+MIGRATIONS: list[Migration] = [lambda content: content]
 FORMAT_VERSION = len(MIGRATIONS) + 1
 STATE_ENTRY = "ledger"  # the archive's entry that holds the JSON
 DIGEST_ENTRY = "digest"  # its SHA-256: the counts in it depend on each other in many ways, so any change is refused
@@ -123,9 +125,10 @@ def _store_restart(state: RestartState) -> StoredRestart:
     )
 
 
-def save_checkpoint(path: Path, run_state: RunState, fingerprint: dict[str, str]) -> None:
+def save_checkpoint(path: Path, run_state: RunState, fingerprint: dict[str, str], version: int) -> None:
+    """A resumed run keeps the `version` that it began with, and so keeps its encoding."""
     states = list(map(_store_restart, run_state.states.copy().values()))  # a copy, since other threads add to it
-    stored = StoredRun.of(run_state, format_version=FORMAT_VERSION, fingerprint=fingerprint, states=states)
+    stored = StoredRun.of(run_state, format_version=version, fingerprint=fingerprint, states=states)
     vectors: dict[int, tuple[str, Any]] = {}
     text = json.dumps(stored.model_dump(by_alias=True, context=vectors)).encode()
     entries: dict[str, Any] = {
@@ -136,12 +139,31 @@ def save_checkpoint(path: Path, run_state: RunState, fingerprint: dict[str, str]
         np.savez(stream, **entries, **dict(vectors.values()))
 
 
+def checkpoint_version(path: Path) -> int:
+    """The newest where there is no checkpoint, or a damaged one, which `load_checkpoint` will report."""
+    try:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+            _require_modest_size(archive)
+            return int(json.loads(archive[STATE_ENTRY].tobytes())["format_version"])
+    except Exception:
+        return FORMAT_VERSION
+
+
+def restore_defaults(settings: Settings, version: int) -> None:
+    """Give a resumed run's config the keys that bring back the defaults under which the run began."""
+    if version < 2:
+        settings.data.encoding = "basic"
+
+
+def _require_modest_size(archive: Any) -> None:
+    check(sum(entry.file_size for entry in archive.zip.infolist()) <= limits.WORKING_BYTES, "it is too large")
+
+
 def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint: dict[str, str]) -> RunState:
     """`fingerprint` must be the one that it was saved with."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            assert archive.zip
-            check(sum(entry.file_size for entry in archive.zip.infolist()) <= limits.WORKING_BYTES, "it is too large")
+            _require_modest_size(archive)
             text = archive[STATE_ENTRY].tobytes()
             content = upgrade(json.loads(text), MIGRATIONS, path)
             check(archive[DIGEST_ENTRY].tobytes() == hashlib.sha256(text).digest(), "its ledger has been changed")

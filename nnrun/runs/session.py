@@ -16,7 +16,7 @@ from nnrun.network.builder.graph import describe_graph
 from nnrun.results import Run
 from nnrun.runs import result_files
 from nnrun.runs.autosave import Checkpointer, HistoryRecorder
-from nnrun.runs.checkpoint import load_checkpoint, save_checkpoint
+from nnrun.runs.checkpoint import FORMAT_VERSION, checkpoint_version, load_checkpoint, restore_defaults, save_checkpoint
 from nnrun.runs.directory import (
     CHECKPOINT_FILE,
     CONFIG_FILE,
@@ -71,7 +71,10 @@ def _resumed(directory: Path) -> Iterator["Session"]:
     with locked(directory):
         if is_finished(directory):
             raise ConfigError(f"{directory}: this run has finished. To train on, use `start_from` in a new run.")
-        session = Session(read_config(directory / CONFIG_FILE))
+        config = read_config(directory / CONFIG_FILE)
+        version = checkpoint_version(directory / CHECKPOINT_FILE)
+        restore_defaults(config.settings, version)
+        session = Session(config, version)
         if session.setup.settings.chosen and not (directory / CHECKPOINT_FILE).exists():
             raise refusal  # a run's own config.yaml leaves nothing to choose
         session.resume_from(directory)
@@ -81,7 +84,8 @@ def _resumed(directory: Path) -> Iterator["Session"]:
 class Session:
     """A run whose data is read and whose network is built."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, checkpoint_format: int = FORMAT_VERSION) -> None:
+        self.checkpoint_format = checkpoint_format
         loaded = load_inputs(config)
         splits = loaded.dataset.splits()
         spec = make_model_spec(loaded, splits["train"])
@@ -92,7 +96,7 @@ class Session:
         graph_notes = [
             line for layer in self.setup.topology.layers if layer.graph for line in describe_graph(layer.graph)
         ]
-        notes = [*config.notes, *loaded.dataset.notes, *spec.notes, *graph_notes]
+        notes = [*config.notes, *loaded.dataset.notes, *spec.notes, *self.setup.notes, *graph_notes]
         self.notes = without_folders(notes, named_files(self.settings))
         self.directory: Path | None = None
         self.hashed_rows = hash_rows(self.setup)
@@ -117,7 +121,7 @@ class Session:
         self.config_text, python_data = resolved_config(self.settings, self.setup.settings.training, directory)
         write_python_data(directory, python_data)
         write_file(directory / CONFIG_FILE, self.config_text)
-        save_checkpoint(directory / CHECKPOINT_FILE, self.run_state, self._fingerprint)
+        save_checkpoint(directory / CHECKPOINT_FILE, self.run_state, self._fingerprint, self.checkpoint_format)
 
     def resume_from(self, directory: Path) -> None:
         """Go on from the directory's checkpoint or, if it has none, from the start."""
@@ -136,7 +140,7 @@ class Session:
         """Train and save. After a signal it saves what there is, then raises `Interrupted`."""
         directory = self.directory
         recorder = HistoryRecorder(directory, self.setup.name, plots, self.run_state) if directory else None
-        checkpointer = Checkpointer(directory, self.run_state, self._fingerprint)
+        checkpointer = Checkpointer(directory, self.run_state, self._fingerprint, self.checkpoint_format)
         listeners: Sequence[Callback] = [*callbacks, recorder] if recorder else callbacks
         bus = EventBus(listeners, save=checkpointer.record if directory else None)
         signals = SignalHandler(bus.stop_flag, directory)

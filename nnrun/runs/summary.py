@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.data.inputs import describe_surprises
 from nnrun.errors import counted
 from nnrun.model import Model
 from nnrun.results import Curves, Run
@@ -85,7 +84,7 @@ def make_run(
         if name != "train":
             repeats = int(np.isin(hashed_rows[name], hashed_rows["train"]).sum())
             metrics["repeats_training_rows"] = repeats
-            summary["notes"] += _held_out_notes(model, name, split.raw, repeats)
+            summary["notes"] += _repeat_notes(name, len(split), repeats)
     weighted = any(np.ptp(split.weights) for split in setup.splits.values())
     summary["notes"] += _loss_notes(setup, summary, weighted)
     restarts = _restart_rows(run_state, setup.settings.keep, weighted)
@@ -98,12 +97,10 @@ def make_run(
     return Run(model, summary, curves, restarts, scored, config_text)
 
 
-def _held_out_notes(model: Model, split: str, raw: Array, repeats: int) -> Iterator[str]:
+def _repeat_notes(split: str, rows: int, repeats: int) -> Iterator[str]:
     if repeats:
         verb = "repeats" if repeats == 1 else "repeat"
-        yield f"{repeats:,} of {counted(len(raw), f'{split} row')} {verb} a training row, which flatters their score."
-    for sentence in describe_surprises(model.encoder.inputs.surprises(raw)):
-        yield f"In the {split} rows, {sentence}"
+        yield f"{repeats:,} of {counted(rows, f'{split} row')} {verb} a training row, which flatters their score."
 
 
 def _loss_notes(setup: TrainingSetup, summary: dict[str, Any], weighted: bool) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnrun.data.table import Table
-from nnrun.data.targets import classes_of, is_class_column
+from nnrun.data.target_fitting import classes_of, is_class_column
 from nnrun.errors import ConfigError, DataError, listing
 from nnrun.scaffold.column_guesses import is_coded_class, reason_to_leave_out
 from nnrun.scaffold.leakage import leakage_warnings

@@ -7,9 +7,9 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.cells import are_whole
-from nnrun.data.inputs import why_left_out
+from nnrun.data.input_fitting import why_left_out
 from nnrun.data.table import Table, name_key
-from nnrun.data.targets import is_class_column
+from nnrun.data.target_fitting import is_class_column
 
 CLASS_NAMES = ("class", "label", "category", "digit", "species")
 TARGET_NAMES = ("target", "y", "outcome", "response", *CLASS_NAMES)
@@ -48,7 +48,7 @@ def reason_to_leave_out(table: Table, column: int) -> str | None:
     known = values[~np.isnan(values)]
     if not len(known):
         return "empty"
-    if known.min() == known.max() and (column not in table.levels or len(known) == len(values)):
+    if known.min() == known.max() and len(known) == len(values):  # with gaps, it still tells rows apart
         return "the same in every row"
     if _is_id(table, column, known):
         return "a different whole number in each row: an id"

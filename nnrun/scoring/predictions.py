@@ -7,7 +7,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data import cells
 from nnrun.data.cells import UNSEEN, category_text
-from nnrun.data.inputs import Surprises
+from nnrun.data.surprises import Surprises, find_surprises
 from nnrun.data.table import Table
 from nnrun.data.targets import Target
 from nnrun.model import Model
@@ -52,7 +52,7 @@ def predict_table(model: Model, table: Table, keep: Sequence[int]) -> tuple[Colu
             elif target.classes and (unseen := values == UNSEEN).any():  # only the file has their names
                 columns[target.name][unseen] = list(map(category_text, cells.as_typed(table, column)[unseen]))
     kept = {table.names[column]: cells.as_typed(table, column) for column in keep}
-    return join_columns(kept, columns), encoder.inputs.surprises(raw)
+    return join_columns(kept, columns), find_surprises(encoder.inputs, raw, table)
 
 
 def _as_file_values(target: Target, values: Array) -> Array:

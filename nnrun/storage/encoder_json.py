@@ -1,15 +1,19 @@
 """The `encoder` of model.json."""
 
-from typing import Annotated
+import contextlib
+import math
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from nnrun.data.cells import Categories
+from nnrun.data.date_cycles import CYCLES
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
+from nnrun.data.wild_values import NO_FENCES, Fences
 from nnrun.storage.array_json import Float64Array
-from nnrun.storage.schema import NonEmpty, Stored, check
+from nnrun.storage.schema import NonEmpty, Stored, check, one_of
 
 
 def _require_distinct(values: Categories) -> Categories:
@@ -20,6 +24,26 @@ def _require_distinct(values: Categories) -> Categories:
 Distinct = AfterValidator(_require_distinct)
 
 
+# JSON has no infinity, so a side with no fence is null.
+StoredFences = Annotated[
+    tuple[float | None, float | None],
+    Field(strict=False),
+    BeforeValidator(
+        lambda sides: (
+            [None if side in (-math.inf, math.inf) else side for side in sides] if isinstance(sides, Fences) else sides
+        )
+    ),
+    PlainSerializer(list),
+]
+BY_NAME = ("categories", "dates", "fences", "cycles")  # the encoder has these by a column's index
+NAME_LISTS = ("logs", "complete", "flagged", "lookups")
+
+
+def _fences(stored: StoredFences) -> Fences:
+    low, high = stored
+    return Fences(-math.inf if low is None else low, math.inf if high is None else high)
+
+
 class StoredInputs(Stored):
     names: Annotated[NonEmpty[str], Distinct]
     fill: Float64Array
@@ -27,18 +51,28 @@ class StoredInputs(Stored):
     scale: Float64Array
     low: Float64Array
     high: Float64Array
-    categories: dict[str, Annotated[Categories, Distinct]]  # by column name
-    dates: dict[str, str]  # the format, by column name
+    categories: dict[str, Annotated[Categories, Distinct]]
+    dates: dict[str, str]
+    fences: dict[str, StoredFences]
+    cycles: dict[str, list[Annotated[str, one_of(CYCLES)]]]
+    logs: list[str]
+    complete: list[str]
+    flagged: list[str]
+    lookups: list[str]
 
     def restore(self) -> InputEncoder:
         columns = {name: column for column, name in enumerate(self.names)}
         for key in ("fill", "offset", "scale", "low", "high"):
             check(len(getattr(self, key)) == len(columns), f"'{key}' does not have an entry per input")
-        check(columns.keys() >= {*self.categories, *self.dates}, "'categories' or 'dates' names no input")
+        for key in (*BY_NAME, *NAME_LISTS):
+            check(columns.keys() >= set(getattr(self, key)), f"'{key}' names no input")
         check(all(self.categories.values()), "a column has no categories")
-        categories = {columns[name]: values for name, values in self.categories.items()}
-        dates = {columns[name]: date_format for name, date_format in self.dates.items()}
-        return self.to(InputEncoder, categories=categories, dates=dates)
+        check(self.categories.keys() >= set(self.lookups), "a column of 'lookups' has no categories")
+        check(all(self.low[columns[name]] > 0 for name in self.logs), "a column of 'logs' is not positive")
+        dicts = {key: {columns[name]: value for name, value in getattr(self, key).items()} for key in BY_NAME}
+        dicts["fences"] = {column: _fences(sides) for column, sides in dicts["fences"].items()}
+        sets = {key: frozenset(columns[name] for name in getattr(self, key)) for key in NAME_LISTS}
+        return self.to(InputEncoder, **dicts, **sets)
 
 
 class StoredTarget(Stored):
@@ -51,18 +85,23 @@ class StoredTarget(Stored):
     baseline: float
     gives_probabilities: bool
     date_format: str | None = None
+    is_log: bool
+    floor: float | None
+    fences: StoredFences
+    low: float | None
+    high: float | None
 
     def restore(self, first: int) -> Target:
         """`first` is the index of its first neuron among the outputs."""
         check(len(self.columns) in (1, self.width), "a target's 'columns' are wrong")
         if not self.classes:
             check(self.width == 1, "a target's 'width' is wrong")
-            return self.to(Target, first=first, gives_probabilities=False)
+            return self.to(Target, first=first, gives_probabilities=False, fences=_fences(self.fences))
         class_count = len(self.classes)
         widths = (1, 2) if class_count == 2 else (class_count,)  # two classes may share a neuron
         check(class_count > 1 and self.width in widths, "a target's 'width' is wrong")
         check(self.baseline in range(class_count), "a target's 'baseline' is wrong")
-        return self.to(Target, first=first, date_format=None)
+        return self.to(Target, first=first, date_format=None, is_log=False, floor=None, fences=NO_FENCES)
 
 
 class StoredEncoder(Stored):
@@ -71,6 +110,7 @@ class StoredEncoder(Stored):
     file_columns: list[str]
     link_columns: list[str]
     decimal_comma: bool = False
+    finds_wild: bool
 
     def restore(self) -> Encoder:
         check(set(self.inputs.names) <= set(self.link_columns), "'link_columns' lacks an input")
@@ -82,7 +122,18 @@ class StoredEncoder(Stored):
 
 def store_encoder(encoder: Encoder) -> StoredEncoder:
     inputs = encoder.inputs
-    categories = {inputs.names[column]: values for column, values in inputs.categories.items()}
-    dates = {inputs.names[column]: date_format for column, date_format in inputs.dates.items()}
-    stored_inputs = StoredInputs.of(inputs, categories=categories, dates=dates)
+    dicts = {key: {inputs.names[column]: value for column, value in getattr(inputs, key).items()} for key in BY_NAME}
+    lists = {key: [inputs.names[column] for column in sorted(getattr(inputs, key))] for key in NAME_LISTS}
+    stored_inputs = StoredInputs.of(inputs, **dicts, **lists)
     return StoredEncoder.of(encoder, inputs=stored_inputs, targets=list(map(StoredTarget.of, encoder.targets)))
+
+
+def upgrade_from_format_1(model: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 added keys to the encoder. With these values, a model predicts as it did."""
+    with contextlib.suppress(KeyError, TypeError):  # the checks that follow will name what is damaged
+        encoder = model["encoder"]
+        encoder["finds_wild"] = False
+        encoder["inputs"] |= {"fences": {}, "cycles": {}} | {key: [] for key in NAME_LISTS}
+        for target in encoder["targets"]:
+            target |= {"is_log": False, "floor": None, "fences": [None, None], "low": None, "high": None}
+    return model

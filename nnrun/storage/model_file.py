@@ -16,13 +16,13 @@ from nnrun.files import write_file
 from nnrun.formulas.losses import LOSSES
 from nnrun.model import Model
 from nnrun.storage.array_json import pack, unpack
-from nnrun.storage.encoder_json import StoredEncoder, store_encoder
+from nnrun.storage.encoder_json import StoredEncoder, store_encoder, upgrade_from_format_1
 from nnrun.storage.schema import DamageError, Migration, NonEmpty, Stored, check, one_of, upgrade
 from nnrun.storage.topology_json import StoredTopology, store_topology
 from nnrun.storage.topology_reader import restore_topology
 
 FORMAT = "nnrun model"
-MIGRATIONS: list[Migration] = []
+MIGRATIONS: list[Migration] = [upgrade_from_format_1]
 FORMAT_VERSION = len(MIGRATIONS) + 1
 MODEL_FILE = "model.json"
 

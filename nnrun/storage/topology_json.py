@@ -10,7 +10,7 @@ from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
 from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Neurons, Pooling
 from nnrun.storage.array_json import Int32Array
 from nnrun.storage.schema import NonEmpty, Stored, Tuple, one_of
 
@@ -50,6 +50,11 @@ class WindowBlock(StoredBlock):
     stride: int = Field(ge=1, le=limits.NEURONS)
     padded: bool
     filters: int = Field(ge=0, le=limits.NEURONS)  # 0 for pooling
+
+
+class LookupBlock(StoredBlock):
+    rows: int = Field(ge=1, le=limits.LINKS)
+    width: int = Field(ge=1, le=limits.NEURONS)
 
 
 class GraphFacts(Stored):
@@ -93,7 +98,13 @@ class WindowLayer(_LayerKeys):
     blocks: NonEmpty[WindowBlock]
 
 
-StoredLayer = Annotated[GroupLayer | GraphLayer | WindowLayer, Field(discriminator="form")]
+class LookupLayer(_LayerKeys):
+    form: Literal["lookup"]
+    blocks: NonEmpty[LookupBlock]
+
+
+AnyBlock = LinkListBlock | WindowBlock | LookupBlock
+StoredLayer = Annotated[GroupLayer | GraphLayer | WindowLayer | LookupLayer, Field(discriminator="form")]
 
 
 class StoredTopology(Stored):
@@ -122,6 +133,8 @@ def _store_block(block: Block) -> StoredBlock:
         case Convolution() | Pooling():
             window = {"shape": wiring.shape, "size": wiring.size, "stride": wiring.stride, "padded": wiring.padded}
             return WindowBlock.of(block, **runs, **window, filters=wiring.channels if wiring.has_weights else 0)
+        case Lookup():
+            return LookupBlock.of(block, **runs, rows=wiring.rows, width=wiring.width)
         case _:
             assert_never(wiring)
 

@@ -9,9 +9,17 @@ from nnrun import limits
 from nnrun.arrays import concatenated_ranges
 from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling, Wiring
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Neurons, Pooling, Wiring
 from nnrun.storage.schema import check
-from nnrun.storage.topology_json import LinkListBlock, Runs, StoredLayer, StoredTopology, WindowBlock
+from nnrun.storage.topology_json import (
+    AnyBlock,
+    LinkListBlock,
+    LookupBlock,
+    Runs,
+    StoredLayer,
+    StoredTopology,
+    WindowBlock,
+)
 
 MOST_LISTED_NEURONS = 3 * limits.LINKS  # leaves room for the lists of layers and residuals beside the links
 
@@ -20,6 +28,7 @@ def restore_topology(stored: StoredTopology, inputs: int) -> Topology:
     check(math.prod(stored.input_shape) == inputs, "'input_shape' has the wrong size")
     reader = _LayerReader(inputs)
     layers = tuple(map(reader.read_layer, stored.layers))
+    check(all(layer.form != "lookup" for layer in (*layers[1:], layers[-1])), "look-ups must come first")
     _check_offsets(reader.blocks, stored.parameter_count)
     return stored.to(Topology, inputs=inputs, blocks=tuple(reader.blocks), layers=layers)
 
@@ -47,7 +56,7 @@ class _LayerReader:
         self.blocks += blocks
         return stored.to(Layer, blocks=indices, neurons=neurons, sources=sources, graph=stored.graph.model_dump())
 
-    def _read_block(self, stored: LinkListBlock | WindowBlock, form: str, layer_start: int) -> Block:
+    def _read_block(self, stored: AnyBlock, form: str, layer_start: int) -> Block:
         is_graph = form == "graph"  # whose blocks may read the earlier ones of their own layer
         sources = self._expand(stored.sources, "sources", below=self._next_neuron if is_graph else layer_start)
         residuals = tuple(self._expand(runs, "residuals", below=layer_start) for runs in stored.residuals)
@@ -72,7 +81,7 @@ class _LayerReader:
         return concatenated_ranges(firsts, counts).astype(np.int32)
 
 
-def _wiring(stored: LinkListBlock | WindowBlock, form: str, sources: Neurons) -> Wiring:
+def _wiring(stored: AnyBlock, form: str, sources: Neurons) -> Wiring:
     match stored:
         case LinkListBlock(fan_ins=fan_ins):
             check(form == "graph" or len(fan_ins) == 1, "a group's 'fan_ins' must have one entry")
@@ -87,6 +96,9 @@ def _wiring(stored: LinkListBlock | WindowBlock, form: str, sources: Neurons) ->
                 return stored.to(Convolution, sources=sources)
             check(not (stored.filters or stored.padded or stored.biased), "pooling has filters, padding or biases")
             return stored.to(Pooling, sources=sources)
+        case LookupBlock():
+            check(len(sources) == 1 and not stored.biased, "a look-up has one source and no bias")
+            return stored.to(Lookup, sources=sources)
         case _:
             assert_never(stored)
 

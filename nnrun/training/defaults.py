@@ -43,7 +43,7 @@ def default_learning_rate(topology: Topology, optimizer: str, momentum: float) -
     """To one significant digit. It is lower where the typical weight belongs to a neuron with many links."""
     weights, summed_fan_ins = 0.0, 0.0
     for block in topology.owners:
-        fan_ins = block.wiring.fan_ins.astype(float)
+        fan_ins = block.wiring.summed_links.astype(float)
         weights += fan_ins.sum() * block.wiring.width
         summed_fan_ins += fan_ins @ fan_ins * block.wiring.width
     typical_fan_in = summed_fan_ins / weights if weights else 1

@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 from nnrun.arrays import Array
+from nnrun.config.schema import Settings
 from nnrun.data.dataset import Rows, image_shape
 from nnrun.data.encoder import Encoder
-from nnrun.data.inputs import InputEncoder, describe_inputs, describe_spellings, fit_inputs, why_left_out
+from nnrun.data.encoder_notes import describe_encoder
+from nnrun.data.input_fitting import fit_inputs, why_left_out
+from nnrun.data.inputs import InputEncoder
 from nnrun.data.output_layout import OutputLayout, TargetColumns
+from nnrun.data.scaling import EncodingOptions
 from nnrun.errors import ConfigError, DataError
 from nnrun.formulas.losses import output_losses
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
+from nnrun.network.builder.input_use import counts_its_inputs
 from nnrun.network.builder.outputs import output_specs, report_output_mistake
 from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
@@ -47,44 +52,66 @@ def make_model_spec(loaded: LoadedInputs, train: Rows) -> ModelSpec:
 def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec, list[str]]:
     settings, roles, table = loaded.settings, loaded.dataset.roles, train.features
     shape = image_shape(settings.data, table, len(roles.inputs), loaded.mistakes)
-    scale = settings.data.scale or ("unit" if shape else "standard")
+    options = _encoding_options(settings, is_image=shape is not None)
 
-    inputs, notes = _fit_inputs(loaded, train, scale, is_image=shape is not None)
+    inputs, notes = _fit_inputs(loaded, train, options)
     link_columns = [table.names[column] for column in roles.inputs]
     source = Source.of_columns(inputs, link_columns, shape)
-    layout = _fit_targets(loaded, train, scale, source)
+    layout = _fit_targets(loaded, train, options, source)
     network = build_network(settings.layers, source, loaded.graphs, loaded.mistakes, layout.segments)
 
-    notes += [note for target in layout.targets for note in describe_spellings(target.name, target.classes)]
-    return Encoder(inputs, layout.targets, table.names, link_columns, table.decimal_comma), network, notes
+    encoder = Encoder(
+        inputs=inputs,
+        targets=layout.targets,
+        file_columns=table.names,
+        link_columns=link_columns,
+        decimal_comma=table.decimal_comma,
+        finds_wild=not options.keeps_wild,
+    )
+    return encoder, network, [*notes, *describe_encoder(encoder, train)]
 
 
-def _fit_inputs(loaded: LoadedInputs, train: Rows, scale: str, is_image: bool) -> tuple[InputEncoder, list[str]]:
+def _encoding_options(settings: Settings, is_image: bool) -> EncodingOptions:
+    data = settings.data
+    is_basic = data.encoding == "basic"
+    return EncodingOptions(
+        scale=data.scale or ("unit" if is_image else "standard"),
+        missing=data.missing,
+        is_image=is_image,
+        is_basic=is_basic,
+        keeps_wild=is_basic or is_image or data.wild == "keep" or data.scale == "none",
+        adds_inputs=not (is_basic or is_image or counts_its_inputs(settings.layers)),
+    )
+
+
+def _fit_inputs(loaded: LoadedInputs, train: Rows, options: EncodingOptions) -> tuple[InputEncoder, list[str]]:
     table, roles = train.features, loaded.dataset.roles
-    unasked = [] if roles.inputs_listed else [at for at in roles.inputs if at not in roles.categorical_inputs]
-    reasons = {column: reason for column in unasked if (reason := why_left_out(table, column))}
+    asked_for = roles.inputs if roles.inputs_listed else roles.categorical_inputs
+    reasons = {
+        column: reason
+        for column in sorted(set(roles.inputs).difference(asked_for))
+        if (reason := why_left_out(table, column, can_look_up=options.adds_inputs))
+    }
     notes = [f"Left out column '{table.names[column]}': {reason}." for column, reason in reasons.items()]
     columns = [column for column in roles.inputs if column not in reasons]
     if not columns:
         raise DataError(f"{table.source}: no input is left. {' '.join(notes)} To use one, list it in `data.inputs`.")
-    inputs = fit_inputs(table, columns, roles.categorical_inputs, scale, loaded.settings.data.missing, is_image)
-    if is_image and inputs.categories:
+    inputs = fit_inputs(table, columns, roles.categorical_inputs, roles.log_inputs, options)
+    if options.is_image and inputs.categories:
         name = inputs.names[min(inputs.categories)]
         raise DataError(f"{table.source}, column '{name}': an image holds only numbers. Add it to `data.ignore`.")
-    return inputs, [*notes, *describe_inputs(inputs)]
+    return inputs, notes
 
 
-def _fit_targets(loaded: LoadedInputs, train: Rows, scale: str, source: Source) -> OutputLayout:
+def _fit_targets(loaded: LoadedInputs, train: Rows, options: EncodingOptions, source: Source) -> OutputLayout:
     """After a mistake, an empty layout: the builder can then still check the other layers."""
-    layers, roles = loaded.settings.layers, loaded.dataset.roles
-    columns = TargetColumns(
-        train.labels, roles.targets, roles.categorical_targets, scale, loaded.settings.training.loss
-    )
-    if specs := output_specs(layers, source, loaded.graphs):
+    settings, dataset = loaded.settings, loaded.dataset
+    columns = TargetColumns(train.labels, dataset.rows.labels, dataset.roles, options, settings.training.loss)
+    if specs := output_specs(settings.layers, source, loaded.graphs):
         try:
             return columns.fit(specs)
         except ValueError as error:
-            report_output_mistake(layers, str(error), loaded.mistakes)
+            report_output_mistake(settings.layers, str(error), loaded.mistakes)
     return OutputLayout(targets=[], segments=[])
 
 

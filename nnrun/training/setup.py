@@ -11,7 +11,9 @@ from nnrun.arrays import Array
 from nnrun.data.dataset import Rows
 from nnrun.data.row_weights import balancing_weights, given_weights
 from nnrun.data.splits import Splitter
-from nnrun.engine.codegen.cache import load_entry
+from nnrun.data.surprises import find_surprises
+from nnrun.data.wild_rows import tame_rows
+from nnrun.engine.runtime.entries import load_entry
 from nnrun.engine.runtime.network import PRECISIONS
 from nnrun.engine.runtime.predictor import encode
 from nnrun.engine.runtime.program import Program
@@ -47,6 +49,7 @@ class TrainingSetup:
     settings: ResolvedSettings
     splits: dict[str, Split]
     splitter: Splitter  # cuts the training rows into folds
+    notes: list[str]  # on rows that were left out, and on held-out rows that are unlike the others
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without what is cached, which holds addresses in this process."""
@@ -112,7 +115,12 @@ def make_setup(loaded: LoadedInputs, spec: ModelSpec, rows: dict[str, Rows], tra
     """`rows` are by split, the training rows first. `train_positions` say where those are in the dataset."""
     dataset, encoder = loaded.dataset, spec.encoder
     splits: dict[str, Split] = {}
-    for name, split_rows in rows.items():
+    notes: list[str] = []
+    for name, given_rows in rows.items():
+        is_tame = tame_rows(given_rows, encoder, "training row" if name == "train" else f"{name} row", notes)
+        split_rows = given_rows.take(np.flatnonzero(is_tame))
+        if name == "train":
+            train_positions = train_positions[is_tame]
         truth = encoder.truth(split_rows.labels)
         if name == "train" and encoder.of_unseen_class(truth).any():
             source = split_rows.labels.source
@@ -121,11 +129,16 @@ def make_setup(loaded: LoadedInputs, spec: ModelSpec, rows: dict[str, Rows], tra
         if dataset.roles.balanced:
             training_truth = truth if name == "train" else splits["train"].truth
             weights = weights * balancing_weights(encoder.targets, truth, training_truth)
-        splits[name] = Split(split_rows.numbers, encoder.raw(split_rows.features), truth, weights)
+        raw = encoder.raw(split_rows.features)
+        splits[name] = Split(split_rows.numbers, raw, truth, weights)
+        if name != "train":
+            surprises = find_surprises(encoder.inputs, raw, split_rows.features)
+            notes += [f"In the {name} rows, {sentence}" for sentence in surprises.sentences()]
     return TrainingSetup(
         name=loaded.settings.name or "network",
         spec=spec,
         settings=resolve_settings(loaded.settings, spec, len(splits["train"])),
         splits=splits,
         splitter=dataset.splitter.take(train_positions),
+        notes=notes,
     )

@@ -54,7 +54,7 @@ def test_constant_and_empty_columns_have_no_effect():
 def test_ids_are_left_out_unless_listed():
     rows = only(shop(), "size", "price") | {"id": [f"r{at}x" for at in range(120)]}
     assert fit(rows, ["price"], training=ONE_EPOCH).model.inputs == ["size"]
-    assert fit(rows, ["price"], training=ONE_EPOCH, inputs=["size", "id"]).model.topology.inputs == 121
+    assert fit(rows, ["price"], training=ONE_EPOCH, inputs=["size", "id"]).model.inputs == ["size", "id"]
 
 
 def test_a_stray_word_is_named(tmp_path):

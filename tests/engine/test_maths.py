@@ -9,6 +9,7 @@ import nnrun
 from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
 from tests.support import oracle
+from tests.support.rich_table import rich_config
 from tests.support.topologies import random_groups, structured
 
 FORMS = [
@@ -126,3 +127,15 @@ def test_cross_entropy_stays_exact_where_the_output_saturates():
     net = nnrun.build([{"neurons": 1, "transfer": "sigmoid", "weights": 500, "bias": "none"}], 1, precision="single")
     loss, gradient = net.loss_and_gradient([[1]], [[0]], "cross_entropy")
     assert (loss, gradient[0]) == (500, 1)
+
+
+@pytest.mark.parametrize("rows", [1, 7, 70])
+def test_a_look_up_is_a_group_on_one_hot_codes(rows):
+    config = rich_config() | {"training": {"optimizer": "adam", "epochs": 2, "precision": "double"}}
+    net, random = nnrun.train(config).model.networks[0], np.random.default_rng(rows)
+    x, y = random.normal(size=(rows, net.topology.inputs)), random.random((rows, len(net.topology.outputs)))
+    x[:, 0] = random.choice([1, 2, 2, 91, 0, -3, 92, 1e30, np.nan], rows) if rows > 1 else 91
+    np.testing.assert_allclose(net.forward(x), oracle.forward(net.topology, net.parameters, x), atol=1e-12)
+    slopes = oracle.finite_differences(lambda: net.loss_and_gradient(x, y)[0], net.parameters)
+    np.testing.assert_allclose(net.loss_and_gradient(x, y)[1], slopes, atol=1e-7)
+    assert np.abs(slopes[: net.topology.lookups[0].parameter_count]).max() > 1e-4

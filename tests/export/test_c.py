@@ -72,7 +72,7 @@ def test_predict_is_the_only_public_symbol_and_nothing_is_allocated(mixed, tmp_p
     if not shutil.which("nm"):
         pytest.skip("needs nm")
     lines = subprocess.run(["nm", "-g", tmp_path / "net.o"], capture_output=True, text=True).stdout.splitlines()
-    assert {line.split()[-1].lstrip("_") for line in lines} == {"net_predict", "expf", "logf", "tanhf"}
+    assert {line.split()[-1].lstrip("_") for line in lines} == {"net_predict", "expf", "logf", "sin", "tanhf"}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import nnrun
 from tests.export.harness import assert_close, both_exports
+from tests.support.rich_table import rich_config, rich_rows
 
 
 def as_numbers(model, raw):
@@ -44,3 +46,14 @@ def test_a_row_written_by_hand_matches_predict(exported, mixed, tmp_path):
     raw = np.array([[1.5, 1e9, np.nan, 3, 4, 1583020800, 1]])
     expected = [price, ["large", "medium", "small"].index(size) + 1, grade, ["no", "yes"].index(sold) + 1]
     assert exported(model, raw, tmp_path)[0].tolist() == pytest.approx(expected, abs=1e-4, rel=0)
+
+
+@both_exports
+def test_look_ups_sentinels_flags_logarithms_dates_and_floors(exported, tmp_path):
+    model = nnrun.train(rich_config()).model
+    raw = model.encoder.raw(model.table(rich_rows(300, seed=1)))
+    raw[:20, model.inputs.index("dose")] = np.linspace(-8, 8, 20)
+    expected = as_numbers(model, raw)
+    assert (raw[:, 0] == 0).any(), "some shops are unseen"
+    assert (model.member_outputs(raw)[:, :, 0] == model.encoder.targets[0].floor).any()
+    assert_close(exported(model, raw, tmp_path), expected)

@@ -36,7 +36,7 @@ def with_ledger(change):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (with_ledger(lambda run_state: run_state.update(format_version=2)), "version 2 is newer"),
+        (with_ledger(lambda run_state: run_state.update(format_version=99)), "version 99 is newer"),
         (with_ledger(lambda run_state: run_state["states"][-1]["point"].update(step=10**9)), "damaged"),
         (lambda arrays: {"array0": arrays["array0"][1:]}, "wrong size"),
         (lambda arrays: {"array0": arrays["array0"].astype(int)}, "wrong size"),

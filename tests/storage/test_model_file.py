@@ -67,7 +67,7 @@ def test_a_saved_model_predicts_the_same_bits(tmp_path, monkeypatch, most_listed
         (b"[" * 100_000, "not a whole model.json"),
         (b"\x80\x04N.", "not a whole model.json"),
         (b"[]", "not an nnrun model"),
-        (json.dumps(STORED | {"format_version": 2, "topology": None}).encode(), "version 2 is newer"),
+        (json.dumps(STORED | {"format_version": 99, "topology": None}).encode(), "version 99 is newer"),
         (json.dumps(STORED | {"parameters": [STORED["parameters"][0][1:]]}).encode(), "'parameters' has"),
         (json.dumps(changed(STORED, ("parameters", 0, 0), lambda _: np.nan)).encode(), "not finite"),
     ],
@@ -101,18 +101,19 @@ def test_a_name_that_is_not_valid_unicode_is_kept(tmp_path):
     text = TEXT.replace(b"colour", rb"col\udce9").replace(b"sample", rb"s\udce9").replace(b"blue", rb"bl\udce9")
     (tmp_path / "model.json").write_bytes(text)
     save_model(nnrun.load(tmp_path), tmp_path / "again.json")
-    assert (
-        json.loads((tmp_path / "again.json").read_text())["encoder"]["inputs"] == json.loads(text)["encoder"]["inputs"]
-    )
+    again = json.loads((tmp_path / "again.json").read_text())
+    assert again["encoder"]["inputs"].items() >= json.loads(text)["encoder"]["inputs"].items()
 
 
 def test_a_file_goes_through_the_migrations_after_its_version(tmp_path, monkeypatch):
     def adding(suffix):
         return lambda content: content | {"name": content["name"] + suffix}
 
+    save_model(nnrun.load(FINISHED), tmp_path / "model.json")
+    newest = json.loads((tmp_path / "model.json").read_text())
     monkeypatch.setattr(model_file, "MIGRATIONS", [adding(" 2"), adding(" 3")])
     for version, name in [(1, "sample 2 3"), (2, "sample 3"), (3, "sample")]:
-        (tmp_path / "model.json").write_text(json.dumps(STORED | {"format_version": version}))
+        (tmp_path / "model.json").write_text(json.dumps(newest | {"format_version": version}))
         assert nnrun.load(tmp_path).name == name
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import nnrun
 from nnrun import events
+from tests.runs.project import StopAt
 
 STORED = Path(__file__).parents[1] / "fixtures" / "v1"
 
@@ -30,3 +31,13 @@ def test_the_stored_run_resumes_elsewhere(tmp_path):
     assert epochs == [(2, epoch) for epoch in range(6, 11)]
     # Another processor rounds differently, so the last digits may differ.
     np.testing.assert_allclose(resumed.model.members, nnrun.load(STORED / "finished").members, atol=1e-3)
+
+
+def test_a_run_keeps_the_encoding_that_it_began_with_however_often_it_resumes(tmp_path):
+    """Its table has gaps, dates, a sentinel and a skewed target, all of which a new run encodes otherwise."""
+    run = shutil.copytree(STORED / "gaps", tmp_path / "moved") / "interrupted"
+    assert nnrun.train(run, callbacks=[StopAt(30)], resume=True, plots=False).summary["stopped"] == "interrupted"
+    resumed, finished = nnrun.train(run, resume=True, plots=False).model, nnrun.load(STORED / "gaps" / "model.json")
+    rows = STORED / "gaps" / "rows.csv"
+    assert resumed.topology.inputs == 3
+    np.testing.assert_allclose(resumed.predict(rows), finished.predict(rows), atol=1e-3)

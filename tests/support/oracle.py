@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from nnrun.network.wiring import LinkList
+from nnrun.network.wiring import LinkList, Lookup
 
 TRANSFERS = {
     "linear": lambda x, slope: x,
@@ -62,10 +62,15 @@ def _window(block, parameters, values):
     return (combine(terms, axis=3) + block.biases(parameters)).reshape(len(values), -1)
 
 
+def _looked_up(block, parameters, values):
+    one_hot = values[:, block.wiring.sources] == np.arange(1, block.wiring.rows + 1)
+    return one_hot @ block.weights(parameters)
+
+
 def forward(topology, parameters, x):
     parameters, values = parameters.astype(float), np.asarray(x, float).reshape(len(x), -1)
     for block in topology.blocks:
-        sums = (_listed if isinstance(block.wiring, LinkList) else _window)(block, parameters, values)
+        sums = {LinkList: _listed, Lookup: _looked_up}.get(type(block.wiring), _window)(block, parameters, values)
         sums = sums + sum(values[:, residual] for residual in block.residuals)
         values = np.hstack([values, TRANSFERS[block.transfer](sums, block.slope_in(parameters))])
     return values[:, topology.outputs]

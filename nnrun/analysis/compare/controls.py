@@ -68,7 +68,7 @@ def _dense_layers(topology: Topology) -> list[GroupValues]:
     """One hidden layer or two, with the network's transfer function and about as many neurons."""
     blocks = [block for layer in topology.layers[:-1] for block in topology.blocks_of(layer)]
     nonlinear = [block for block in blocks if block.transfer not in ("linear", "softmax")]
-    is_deep = len(topology.layers) > 2 or any(block.level > 1 for block in topology.blocks)
+    is_deep = len(topology.with_lookups_as_inputs().layers) > 2 or any(block.level > 1 for block in topology.blocks)
     depth = 2 if is_deep else 1
     width = int(np.clip(sum(block.neurons for block in nonlinear) // depth, *DENSE_WIDTHS))
     return [{"neurons": width, "transfer": nonlinear[0].transfer if nonlinear else "tanh"}] * depth

@@ -8,6 +8,7 @@ import numpy as np
 from nnrun.analysis.compare.comparison import Comparison
 from nnrun.arrays import Array
 from nnrun.data.dataset import cut
+from nnrun.data.wild_rows import tame_rows
 from nnrun.errors import ConfigError, DataError, TrainingError
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.rewiring import rewire
@@ -96,5 +97,6 @@ def _score_fold(comparison: Comparison, task: CandidateFold, bus: EventBus, thre
         return str(error)
     _, scored_rows = comparison.folds[fold]
     held_out = comparison.candidates[candidate].loaded.dataset.rows.take(scored_rows)
+    held_out = held_out.take(np.flatnonzero(tame_rows(held_out, model.encoder, "row", notes=[])))
     outputs = model.member_outputs(model.encoder.raw(held_out.features)).mean(axis=1)
     return measure_with_baseline(model, outputs, model.encoder.truth(held_out.labels))

@@ -63,13 +63,6 @@ def load_or_compile(name: str, dtype: np.dtype[Any], check: Callable[["Entry"], 
     return entry
 
 
-def load_entry(name: str, dtype: np.dtype[Any]) -> "Entry":
-    """Another name for `runtime.entries.load_entry`."""
-    from nnrun.engine.runtime import entries
-
-    return entries.load_entry(name, dtype)
-
-
 def _compile(name: str, dtype: np.dtype[Any]) -> bytes:
     precision = "single" if dtype == np.float32 else "double"
     logging.getLogger("nnrun").info("Compiling the engine to %s in %s precision (once).", name, precision)

@@ -73,3 +73,17 @@ def lanewise_choice(formula: Formula, choices: Sequence[Any]) -> Formula:
             _emit_loop(functools.partial(formula, choices[case]), emitter, count, *arguments)
 
     return primitive()(emit)
+
+
+def scalar_choice(formulas: Sequence[Formula]) -> Formula:
+    """`result(index, *doubles)` returns the double `formulas[index](ops, *doubles)`."""
+
+    def emit(emitter: Emitter, index: Code, *arguments: Code) -> Code:
+        ops = VectorMath(emitter, is_scalar=True)
+        result = ops.accumulator()
+        operands = [ops.splat(argument, types.float64) for argument in arguments]
+        for case in emitter.cases(index, range(len(formulas))):
+            result.set(formulas[case](ops, *operands))
+        return ops.totals([result.get()])[0]
+
+    return primitive(types.float64)(emit)

@@ -57,12 +57,13 @@ class Vector:
 class Lanes:
     """Makes, loads and stores the vectors of one precision."""
 
-    def __init__(self, emitter: Emitter) -> None:
+    def __init__(self, emitter: Emitter, is_scalar: bool = False) -> None:
+        """A scalar is a vector of one double, whatever the precision of the kernel."""
         self.emitter = emitter
         self.builder = emitter.builder
-        self.real = emitter.real
+        self.real = types.float64 if is_scalar else emitter.real
         self.bits: int = self.real.bitwidth
-        self.count = VECTOR_BYTES * 8 // self.bits
+        self.count = 1 if is_scalar else VECTOR_BYTES * 8 // self.bits
         self.type = ir.VectorType(emitter.context.get_value_type(self.real), self.count)
         self._suffix = f"v{self.count}f{self.bits}"
 

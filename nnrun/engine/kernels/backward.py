@@ -10,13 +10,14 @@ from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.elementwise import add_scaled, fill
 from nnrun.engine.kernels.extremes import backward_extremes, takes_extreme
 from nnrun.engine.kernels.forward import activate, slope_of
+from nnrun.engine.kernels.lookups import backward_lookup
 from nnrun.engine.kernels.loss import add_loss_gradients
 from nnrun.engine.kernels.noise import drop_out
 from nnrun.engine.kernels.patches import Patch, find_patch, has_separate_bias, summed_links
 from nnrun.engine.kernels.products import add_dots, product, transpose, vectors_for
 from nnrun.engine.kernels.softmax import SOFTMAX, backward_log_softmax
 from nnrun.engine.memory import Reals
-from nnrun.engine.structs import KernelBlock, TileBuffers
+from nnrun.engine.structs import LOOKUP, KernelBlock, TileBuffers
 from nnrun.formulas.transfers import TRANSFERS, Transfer
 
 NARROW = 8  # up to this many neurons, dot products beat transposing the gradients
@@ -162,5 +163,7 @@ def backward(tile: TileBuffers, out: Reals, scale: float, skip_first_weights: bo
         if not (block.learns or block.feeds_back or block.residual_count):
             continue
         _backward_activation(tile, block, out, scale)
-        if number > 0 or not skip_first_weights:
+        if block.wiring == LOOKUP:
+            backward_lookup(tile, block, out, scale)
+        elif number > 0 or not skip_first_weights:
             _backward_patches(tile, block, out, scale)

@@ -6,11 +6,12 @@ from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.elementwise import add_scaled
 from nnrun.engine.kernels.extremes import forward_extremes, takes_extreme
+from nnrun.engine.kernels.lookups import forward_lookup
 from nnrun.engine.kernels.noise import drop_out
 from nnrun.engine.kernels.patches import Patch, find_patch, has_separate_bias, summed_links
 from nnrun.engine.kernels.products import product
 from nnrun.engine.kernels.softmax import SOFTMAX, log_softmax
-from nnrun.engine.structs import KernelBlock, TileBuffers
+from nnrun.engine.structs import LOOKUP, KernelBlock, TileBuffers
 from nnrun.formulas.transfers import TRANSFERS, Transfer
 
 
@@ -104,7 +105,9 @@ def forward(tile: TileBuffers) -> None:
     """From the inputs' values, work out the sums and values of all neurons."""
     for number in range(tile.block_count):
         block = tile.blocks[number]
-        if number > 0 or not tile.summed_ahead:
+        if block.wiring == LOOKUP:
+            forward_lookup(tile, block)
+        elif number > 0 or not tile.summed_ahead:
             _forward_patches(tile, block)
         _add_residuals(tile, block)
         if block.transfer == SOFTMAX:

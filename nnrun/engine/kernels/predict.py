@@ -3,10 +3,14 @@
 import math
 
 from nnrun.engine.codegen.jit import inlined, kernel
+from nnrun.engine.codegen.lanewise import scalar_choice
 from nnrun.engine.kernels.forward import forward
 from nnrun.engine.kernels.tiles import gather, start_tile
 from nnrun.engine.memory import Doubles, Reals
 from nnrun.engine.structs import PredictArguments, TileBuffers
+from nnrun.formulas.codings import CODINGS
+
+_apply_coding = scalar_choice(list(CODINGS.values()))
 
 
 @kernel
@@ -15,20 +19,39 @@ def _encode(call: PredictArguments, raw: Doubles, out: Reals, rows: int) -> None
     inputs = call.tile[0].input_count
     columns = call.columns
     column = call.column
-    category = call.category
+    low = call.low
+    high = call.high
     fill_value = call.fill
     offset = call.offset
     scale = call.scale
-    infinite_count = 0
     for row in range(rows):
+        cells = raw + row * columns
+        coded = out + row * inputs
+        # Most inputs are their cell's own value. This loop takes all for such, and so has no branch.
         for index in range(inputs):
-            value = raw[row * columns + column[index]]
-            number = fill_value[index] if math.isnan(value) else value
-            indicator = 1.0 if value == category[index] else 0.0
-            chosen = number if math.isnan(category[index]) else indicator
-            out[row * inputs + index] = (chosen - offset[index]) * scale[index]
-            infinite_count += abs(value) == math.inf
-    call.infinite_count += infinite_count
+            cell = cells[column[index]]
+            value = cell if (cell >= low[index]) & (cell <= high[index]) else fill_value[index]
+            coded[index] = (value - offset[index]) * scale[index]
+        for place in range(call.computed_count):
+            index = call.computed_inputs[place]
+            cell = cells[column[index]]
+            if (cell >= low[index]) & (cell <= high[index]):
+                value = _apply_coding(call.kind[index], cell, call.a[index], call.b[index])
+                coded[index] = (value - offset[index]) * scale[index]
+
+
+@kernel
+def _count_unusual(call: PredictArguments) -> int:
+    low = call.usual_low
+    high = call.usual_high
+    gap_is_unusual = call.gap_is_unusual
+    count = 0
+    for row in range(call.rows):
+        cells = call.raw + row * call.columns
+        for column in range(call.columns):
+            cell = cells[column]
+            count += (cell < low[column]) | (cell > high[column]) | (math.isnan(cell) & (gap_is_unusual[column] != 0))
+    return count
 
 
 @inlined
@@ -49,10 +72,10 @@ def _write_results(call: PredictArguments, tile: TileBuffers, first_row: int, me
 def entry(call: PredictArguments, thread: int) -> None:
     """Encode the rows, a tile at a time, and run each member of the ensemble on them."""
     tile = call.tile[0]
-    call.infinite_count = 0
     if call.member_count == 0:
         _encode(call, call.raw, call.encoded, call.rows)
         return
+    call.unusual_count = _count_unusual(call)
     for first_row in range(0, call.rows, tile.most_rows):
         start_tile(tile, min(tile.most_rows, call.rows - first_row))
         _encode(call, call.raw + first_row * call.columns, tile.input_rows, tile.rows)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from nnrun.engine.runtime.entries import load_entry
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.threads import usable_cores
 from nnrun.engine.structs import PredictArguments, TileBuffers
-from nnrun.formulas.codings import Coding
+from nnrun.formulas.codings import CODING_CODES, Coding
 
 if TYPE_CHECKING:
     from nnrun.engine.codegen.machine import Entry
@@ -23,9 +23,18 @@ PIECE_CELLS = 2**18  # raw cells converted at a time: 2 MiB of doubles
 PIECES_PER_THREAD = 2  # the least that repays starting a thread
 
 
+class UsualValues(NamedTuple):
+    """By raw column, the values that the caller need not hear of. The kernel checks them at next to no cost."""
+
+    usual_low: Array
+    usual_high: Array
+    gap_is_unusual: Array  # 32-bit flags
+
+
 def _arguments(coding: Coding, tiles: Sequence[TileBuffers]) -> PredictArguments:
     arguments = PredictArguments()
-    arguments.set(tile=tiles, **vars(coding))
+    computed = np.flatnonzero(coding.kind != CODING_CODES["identity"]).astype(np.int32)
+    arguments.set(tile=tiles, computed_inputs=computed, computed_count=len(computed), **vars(coding))
     return arguments
 
 
@@ -72,6 +81,7 @@ class _ThreadBuffers:
                 member_stride=members.strides[0] // members.itemsize,
                 output_scale=predictor.scale,
                 output_offset=predictor.offset,
+                **predictor.usual._asdict(),
             )
         self.row = np.zeros((1, predictor.coding.columns))
         self.result = np.zeros((1, *predictor.shape))
@@ -89,12 +99,15 @@ class Predictor:
         scale: Array,  # each output is multiplied by its scale,
         offset: Array,  # and its offset is added
         entry: "Entry | None" = None,  # machine code to run in place of the cache's
+        usual: UsualValues | None = None,  # by default, all are
     ) -> None:
         self.program = program
         self.members = members
         self.coding = coding
         self.scale = scale
         self.offset = offset
+        unlimited = np.full(coding.columns, np.inf)
+        self.usual = usual or UsualValues(-unlimited, unlimited, np.zeros(coding.columns, np.int32))
         self.shape = (len(members), len(program.topology.outputs))
         assert len(coding.column) == program.topology.inputs and len(scale) == len(offset) == self.shape[1]
         self._entry = entry or load_entry("predict", program.dtype)
@@ -111,23 +124,23 @@ class Predictor:
         return buffers
 
     def __call__(self, raw: Array) -> tuple[Array, bool]:
-        """Rows x members x outputs, from rows x columns; and whether any of those was infinite."""
+        """Rows x members x outputs, from rows x columns; and whether any of those was unusual."""
         if len(raw) == 1:
             buffers = self._thread_buffers()
             buffers.row[:] = raw
             self._entry(buffers.single_row.address, 0)
-            return buffers.result.copy(), buffers.single_row.get("infinite_count") > 0
+            return buffers.result.copy(), buffers.single_row.get("unusual_count") > 0
         assert raw.shape[1] == self.coding.columns
         results = np.empty((len(raw), *self.shape))
 
         def predict_piece(start: int) -> int:
-            """Returns how many of the piece's inputs were infinite."""
+            """Returns how many of the piece's cells were unusual."""
             arguments = self._thread_buffers().many_rows
             piece = np.ascontiguousarray(raw[start : start + self._piece_rows], np.float64)
             arguments.set(rows=len(piece), raw=piece, results=results[start:])
             self._entry(arguments.address, 0)
             arguments.set(raw=self.scale, results=self.scale)  # let go of the caller's arrays
-            return int(arguments.get("infinite_count"))
+            return int(arguments.get("unusual_count"))
 
         starts = range(0, len(raw), self._piece_rows)
         useful_threads = len(starts) // PIECES_PER_THREAD

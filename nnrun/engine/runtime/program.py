@@ -16,7 +16,7 @@ from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFER_CODES
 from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Pooling, Window
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling, Window
 
 TILE_VECTORS = 4  # the rows of a tile, in vectors: as many as the product's widest tall panel holds
 TILE_BYTES = 64 * 2**20  # a huge network takes fewer rows at a time
@@ -75,6 +75,8 @@ def _wiring_fields(block: Block, bias_neuron: int) -> dict[str, Any]:
             return {"wiring": structs.CONVOLUTION} | _window_fields(wiring)
         case Pooling():
             return {"wiring": structs.POOLING} | _window_fields(wiring)
+        case Lookup():
+            return {"wiring": structs.LOOKUP, "sources": _indexes(wiring.sources), "lookup_rows": wiring.rows}
         case _:
             assert_never(wiring)
 

@@ -13,7 +13,7 @@ from nnrun.export.c.expressions import TransferExpression
 from nnrun.export.conventions import is_consecutive
 from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling, Window
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Neurons, Pooling, Window
 
 WINDOW_BYTES = 11 * 4  # `struct window` has 11 fields of int32_t
 MAX_16_BIT_NEURONS = 2**16  # up to here, the tables of links take half the space
@@ -51,6 +51,7 @@ class CNetwork:
         self.aggregates: defaultdict[str, set[str]] = defaultdict(set)  # by routine
         self.transfers: dict[str, TransferExpression] = {}
         self.has_residuals = False
+        self.has_lookups = False
 
         self.blocks = [self._block_calls(block) for block in topology.blocks]
 
@@ -75,6 +76,11 @@ class CNetwork:
             case Pooling():
                 routine = self._use_routine("pool", block)
                 return _call(routine, block, self._window_arguments(wiring))
+            case Lookup():
+                self.has_lookups = True
+                return _call(
+                    "look_up", block, wiring.width, f"value[{wiring.sources[0]}]", wiring.rows, f"p + {block.offset}"
+                )
             case _:
                 assert_never(wiring)
 

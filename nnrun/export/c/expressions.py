@@ -1,9 +1,10 @@
-"""Writes a transfer function as a C expression, by tracing its formula."""
+"""Writes a transfer function or an input coding as a C expression, by tracing its formula."""
 
 from dataclasses import dataclass
 
 from nnrun.export.c.literals import number
 from nnrun.export.tracing import Symbol, Tracer
+from nnrun.formulas.codings import CODINGS
 from nnrun.formulas.transfers import TRANSFERS
 
 # C's levels of precedence, from the one that binds tightest.
@@ -39,6 +40,13 @@ class _ExpressionTracer(Tracer):
         if not isinstance(operand, Symbol):
             operand = Symbol(self, number(operand, self.suffix), UNARY if operand < 0 else ATOM)
         return operand.text if operand.precedence <= loosest else f"({operand.text})"
+
+
+def coding_expression(kind: str) -> str:
+    """A C expression in doubles: of `x`, and maybe of `coding->a` and `coding->b`."""
+    tracer = _ExpressionTracer(suffix="")
+    x, a, b = (Symbol(tracer, name) for name in ("x", "coding->a", "coding->b"))
+    return tracer.text(CODINGS[kind](tracer, x, a, b), CONDITIONAL)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from nnrun.errors import counted
 from nnrun.export.c import literals
 from nnrun.export.c.block_calls import CNetwork
 from nnrun.export.c.enums import column_enums
+from nnrun.export.c.expressions import coding_expression
 from nnrun.export.conventions import class_values, identifier
+from nnrun.formulas.codings import CODINGS
 from nnrun.model import Model
 from nnrun.version import __version__
 
@@ -23,8 +25,8 @@ PARAMETER_INDENT = 8  # they stand inside two pairs of braces
 
 # The sizes of a score and of the structs in `tables.c.jinja`, with 64-bit pointers and alignment.
 SCORE_BYTES = 8
-CODING_BYTES = 40
-OUTPUT_BYTES = 24
+CODING_BYTES = 64
+OUTPUT_BYTES = 32
 TARGET_BYTES = 16
 LABEL_BYTES = 16
 
@@ -48,9 +50,10 @@ def to_c(model: Model, name: str) -> str:
     labels = [_class_labels(target) for target in encoder.targets]
     work_bytes = topology.size * model.members.itemsize + SCORE_BYTES * len(topology.outputs)
 
-    input_names = encoder.inputs.input_names()
-    codings = zip(input_names, coding.column, coding.category, coding.fill, coding.offset, coding.scale, strict=True)
-    outputs = zip(encoder.output_names(), topology.outputs, encoder.output_scale, encoder.output_offset, strict=True)
+    kinds = list(CODINGS)
+    codings = zip(encoder.inputs.input_names(), coding.inputs(), strict=True)
+    targets_by_output = [target for target in encoder.targets for _ in range(target.width)]
+    outputs = zip(encoder.output_names(), topology.outputs, targets_by_output, strict=True)
     return _template().render(
         name=name,
         prefix=name.upper(),
@@ -62,6 +65,10 @@ def to_c(model: Model, name: str) -> str:
         enums=column_enums(encoder, name.upper()),
         parameters=[_parameter_tables(model, network, member) for member in model.members],
         codings=codings,
+        coding_kinds=kinds,
+        coding_expressions={kinds[code]: coding_expression(kinds[code]) for code in sorted(set(coding.kind.tolist()))},
+        has_logs=any(target.is_log for target in encoder.targets),
+        has_floors=any(target.floor is not None for target in encoder.targets),
         outputs=outputs,
         targets=list(zip(encoder.targets, labels, strict=True)),
         constant_bytes=_constant_bytes(model, network, labels),

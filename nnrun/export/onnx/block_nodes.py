@@ -11,7 +11,7 @@ from nnrun.export.tracing import Symbol
 from nnrun.formulas.transfers import TRANSFERS
 from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Neurons, Pooling
 
 if TYPE_CHECKING:
     from nnrun.export.onnx.graph_builder import OnnxBuilder
@@ -83,6 +83,8 @@ def _aggregate_block(activations: _Activations, block: Block, parameters: Array)
             by_patch = convolve(builder, wiring, block.aggregate, activations.read(wiring.sources), weights)
         case Pooling():
             by_patch = pool(builder, wiring, block.aggregate, activations.read(wiring.sources))
+        case Lookup():
+            by_patch = _look_up(builder, wiring, activations.read(wiring.sources), weights)
         case _:
             assert_never(wiring)
     return builder.reshape(add_biases(by_patch), block.neurons)
@@ -119,6 +121,12 @@ def _aggregate_graph_level(activations: _Activations, wiring: LinkList, aggregat
     if is_consecutive(order):
         return sorted_by_fan_in
     return builder.gather(sorted_by_fan_in, np.argsort(order))
+
+
+def _look_up(builder: "OnnxBuilder", wiring: Lookup, numbers: Symbol, weights: Array) -> Symbol:
+    """Rows x 1 x width, from rows x 1 row numbers. The encoder keeps those within 0 to `wiring.rows`."""
+    vectors = np.vstack([np.zeros(wiring.width), weights])
+    return builder.node("Gather", builder.constant(vectors), builder.cast(numbers, np.int64))
 
 
 def _apply_transfer(builder: "OnnxBuilder", block: Block, parameters: Array, sums: Symbol) -> Symbol:

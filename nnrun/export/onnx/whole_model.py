@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nnrun.arrays import Array
+from nnrun.data.encoder import Encoder
 from nnrun.data.targets import Target
 from nnrun.errors import OutputError
 from nnrun.export.conventions import class_values, identifier
 from nnrun.export.onnx.block_nodes import add_network
 from nnrun.export.tracing import Symbol
-from nnrun.formulas.codings import Coding
+from nnrun.formulas.codings import CODING_CODES, CODINGS, Coding
 from nnrun.model import Model
 
 if TYPE_CHECKING:
@@ -54,32 +56,43 @@ def _new_builder() -> "OnnxBuilder":
 
 
 def _encode(builder: "OnnxBuilder", coding: Coding, raw: Symbol) -> Symbol:
-    """Rows x coded inputs, from rows x columns: (x - offset) * scale, after filling gaps and one-hot coding.
+    """Rows x coded inputs, from rows x columns. In double precision, so that a large offset costs no digits."""
 
-    It works in double precision, so that a large offset costs the inputs no digits.
-    """
+    def constant(values: Array) -> Symbol:
+        return builder.constant(values, np.float64)
+
     if not np.array_equal(coding.column, np.arange(coding.columns)):
         raw = builder.gather(raw, coding.column)
-    is_missing = builder.node("IsNaN", raw)
-    values: Symbol = builder.where(is_missing, builder.constant(coding.fill, np.float64), raw)
-    is_one_hot = ~np.isnan(coding.category)
-    if is_one_hot.any():
-        matches = builder.node("Equal", raw, builder.constant(coding.category, np.float64))
-        one_hot = builder.cast(matches, np.float64)
-        values = builder.where(builder.constant(is_one_hot, bool), one_hot, values)
-    centred = values - builder.constant(coding.offset, np.float64)
-    return centred * builder.constant(coding.scale, np.float64)
+    values = raw
+    for code, function in enumerate(CODINGS.values()):
+        if code != CODING_CODES["identity"] and (coding.kind == code).any():
+            of_kind = function(builder, raw, constant(coding.a), constant(coding.b))
+            values = builder.where(builder.constant(coding.kind == code, bool), of_kind, values)
+    is_outside = builder.node("Or", raw < constant(coding.low), raw > constant(coding.high))
+    is_missing = builder.node("Or", builder.node("IsNaN", raw), is_outside)
+    filled: Symbol = builder.where(is_missing, constant(coding.fill), values)
+    return (filled - constant(coding.offset)) * constant(coding.scale)
 
 
 def _average_networks(builder: "OnnxBuilder", model: Model, coded: Symbol) -> Symbol:
     """Rows x output neurons, in the targets' units, as `Model.outputs` gives them."""
-    outputs = []
-    for member in model.members:
-        output = add_network(builder, model.topology, member, coded)
-        outputs.append(builder.cast(output, np.float64))
-    scale = builder.constant(model.encoder.output_scale / len(model.members), np.float64)
-    total = sum(outputs[1:], start=outputs[0])
-    return total * scale + builder.constant(model.encoder.output_offset, np.float64)
+    first, *others = (
+        _decode(builder, model.encoder, add_network(builder, model.topology, member, coded)) for member in model.members
+    )
+    return sum(others, start=first) / builder.constant(len(model.members), np.float64)
+
+
+def _decode(builder: "OnnxBuilder", encoder: Encoder, values: Symbol) -> Symbol:
+    """As `Encoder.from_neurons`."""
+    outputs = builder.cast(values, np.float64) * builder.constant(encoder.output_scale, np.float64)
+    outputs += builder.constant(encoder.output_offset, np.float64)
+    targets = [target for target in encoder.targets for _ in range(target.width)]
+    if any(is_log := [target.is_log for target in targets]):
+        outputs = builder.where(builder.constant(is_log, bool), builder.exp(outputs), outputs)
+    if any(target.floor is not None for target in targets):
+        floors = builder.constant([-np.inf if target.floor is None else target.floor for target in targets], np.float64)
+        outputs = builder.where(outputs < floors, floors, outputs)
+    return outputs
 
 
 def _predict_target(builder: "OnnxBuilder", target: Target, scores: Symbol) -> Symbol:

@@ -13,10 +13,11 @@ from nnrun.config.references import ranges_text
 from nnrun.config.schema import GroupConfig, LayerConfig
 from nnrun.data.edges import Edges
 from nnrun.data.output_layout import OutputSegment
+from nnrun.network.blocks import Layer
 from nnrun.network.builder.assembly import Assembly
 from nnrun.network.builder.graph import SortedGraph, sort_graph
 from nnrun.network.builder.sources import Source
-from nnrun.network.wiring import Convolution, LinkList, Neurons, Pooling, Window
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Neurons, Pooling, Window
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,23 @@ def placeholder(assembly: Assembly, path: KeyPath) -> Lowered:
     """Stands in for a layer with a mistake, so that the later ones can be checked."""
     block = assembly.add(GroupConfig(), path, LinkList.of_group(_neuron_range(0, 1), 1), guessed=True)
     return Lowered(_neuron_range(block.first, assembly.size), (1,), guessed=True)
+
+
+def lower_lookups(assembly: Assembly, lookups: dict[str, Lookup]) -> Layer:
+    """Layer 0. Its vectors start at 0, so a category that is rare stays near one that is unseen."""
+    first = assembly.size
+    for name, wiring in lookups.items():
+        group = GroupConfig.model_construct(name=name, weights=0.0, bias="none")
+        assembly.add(group, ("data", "train"), wiring, guessed=False, reads=f"the input: {name}")
+    return Layer(
+        number="0",
+        name="",
+        form="lookup",
+        blocks=range(len(lookups)),
+        neurons=_neuron_range(first, assembly.size),
+        shape=(assembly.size - first,),
+        sources=np.concatenate([wiring.sources for wiring in lookups.values()]),
+    )
 
 
 def lower_groups(assembly: Assembly, groups: Sequence[PlacedGroup]) -> Lowered:

@@ -1,7 +1,7 @@
 """What a layer can read: the input or earlier layers, with the numbering and names that `links` uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from nnrun.arrays import Array, concatenated_ranges
 from nnrun.config.references import Choices
 from nnrun.data.inputs import InputEncoder
-from nnrun.network.wiring import Neurons
+from nnrun.network.wiring import Lookup, Neurons
+
+LOOKUP_WIDTH = 8  # numbers learnt for each category: enough for an effect and a few interactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Source:
     widths: Array | None = None
     # After a mistake its size is a guess, and what follows from the size is not reported.
     guessed: bool = False
+    lookups: dict[str, Lookup] = field(default_factory=dict)  # of the input, by column name
 
     @classmethod
     def of_input(cls, shape: Sequence[int], names: Sequence[str] = (), widths: Array | None = None) -> "Source":
@@ -32,10 +35,30 @@ class Source:
 
     @classmethod
     def of_columns(cls, inputs: InputEncoder, link_columns: list[str], shape: tuple[int, ...] | None) -> "Source":
-        """The input of a table. `links` counts `link_columns`, each of which has as many inputs as it is coded by."""
-        by_name = dict(zip(inputs.names, inputs.widths.tolist(), strict=True))
-        widths = np.array([by_name.get(name, 0) for name in link_columns])
-        return cls.of_input(shape or [int(widths.sum())], link_columns, widths)
+        """The input of a table. `links` counts `link_columns`, each of which stands for its inputs or its look-up."""
+        input_count = int(inputs.widths.sum())
+        firsts = np.cumsum(inputs.widths) - inputs.widths
+        counts = inputs.widths.copy()
+        lookups: dict[str, Lookup] = {}
+        for column in sorted(inputs.lookups):
+            number = np.array([firsts[column]], np.int32)
+            firsts[column], counts[column] = input_count + len(lookups) * LOOKUP_WIDTH, LOOKUP_WIDTH
+            lookups[inputs.names[column]] = Lookup(number, inputs.lookup_rows(column), LOOKUP_WIDTH)
+        by_name = dict(zip(inputs.names, counts.tolist(), strict=True))
+        source = cls.of_input(
+            shape or [input_count], link_columns, np.array([by_name.get(name, 0) for name in link_columns])
+        )
+        if not lookups:
+            return source
+        neurons = concatenated_ranges(firsts, counts).astype(np.int32)
+        return replace(source, neurons=neurons, shape=(len(neurons),), lookups=lookups)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of the network that has this source as its input. A looked-up column is one input: its row number."""
+        if not self.lookups:
+            return self.shape
+        return (len(self.neurons) - sum(lookup.width - 1 for lookup in self.lookups.values()),)
 
     @property
     def is_image(self) -> bool:

@@ -1,5 +1,6 @@
 """Walks the layers of a config: resolves names and nesting, and adds residual links and dropout."""
 
+import math
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,9 +13,17 @@ from nnrun.config.schema import LAYER_FORMS, GroupConfig, LayerConfig
 from nnrun.data.edges import Edges
 from nnrun.data.output_layout import OutputSegment
 from nnrun.errors import ConfigError, suggest
-from nnrun.network.blocks import Layer
+from nnrun.network.blocks import Block, Layer
 from nnrun.network.builder.assembly import Assembly
-from nnrun.network.builder.lowering import Lowered, PlacedGroup, lower_graph, lower_groups, lower_window, placeholder
+from nnrun.network.builder.lowering import (
+    Lowered,
+    PlacedGroup,
+    lower_graph,
+    lower_groups,
+    lower_lookups,
+    lower_window,
+    placeholder,
+)
 from nnrun.network.builder.sources import Source, end_to_end, stacked
 from nnrun.network.initializers import NetworkSpec
 from nnrun.network.topology import Topology
@@ -38,9 +47,9 @@ def build_network(
     mistakes.raise_any()
     assembly = walker.assembly
     topology = Topology(
-        inputs=len(source.neurons),
-        input_shape=source.shape,
-        blocks=tuple(assembly.blocks),
+        inputs=math.prod(source.input_shape),
+        input_shape=source.input_shape,
+        blocks=_with_lookups_frozen(assembly.blocks, len(source.lookups)),
         layers=tuple(walker.layers),
         parameter_count=assembly.parameter_count,
     )
@@ -61,6 +70,15 @@ def count_outputs(layers: Sequence[LayerConfig], source: Source, graphs: Mapping
     return None if last.guessed else len(last.neurons)
 
 
+def _with_lookups_frozen(blocks: list[Block], count: int) -> tuple[Block, ...]:
+    """The first `count` are look-ups. One that only frozen blocks read is frozen too, or their outputs would change."""
+    read_by_learners = {
+        neuron for block in blocks[count:] if count and not block.frozen for neuron in block.wiring.sources.tolist()
+    }
+    lookups = [replace(block, frozen=block.first not in read_by_learners) for block in blocks[:count]]
+    return (*lookups, *blocks[count:])
+
+
 def _count_groups(layers: Sequence[LayerConfig]) -> int:
     return sum(
         layer.repeat * _count_groups(layer.layers) if layer.layers else len(layer.groups or [layer]) for layer in layers
@@ -73,7 +91,7 @@ class _Walker:
         self.graphs = graphs
         self.mistakes = mistakes
         self.outputs = outputs
-        self.assembly = Assembly(len(source.neurons), mistakes)
+        self.assembly = Assembly(math.prod(source.input_shape), mistakes)
         self.layers: list[Layer] = []
 
     def walk(self, layers: Sequence[LayerConfig]) -> Source:
@@ -82,6 +100,8 @@ class _Walker:
             message = f"with `repeat`, this is past the limit of {limits.GROUPS:,} groups. Make it smaller."
             self.mistakes.add(("layers",), message)
             self.mistakes.raise_any()
+        if self.source.lookups:
+            self.layers.append(lower_lookups(self.assembly, self.source.lookups))
         return self._stack(layers, ("layers",), ChainMap({"input": self.source}), prefix="", before=0, is_output=True)
 
     def _stack(

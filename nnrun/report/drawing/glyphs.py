@@ -14,7 +14,7 @@ import numpy as np
 from nnrun.errors import counted
 from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import Convolution, LinkList, Pooling, Window
+from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling, Window
 from nnrun.report.formatting import display_text, shape_text
 
 # With more columns than this the text is too small to read. A network that deep mostly repeats itself,
@@ -126,6 +126,9 @@ def _level_column(level: _Level, max_glyphs: int) -> GlyphColumn:
         case Pooling():
             details = [f"{block.aggregate} pool {_window_size_text(wiring)}", f"stride {wiring.stride}"]
             glyphs = [_image_glyph(layer, block)]
+        case Lookup():
+            details = [counted(len(blocks), "look-up")]
+            glyphs = _group_glyphs(blocks, max_glyphs=0)  # boxes, since a neuron of one has no links to draw
         case _:
             assert_never(wiring)
     if len(blocks) == 1 and block.name and block.name == layer.name:  # the title has that name already
@@ -140,7 +143,7 @@ def _colour_key(block: Block) -> str:
     match block.wiring:
         case Pooling() if block.transfer == "linear":
             return "pooling"
-        case LinkList() | Convolution() | Pooling():
+        case LinkList() | Convolution() | Pooling() | Lookup():
             return f"leaky_relu {block.slope:g}" if block.transfer == "leaky_relu" else block.transfer
         case _:
             assert_never(block.wiring)

@@ -85,6 +85,9 @@ def test_comparisons_that_cannot_be_made_are_refused(write_config):
         comparison_of(write_config(), write_config("other", {"targets": ["flag"]}))
     with pytest.raises(ConfigError, match="12 groups cannot fill 13 folds"):
         comparison_of(write_config(data={"split": {"group": "site"}}), folds=13)
+
+
+def test_a_fold_may_hold_out_all_rows_of_a_class(write_config):
     sorted_classes = {"targets": ["site"], "categorical": ["site"], "split": "ordered"}
-    with pytest.raises(ConfigError, match="training rows of fold 1"):
-        results_of(comparison_of(write_config(data=sorted_classes, layers=[{"neurons": 12}])))
+    (folds,) = results_of(comparison_of(write_config(data=sorted_classes, layers=[{"neurons": 12}])))
+    assert [len(fold["classes"]) for fold in folds] == [12] * len(folds)
