@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +15,7 @@ from nnrun.data.formats.raw_table import RawTable
 from nnrun.data.formats.text_blocks import text_blocks
 from nnrun.data.inference.column_types import TypeInference
 from nnrun.data.table import ReadHints, Table
+from nnrun.data.transposition import batches_in_rows, samples_in_rows, with_index_of_names
 from nnrun.errors import DataError
 
 _NO_HINTS = ReadHints()
@@ -24,24 +26,32 @@ _PARQUET_MAGIC = re.compile(rb"PAR1[\0-\x08\x15-\x19]")  # with a byte that no c
 def read_table(path: Path, hints: ReadHints = _NO_HINTS) -> Table:
     """The whole of a CSV, Excel, Parquet, ARFF, IDX or NPY file, gzipped or not."""
     try:
-        (raw,) = _raw_tables(path, str(path), hints, whole=True)
-        return TypeInference(hints).table(raw)
+        return TypeInference(hints).table(samples_in_rows(partial(read_raw, path), hints))
     except MemoryError:
         raise DataError(f"{path}: does not fit in memory. Use fewer rows or columns.") from None
+
+
+def read_raw(path: Path, hints: ReadHints) -> RawTable:
+    """The whole of a file as it is laid out, with no types inferred."""
+    (raw,) = _raw_tables(path, str(path), hints, whole=True)
+    return raw
 
 
 def stream_tables(source: Path | BinaryIO, hints: ReadHints, name: str = "standard input") -> Iterator[Table]:
     """The same rows as `read_table` gives, in one table or more of bounded size. `name` is a stream's."""
     if isinstance(source, Path):
         name = str(source)
-    return map(TypeInference(hints).table, _raw_tables(source, name, hints, whole=False))
+    reread = partial(read_raw, source) if isinstance(source, Path) and source.is_file() else None
+    batches = batches_in_rows(_raw_tables(source, name, hints, whole=False), reread, hints)
+    return map(TypeInference(hints).table, batches)
 
 
 def as_table(data: Any, source: str, hints: ReadHints = _NO_HINTS) -> Table:
     """An array, a list, a dict, a data frame or a sparse matrix as a table. An array of numbers is not copied."""
     if isinstance(data, Table):
         return data
-    return TypeInference(hints).table(read_values(data, source, hints))
+    read = partial(read_values, with_index_of_names(data, hints), source)
+    return TypeInference(hints).table(samples_in_rows(read, hints))
 
 
 def _raw_tables(source: Path | BinaryIO, name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:
