@@ -15,6 +15,7 @@ _OTHER_ENCODINGS = [*(f"cp{page}" for page in (1250, 1253, 1254, 1255, 1256, 125
 _NOT_WESTERN = re.compile("[¡-ÿ]{4}|[¡-ÿ]{2}[À-ÿ]|(?<![!-~])[¡-ÿ]{2}(?![!-~])|[ƒˆ¤¦¨¬¯¸]|[\u201a„†‡‰\u2039][^\\s\\d)]")  # noqa: RUF001
 _MAX_ODD_CELLS = 0.25  # the fraction that may look so in a Western table
 _NOT_IN_TABLES = re.compile("[\u2500-\u259f\ue000-\uf8ff]")  # parts of boxes, and private characters
+_KANA_WORD = re.compile("[ぁ-ヺー]{3}")  # a sure sign of Japanese, which the library overlooks in a few words
 _SAMPLED_CELLS = 500  # distinct ones; more do not change the guess
 _MIN_UTF8_LETTERS = 10  # for each faulty byte, in a damaged UTF-8 file; other encodings give about 1 by chance
 
@@ -82,6 +83,8 @@ def _guess(sample: bytes, encodings: list[str]) -> str:
         text = sample.decode(encoding, errors="ignore")
         if _NOT_IN_TABLES.search(text):
             return 0
+        if encoding in ("cp932", "euc_jp") and _KANA_WORD.search(text):
+            return 1
         # Capitals in Windows-1251 are small letters in KOI8-R, which the library would prefer.
         lower_case = text.lower().encode(encoding, errors="ignore")
         return chardet.detect(lower_case + b"\n", include_encodings=[encoding], no_match_encoding=None)["confidence"]
