@@ -72,16 +72,14 @@ def _raw_tables(source: Path | BinaryIO, name: str, hints: ReadHints, whole: boo
 
             yield from read_parquet(seekable_content(source, chunks), name, hints, whole)
         else:
-            notes: list[str] = []
-            for table in _read_text(text_blocks(chunks, name, hints, notes), name, hints, whole):
-                table.notes.extend(notes)
-                notes.clear()
-                yield table
+            yield from _read_text(chunks, name, hints, whole)
 
 
-def _read_text(blocks: Iterator[bytes], name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:
+def _read_text(chunks: Iterator[bytes], name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:
     from nnrun.data.formats import arff, delimited  # these import Polars, which arrays do without
 
+    notes: list[str] = []
+    blocks = text_blocks(chunks, name, hints, notes)
     head = b""
     for block in blocks:
         head += block
@@ -91,5 +89,10 @@ def _read_text(blocks: Iterator[bytes], name: str, hints: ReadHints, whole: bool
     if not head.strip():
         raise DataError(f"{name}: is empty. Give a file with rows of data.")
     if arff.is_arff(head, name):
-        return arff.read_arff(chain([head], blocks), name, hints, whole)
-    return delimited.read_delimited(head, blocks, name, hints, whole)
+        tables = arff.read_arff(chain([head], blocks), name, hints, whole)
+    else:
+        tables = delimited.read_delimited(head, blocks, name, hints, whole, notes)
+    for table in tables:
+        table.notes.extend(notes)
+        notes.clear()
+        yield table

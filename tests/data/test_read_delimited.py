@@ -212,3 +212,34 @@ def test_a_slow_pipe_yields_what_has_arrived():
         assert rows_of(next(tables)) == [[1, 2]]
         feed.write(b"4\n")
         assert rows_of(next(tables)) == [[3, 4]]
+
+
+@pytest.mark.parametrize("names", [(), ("size",)])
+@pytest.mark.parametrize(
+    "footer",
+    [
+        "Source: the census\n",
+        "Quelle: Amt,,\n,,\n",
+        "\nData as of May, revised\nAll rights reserved",
+        "Source: ONS, 2031\n* estimated\n",
+        ',,\n"Counts, in thousands",,\n',
+        "Exported by the sales system\n",
+        "Note: a, b, c, d and e\n",
+    ],
+)
+def test_footnotes_are_left_out_and_noted(read, footer, names):
+    table = read(PLAIN + footer, names=names)
+    assert (table.names, rows_of(table), table.faults) == (NAMES, ROWS, {})
+    assert "under the table" in table.notes[0]
+    tables = list(stream_tables(io.BytesIO((PLAIN + footer).encode()), ReadHints(names=names)))
+    assert [row for table in tables for row in rows_of(table)] == ROWS
+    assert len([note for table in tables for note in table.notes]) == 1
+
+
+def test_last_rows_that_are_no_footnotes(read):
+    assert rows_of(read("city,n\nUlm,1\nBonn,2\nNew York City,\n"))[-1] == ["New York City", None]
+    assert rows_of(read('n,text\n1,a\n2,"b\nNote: c"\n'))[-1] == [2, "b\nNote: c"]
+    with pytest.raises(DataError, match=r"line 4: .* 2 cells"):
+        read("city,n,m\nUlm,1,2\nBonn,2,3\nNew York,3")
+    with pytest.raises(DataError, match=r"line 3: .* 1 cell"):
+        read("a,b\n1,2\nSource: us\n3,4\n")

@@ -115,3 +115,10 @@ def test_a_workbook_is_not_unpacked_past_the_limit(book, monkeypatch):
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
     with pytest.raises(DataError, match="unpacks to over"):
         read_table(book(Data=ROWS))
+
+
+@pytest.mark.parametrize("footer", [[["Source: the census"]], [[], [None, "Sizes are rounded"]]])
+def test_footnotes_under_a_sheet_s_table(book, footer):
+    table = read_table(book(Data=[[None, *row] for row in ROWS] + footer))
+    assert (table.names, column(table, 1)) == (["town", "size"], [1.234, 950, 3])
+    assert "under the table" in table.notes[0]

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nnrun import limits
 from nnrun.data.formats.column_names import distinct_names, headerless_names
-from nnrun.data.formats.csv_records import Records, split_records
+from nnrun.data.formats.csv_records import Records, split_records, split_rows
+from nnrun.data.formats.footnotes import count_data_rows, may_be_footnote
 from nnrun.data.formats.header_search import TableStart
-from nnrun.data.formats.raw_table import Flags, Indexes, RawTable, TextColumns, check_size
+from nnrun.data.formats.raw_table import Indexes, RawTable, TextColumns, check_size
 from nnrun.data.formats.separators import find_separator
 from nnrun.data.formats.spreadsheet_escapes import restore_formulas
 from nnrun.data.table import ReadHints
@@ -23,18 +25,13 @@ _NO_BREAK_SPACE = "\xa0".encode()
 _JSON_OR_MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*<(\?xml|!doctype|html)', re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _Rows:
+class _Rows(NamedTuple):
     cells: pl.Series  # row by row, all rows of the table's width
     lines: Indexes  # by row, from 1
-    has_content: Flags  # by row; false for a row of bare separators
-
-    def part(self, start: int, stop: int, width: int) -> "_Rows":
-        return _Rows(self.cells[start * width : stop * width], self.lines[start:stop], self.has_content[start:stop])
 
 
 def read_delimited(
-    head: bytes, blocks: Iterator[bytes], source: str, hints: ReadHints, whole: bool
+    head: bytes, blocks: Iterator[bytes], source: str, hints: ReadHints, whole: bool, notes: list[str]
 ) -> Iterator[RawTable]:
     """`head` is the first lines of the file, which must show its header, and `blocks` are the rest."""
     if _JSON_OR_MARKUP.match(head):
@@ -47,11 +44,19 @@ def read_delimited(
         names = headerless_names(start.width, hints)
     else:
         names = distinct_names(restore_formulas(pl.Series(start.header, dtype=pl.String)))
-    data = chain([head.split(b"\n", skipped_lines)[-1]], blocks)
-    batches = _without_empty_end(_batches(data, separator, skipped_lines + 1, start, source), start)
-    no_rows = _Rows(pl.Series(dtype=pl.String), np.zeros(0, np.intp), np.zeros(0, bool))
-    batches = chain([next(batches, no_rows)], batches)
-    for rows in [_joined(batches, source, start.width)] if whole else batches:
+    data: Iterator[bytes] = chain([head.split(b"\n", skipped_lines)[-1]], blocks)
+    if start.width > 1:
+        data = _without_footnotes(data, separator, start, source, notes)
+    batches = _batches(data, separator, skipped_lines + 1, start, source)
+    no_rows = _Rows(pl.Series(dtype=pl.String), np.zeros(0, np.intp))
+
+    def streamed() -> Iterator[_Rows]:
+        yield next(batches, no_rows)
+        yield from batches
+        if notes:  # of the footnotes, found after the last row
+            yield no_rows
+
+    for rows in [_joined(streamed(), source, start.width)] if whole else streamed():
         yield RawTable(
             source,
             names,
@@ -73,8 +78,8 @@ def _batches(blocks: Iterator[bytes], separator: str, line: int, start: TableSta
         else:
             block = unclosed + block
             records = split_records(block, separator)
-            if len(records.widths):
-                yield _data_rows(records, block, line, start, source)
+            if len(records.widths) and len((rows := _data_rows(records, block, line, start, source)).lines):
+                yield rows
             is_complete = records.line_count == block.count(b"\n")
             unclosed = b"" if is_complete else block.split(b"\n", records.line_count)[-1]
             line += records.line_count
@@ -106,7 +111,7 @@ def _data_rows(records: Records, block: bytes, first_line: int, start: TableStar
             row = int(is_ragged.argmax())
             raise _ragged(f"{source}, line {lines[row]}", int(widths[row]), cells[int(first_cells[row])], start)
         cells = cells.filter(pl.Series(np.repeat(is_row, widths) & ~is_extra))
-    return _Rows(cells, lines[is_row], has_content[is_row])
+    return _Rows(cells, lines[is_row])
 
 
 def _ragged(place: str, width: int, first_cell: str, start: TableStart) -> DataError:
@@ -121,21 +126,30 @@ def _ragged(place: str, width: int, first_cell: str, start: TableStart) -> DataE
     )
 
 
-def _without_empty_end(batches: Iterator[_Rows], start: TableStart) -> Iterator[_Rows]:
-    """A row of bare separators is a row of missing values only if data follows it, or it is all there is."""
-    held: list[_Rows] = []
-    is_all_bare = start.header is None
-    for rows in batches:
-        end = len(np.trim_zeros(rows.has_content, "b"))
+def _without_footnotes(
+    blocks: Iterator[bytes], separator: str, start: TableStart, source: str, notes: list[str]
+) -> Iterator[bytes]:
+    """Lines that may be footnotes, or are bare separators, wait until data follows them or the file ends."""
+
+    @cache  # a spreadsheet may write a million lines of bare separators
+    def cells_if_footnote(line: bytes) -> list[str] | None:
+        rows, _, _ = split_rows(line, separator)
+        return rows[0] if line.count(b'"') % 2 == 0 and rows and may_be_footnote(rows[0], start) else None
+
+    held = b""
+    is_all_held = start.header is None
+    for block in blocks:
+        end = len(block)
+        while end and cells_if_footnote(block[(line_start := block.rfind(b"\n", 0, end - 1) + 1) : end]):
+            end = line_start
         if end:
-            yield from held
-            yield rows.part(0, end, start.width)
-            held.clear()
-            is_all_bare = False
-        if end < len(rows.lines):
-            held.append(rows.part(end, len(rows.lines), start.width))
-    if is_all_bare:
-        yield from held
+            yield held + block[:end]
+            held = b""
+            is_all_held = False
+        held += block[end:]
+    lines = held.splitlines(keepends=True)
+    tail = [cells_if_footnote(line) or [] for line in lines]
+    yield held if is_all_held else b"".join(lines[: count_data_rows(tail, start, source, notes)])
 
 
 def _joined(batches: Iterator[_Rows], source: str, width: int) -> _Rows:
@@ -145,8 +159,4 @@ def _joined(batches: Iterator[_Rows], source: str, width: int) -> _Rows:
         count += len(rows.lines)
         check_size(source, count, width)
         parts.append(rows)
-    return _Rows(
-        pl.concat([rows.cells for rows in parts]),
-        np.concatenate([rows.lines for rows in parts]),
-        np.concatenate([rows.has_content for rows in parts]),
-    )
+    return _Rows(pl.concat([rows.cells for rows in parts]), np.concatenate([rows.lines for rows in parts]))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
@@ -16,7 +16,7 @@ _SAMPLED_ROWS = 30
 SAMPLED_COLUMNS = 200
 _MIN_NUMERIC_NAMES = 0.8  # the fraction of hinted names that a header of numbers must hold; data may hold a few
 _VALUE = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?|-?inf|\d+[-/]\w+[-/]\d+([ T]\d.*)?")  # a number or a date
-_BLANKS = MISSING | MISSING_AMONG_NUMBERS
+BLANKS = MISSING | MISSING_AMONG_NUMBERS
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,10 @@ class TableStart:
     header: list[str] | None
     width: int
     first_data_row: int  # an index into the rows searched
+    starts_with_values: bool = field(default=False, compare=False)  # its first column holds numbers or dates
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
@@ -71,23 +72,26 @@ class HeaderSearch:
         body = [row for row in self.rows[len(self.rows) // 2 :] if len(row) == self.width][-_SAMPLED_ROWS:]
         columns = range(self.width)
         sampled = sorted({*columns[:SAMPLED_COLUMNS], *columns[-SAMPLED_COLUMNS:]})
-        present = {index: [row[index] for row in body if row[index] not in _BLANKS] for index in sampled}
-        return [index for index, cells in present.items() if 2 * sum(map(_is_value, cells)) > len(cells)]
+        present = {index: [row[index] for row in body if row[index] not in BLANKS] for index in sampled}
+        return [index for index, cells in present.items() if 2 * sum(map(is_value, cells)) > len(cells)]
 
     def table_start(self) -> TableStart:
         if not self.rows:
             return TableStart(None, max(map(len, self.all_rows), default=1), 0)
         first = self._named_row if self.names_found else self._first_row()
         extent = max(map(_extent, self.rows[first:]))
+        first_column = next(column for column, cell in enumerate(self.rows[first]) if cell)
+        starts_with_values = first_column in self.value_columns
         if not self.names_found and not self._is_header(first):
             # A separator at the end of every row adds no column.
             is_padded = extent == self.width - 1 and not self.has_expected_width
-            return TableStart(None, extent if is_padded else self.width, self._positions[first] if first else 0)
+            width = extent if is_padded else self.width
+            return TableStart(None, width, self._positions[first] if first else 0, starts_with_values)
         header = self._uncommented(self.rows[first])
         if self.separator in ("\t", " ") and len(header) + 1 == self.width == extent:
             header = ["", *header]  # R leaves the column of row names unnamed
         header = header[: max(extent, _extent(header))]
-        return TableStart(header, len(header), self._positions[first] + 1)
+        return TableStart(header, len(header), self._positions[first] + 1, starts_with_values)
 
     def _named_header(self) -> tuple[int, int]:
         """How many of the hinted names the best row holds, and which row that is."""
@@ -102,7 +106,7 @@ class HeaderSearch:
         """Whether hinted names in a row are more than values that happen to look like them."""
         row = self.rows[index]
         others = self.rows[:index] + self.rows[index + 1 :]
-        if all(map(_is_value, found)):
+        if all(map(is_value, found)):
             is_first = all(len(above) < len(row) for above in self.rows[:index])
             is_lone_row = not others and len(row) in self._expected_widths
             is_complete = len(found) >= _MIN_NUMERIC_NAMES * len(self._hinted) and len(set(row)) == len(row)
@@ -126,24 +130,24 @@ class HeaderSearch:
         return any(other[index] == row[index] for index in columns[:SAMPLED_COLUMNS] for other in full)
 
     def _in_value_columns(self, row: list[str]) -> list[str]:
-        return [row[index] for index in self.value_columns if index < len(row) and row[index] not in _BLANKS]
+        return [row[index] for index in self.value_columns if index < len(row) and row[index] not in BLANKS]
 
     def _is_data(self, row: list[str]) -> bool:
         """Whether a row has values in the columns of values, and no words."""
         cells = self._in_value_columns(row)
-        return bool(cells) and all(map(_is_value, cells))
+        return bool(cells) and all(map(is_value, cells))
 
     def _is_header(self, index: int) -> bool:
         """Whether a row looks like the names of the rows below it, where no hinted name tells."""
         row = self._uncommented(self.rows[index])
         below = self.rows[index + 1 :]
         if not below:
-            return not self.has_expected_width and not any(map(_is_value, row))
+            return not self.has_expected_width and not any(map(is_value, row))
         if not self.value_columns:
             are_positions = bool(self._hinted) and all(re.fullmatch(r"c\d+", key) for key in self._hinted)
             return not (self.has_expected_width or are_positions or self._recurs(row, below))
         cells = self._in_value_columns(row)
-        values = [cell for cell in cells if _is_value(cell)]
+        values = [cell for cell in cells if is_value(cell)]
         if not cells and not row[0] and all(row[1:]) and not self.has_expected_width:
             # pandas and R leave their column of row numbers unnamed.
             return all(other[0].isdigit() for other in below) and not self._recurs(row, below)

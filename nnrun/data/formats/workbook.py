@@ -12,7 +12,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from nnrun import limits
 from nnrun.data.formats.column_names import distinct_names, headerless_names
-from nnrun.data.formats.header_search import SEARCHED_ROWS, HeaderSearch
+from nnrun.data.formats.footnotes import count_data_rows, may_be_footnote
+from nnrun.data.formats.header_search import SEARCHED_ROWS, HeaderSearch, TableStart
 from nnrun.data.formats.python_values import read_values
 from nnrun.data.formats.raw_table import RawTable, check_size
 from nnrun.data.table import ReadHints, name_key
@@ -123,12 +124,27 @@ def _fill_merged_cells(rows: list[list[Any]], sheet: CalamineSheet) -> None:
                 row[column] = rows[top - first_row][column]
 
 
+def _without_footnotes(body: list[list[Any]], start: TableStart, source: str, notes: list[str]) -> list[list[Any]]:
+    top_row = start.header or (body[0] if body else [])
+    indent = next((column for column, cell in enumerate(top_row) if cell != ""), 0)
+    tail = []
+    for row in reversed(body):
+        margin = " ".join(map(_text, row[: indent + 1])).strip()  # a footnote may start left of the table
+        cells = [margin, *map(_text, row[indent + 1 :])]
+        if not any(top_row[indent + 1 :]) and margin:  # in a table of one column, any text is data
+            break
+        if not may_be_footnote(cells, replace(start, width=len(cells))):
+            break
+        tail.append(cells)
+    return body[: len(body) - len(tail) + count_data_rows(tail[::-1], start, source, notes)]
+
+
 def _raw_table(rows: list[list[Any]], first_row: int, source: str, hints: ReadHints) -> RawTable:
     """`rows` are all of one width, and the first is row `first_row` of the sheet."""
     start = _header_search(rows, hints).table_start()
     body = rows[start.first_data_row :]
-    while body and all(cell == "" for cell in body[-1]):
-        body.pop()
+    notes: list[str] = []
+    body = _without_footnotes(body, start, source, notes)
     row_numbers = first_row + start.first_data_row + np.arange(len(body), dtype=np.int64)
     header = dict(enumerate(start.header or ()))
     # Empty columns stand between the table and the sheet's edge, or under a wide title.
@@ -139,7 +155,6 @@ def _raw_table(rows: list[list[Any]], first_row: int, source: str, hints: ReadHi
         names = distinct_names(header.get(column, "") for column in used)
 
     columns = {}
-    notes = []
     for name, column in zip(names, used, strict=True):
         cells = [row[column] for row in body]
         columns[name] = np.array(list(map(_value, cells)), dtype=object)
