@@ -107,8 +107,17 @@ def test_damaged_and_oversized_files(book, tmp_path, monkeypatch, kind):
         with pytest.raises(DataError, match="damaged"):
             list(stream_tables(io.BytesIO(damaged), ReadHints()))
     monkeypatch.setattr(limits, "TABLE_BYTES", 100)
+    monkeypatch.setattr(limits, "WORKBOOK_CELLS", 7)
     with pytest.raises(DataError, match="over the limit"):
         read_table(path)
+
+
+def test_a_stray_cell_in_the_far_corner(tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active["A1"] = workbook.active["XFD1000000"] = 1
+    workbook.save(tmp_path / "far.xlsx")
+    with pytest.raises(DataError, match="stray cells"):
+        read_table(tmp_path / "far.xlsx")
 
 
 def test_a_workbook_is_not_unpacked_past_the_limit(book, monkeypatch):

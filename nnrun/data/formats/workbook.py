@@ -15,34 +15,30 @@ from nnrun.data.formats.column_names import distinct_names, headerless_names
 from nnrun.data.formats.footnotes import count_data_rows, may_be_footnote
 from nnrun.data.formats.header_search import SEARCHED_ROWS, HeaderSearch, TableStart
 from nnrun.data.formats.python_values import read_values
-from nnrun.data.formats.raw_table import RawTable, check_size
+from nnrun.data.formats.raw_table import RawTable
 from nnrun.data.table import ReadHints, name_key
 from nnrun.errors import MOST_CHOICES, DataError, counted, listing
 from nnrun.text import quoted
 
-_CELL_BYTES = 80  # a cell in the library's memory, and again as a Python object
 _MAX_EXACT_INTEGER = 2**53
 _MIN_TABLE_ROWS = 2  # of two cells or more; a sheet with fewer holds a title or notes
 
 
 def read_workbook(content: bytes, name: str, hints: ReadHints) -> RawTable:
+    notes: list[str] = []
     with _library_errors(name):
         _check_unpacked_size(content, name)
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
             has_merges = b"opendocument" not in content[:100]  # the library cannot list those of OpenDocument
             titles = _candidate_sheets(workbook, name, hints.sheet)
             sheets = (workbook.get_sheet_by_name(title, load_merged_cells=has_merges) for title in titles)
-            sheet = _choose_sheet(sheets, name, hints)
+            sheet = _choose_sheet(sheets, name, hints, notes)
     source = f"{name}, sheet {quoted(sheet.name)}"
-    check_size(source, sheet.height, sheet.width, _CELL_BYTES)
     first_row = sheet.start[0] + 1 if sheet.start else 1
     rows = sheet.to_python(preserve_errors=True)
     if has_merges:
         _fill_merged_cells(rows, sheet)
-    table = _raw_table(rows, first_row, source, hints)
-    if len(titles) > 1:
-        table.notes.insert(0, f"{name}: read the sheet {quoted(sheet.name)}. For another, set data.sheet or --sheet.")
-    return table
+    return _raw_table(rows, first_row, source, hints, notes)
 
 
 @contextmanager
@@ -50,10 +46,19 @@ def _library_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError, UnicodeError) as error:
+        if "Cell limit" in str(error):
+            raise _too_many_cells(name) from error
         raise DataError(
             f"{name}: cannot be read as an Excel workbook: {quoted(str(error), 100)}. If it is a zip archive, "
             "unpack it. If it is damaged or has a password, save it again with none."
         ) from error
+
+
+def _too_many_cells(source: str) -> DataError:
+    return DataError(
+        f"{source}: the cells span an area over the limit of {limits.WORKBOOK_CELLS:,}. "
+        "Delete any stray cells far from the table, or save it as CSV."
+    )
 
 
 def _check_unpacked_size(content: bytes, name: str) -> None:
@@ -76,10 +81,12 @@ def _candidate_sheets(workbook: CalamineWorkbook, name: str, wanted: str | None)
     return [wanted] if wanted in matches else matches
 
 
-def _choose_sheet(sheets: Iterator[CalamineSheet], name: str, hints: ReadHints) -> CalamineSheet:
+def _choose_sheet(sheets: Iterator[CalamineSheet], name: str, hints: ReadHints, notes: list[str]) -> CalamineSheet:
     """The one sheet that holds most of the hinted names, or else the only one with a table."""
     scored = []
     for sheet in sheets:
+        if sheet.height * sheet.width > limits.WORKBOOK_CELLS:
+            raise _too_many_cells(f"{name}, sheet {quoted(sheet.name)}")
         search = _header_search(sheet.to_python(nrows=SEARCHED_ROWS), hints)
         is_table = sum(sum(map(bool, row)) > 1 for row in search.rows) >= _MIN_TABLE_ROWS
         if search.rows:
@@ -93,6 +100,8 @@ def _choose_sheet(sheets: Iterator[CalamineSheet], name: str, hints: ReadHints) 
         raise DataError(
             f"{name}: the table may be on any of the sheets {choices}. Name one with data.sheet or --sheet."
         )
+    if len(scored) > 1:
+        notes.append(f"{name}: read the sheet {quoted(best[0].name)}. For another, set data.sheet or --sheet.")
     return best[0]
 
 
@@ -139,11 +148,10 @@ def _without_footnotes(body: list[list[Any]], start: TableStart, source: str, no
     return body[: len(body) - len(tail) + count_data_rows(tail[::-1], start, source, notes)]
 
 
-def _raw_table(rows: list[list[Any]], first_row: int, source: str, hints: ReadHints) -> RawTable:
+def _raw_table(rows: list[list[Any]], first_row: int, source: str, hints: ReadHints, notes: list[str]) -> RawTable:
     """`rows` are all of one width, and the first is row `first_row` of the sheet."""
     start = _header_search(rows, hints).table_start()
     body = rows[start.first_data_row :]
-    notes: list[str] = []
     body = _without_footnotes(body, start, source, notes)
     row_numbers = first_row + start.first_data_row + np.arange(len(body), dtype=np.int64)
     header = dict(enumerate(start.header or ()))
