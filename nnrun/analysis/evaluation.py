@@ -7,7 +7,8 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.cells import locate
-from nnrun.data.dataset import Rows, read_rows, with_target_names
+from nnrun.data.pairing import PairingOptions
+from nnrun.data.rows import Rows, read_rows
 from nnrun.data.surprises import find_surprises
 from nnrun.data.wild_rows import tame_rows
 from nnrun.errors import DataError, counted, listing
@@ -26,7 +27,7 @@ def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple
     """The metrics, and notes on them. `run` is the directory that may hold the hashes of the model's rows."""
     encoder = model.encoder
     notes: list[str] = []
-    rows = _read_labelled(model, data, targets).labelled(encoder.target_columns, notes)
+    rows = _read_labelled(model, data, targets, notes).labelled(encoder.target_columns, notes)
     rows = rows.take(np.flatnonzero(tame_rows(rows, encoder, "row", notes)))
     raw = encoder.raw(rows.features)
     truth = encoder.truth(rows.labels)
@@ -37,10 +38,10 @@ def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple
     return metrics, [*notes, *_overlap_notes(row_hashes(raw, truth), run)]
 
 
-def _read_labelled(model: Model, data: Path, targets: Path | None) -> Rows:
+def _read_labelled(model: Model, data: Path, targets: Path | None, notes: list[str]) -> Rows:
     columns = model.encoder.target_columns
     source = data if targets is None else {"inputs": data, "targets": targets}
-    rows = with_target_names(read_rows(source, "DATA", model.hints, columns), columns)
+    rows = read_rows(source, "DATA", model.hints, PairingOptions(targets=tuple(columns)), notes, label_names=columns)
     if targets is None:
         has_targets = model.encoder.has_targets(rows.labels)
         remedy = "Add them, or give their file with --targets."

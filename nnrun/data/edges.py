@@ -18,10 +18,12 @@ from nnrun.errors import DataError
 
 @dataclass(frozen=True)
 class Edges:
+    """A graph layer's edges, from all of its files."""
+
     names: list[str]  # sorted, so that the order of the rows does not matter
     feeders: Array  # each edge's two ends, as indexes into `names`
     fed: Array
-    labels: dict[str, str]
+    labels: dict[str, str]  # what to show for a node, by its name
     # The edges that may be a header. In a file of names, only the rest of the network can tell.
     doubtful: list[int] = field(default_factory=list)
 
@@ -50,11 +52,17 @@ def read_graphs(layers: Sequence[LayerConfig], mistakes: Mistakes) -> dict[KeyPa
 def _read_graph(graph: GraphConfig) -> Edges:
     files = [_read_pairs(edges.file, [edges.source, edges.to]) for edges in graph.edges]
     names = sorted({name for pairs in files for name in pairs.names})
-    index = {name: at for at, name in enumerate(names)}
-    rows = np.concatenate([np.array([index[name] for name in pairs.names])[pairs.rows] for pairs in files])
-    firsts = np.cumsum([0, *(len(pairs.rows) for pairs in files)]).tolist()
-    doubtful = [first for first, pairs in zip(firsts, files, strict=False) if pairs.first_may_be_header]
-    return Edges(names, rows[:, 0], rows[:, 1], _read_labels(graph.labels) if graph.labels else {}, doubtful)
+    positions = {name: position for position, name in enumerate(names)}
+    rows_by_file = [np.array([positions[name] for name in pairs.names])[pairs.rows] for pairs in files]
+    rows = np.concatenate(rows_by_file)
+    first_rows = np.cumsum([0, *map(len, rows_by_file[:-1])]).tolist()
+    return Edges(
+        names=names,
+        feeders=rows[:, 0],
+        fed=rows[:, 1],
+        labels=_read_labels(graph.labels) if graph.labels else {},
+        doubtful=[row for row, pairs in zip(first_rows, files, strict=True) if pairs.first_may_be_header],
+    )
 
 
 def _read_labels(labels: LabelFile) -> dict[str, str]:
@@ -67,15 +75,14 @@ def _read_pairs(file: str, columns: list[int | str]) -> _Pairs:
     table, (left, right) = _read_as_text(Path(file), columns)
     cells = table.cells[:, [left, right]]
     rows = cells[~np.isnan(cells).any(axis=1)].astype(np.int64)
-    may_be_header = (
-        table.has_header and table.format in ("text", "sheet") and all(isinstance(each, int) for each in columns)
-    )
+    are_positions = all(isinstance(column, int) for column in columns)
+    may_be_header = are_positions and table.has_header and table.format in ("text", "sheet")
     if not (len(rows) or may_be_header):
         raise DataError(f"{table.source}: no row has a name in both columns. Check the file.")
-    left_names, right_names = table.levels.get(left, []), table.levels.get(right, [])
-    names = [*left_names, *right_names]
+    left_names = table.levels.get(left, [])
+    names = [*left_names, *table.levels.get(right, [])]
     rows[:, 1] += len(left_names)
-    if may_be_header:
+    if may_be_header:  # keep it as an edge, until the network shows whether it is one
         rows = np.vstack([[len(names), len(names) + 1], rows])
         names += [table.names[left], table.names[right]]
     return _Pairs(names, rows, may_be_header)
@@ -94,6 +101,7 @@ def _read_as_text(path: Path, columns: list[int | str]) -> tuple[Table, list[int
 
 
 def _holds_values(table: Table, columns: list[int]) -> bool:
+    """Whether one of the columns was read as numbers or dates, which loses the spelling of names."""
     return any(table.kinds[column] in ("number", "date") for column in columns)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 RawReader = Callable[[ReadHints], RawTable]
 
+_SOURCE_SUFFIX = " (transposed)"  # after the file's name, since the rows that a message counts are its columns
 _SAMPLED_ROWS = 100  # enough to tell a column of words from one of numbers
 _SEARCHED_ROWS = 100_000  # for names in the first column: more than a table has genes, and still quick on a long file
 _MAX_ANNOTATIONS = 10  # columns of words, such as a gene's description, between the names and the samples
@@ -73,6 +74,10 @@ def has_skipped_rows(raw: RawTable) -> bool:
     return raw.lines is not None and not (len(raw.lines) and raw.lines[0] == first_data_line)
 
 
+def is_transposed(raw: RawTable) -> bool:
+    return raw.source.endswith(_SOURCE_SUFFIX)
+
+
 def can_transpose(source_format: str, shape: tuple[int, ...] | None) -> bool:
     """An ARFF file declares its columns, and images have more than two axes."""
     return source_format not in ("arff", "idx") and shape is None
@@ -101,7 +106,7 @@ def transposed(raw: RawTable, hints: ReadHints, ids: Collection[str] = ()) -> Ra
     if annotations := raw.names[1:first_sample]:
         notes.append(f"Left out of {raw.source}, as words and not samples: {listing(map(repr, annotations))}.")
     return RawTable(
-        source=f"{raw.source} (transposed)",
+        source=raw.source + _SOURCE_SUFFIX,
         names=names,
         format=raw.format,
         numbers=numbers,

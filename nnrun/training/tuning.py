@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnrun.config.schema import StopConfig
+from nnrun.data.splits import Salt
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.events import Progress
 from nnrun.formulas.optimizers import OPTIMIZERS
@@ -19,7 +20,6 @@ from nnrun.training.setup import Split, TrainingSetup
 
 STRENGTHS = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)  # from next to no penalty to a nearly constant answer
 FOLDS = 5
-FOLD_SALT = 3  # makes these folds differ from the other cuts of the same seed
 LEAST_ROWS = 10  # two for each fold
 ENOUGH_HELD_OUT_ROWS = 3000  # more would seldom change the choice
 TRIAL_SECONDS = 2.5  # for all trials, in the nominal seconds of `costs`
@@ -91,7 +91,7 @@ def _folds(setup: TrainingSetup, settings: ResolvedSettings) -> list[tuple[Split
     affordable = int(TRIAL_SECONDS / (len(STRENGTHS) * step_cost * settings.planned_steps))
     needed = math.ceil(ENOUGH_HELD_OUT_ROWS * FOLDS / len(train))
     # Backwards, so that ordered rows are judged by their latest part first.
-    folds = reversed(setup.splitter.folds(np.arange(len(train)), FOLDS, FOLD_SALT))
+    folds = reversed(setup.splitter.folds(np.arange(len(train)), FOLDS, Salt.TUNING_FOLDS))
     usable = [(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
     count = max(min(affordable, needed), 1)
     return [(train.take(fitted), train.take(held_out)) for fitted, held_out in usable[:count]]

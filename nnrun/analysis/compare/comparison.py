@@ -7,10 +7,9 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.dataset import Dataset
+from nnrun.data.splits import Salt
 from nnrun.errors import ConfigError, counted
 from nnrun.training.loaded_inputs import LoadedInputs
-
-FOLD_SALT = 4  # makes these folds differ from the other cuts of the same seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
     if units < count:
         source = candidates[0].loaded.dataset.rows.features.source
         raise ConfigError(f"{source}: {counted(units, noun)} cannot fill {count:,} folds. Lower --folds.")
-    return Comparison(candidates, splitter.folds(rows, count, FOLD_SALT))
+    return Comparison(candidates, splitter.folds(rows, count, Salt.COMPARISON_FOLDS))
 
 
 def _targets(dataset: Dataset) -> Array:

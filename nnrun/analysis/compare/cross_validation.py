@@ -8,6 +8,7 @@ import numpy as np
 from nnrun.analysis.compare.comparison import Comparison
 from nnrun.arrays import Array
 from nnrun.data.dataset import cut
+from nnrun.data.splits import Salt
 from nnrun.data.wild_rows import tame_rows
 from nnrun.errors import ConfigError, DataError, TrainingError
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
@@ -22,7 +23,6 @@ from nnrun.training.setup import TrainingSetup, make_setup
 from nnrun.training.state import RunState
 
 INNER_VALIDATION_FRACTION = 0.2  # held out inside a fold, in place of a validation file
-REWIRING_SALT = 5  # makes the rewiring's random numbers differ from the others of the same seed
 
 FoldResult = Metrics | str  # the held-out rows' metrics, or why training failed
 CandidateFold = tuple[int, int]  # the index of a candidate, and that of a fold
@@ -66,7 +66,7 @@ def fold_setup(comparison: Comparison, candidate_index: int, fold: int) -> Train
     except (ConfigError, DataError) as error:  # a rare class, say, that this fold lacks
         raise type(error)(f"{candidate.name} does not suit the training rows of fold {fold + 1}:\n{error}") from error
     if candidate.rewired:
-        spec = _rewired(spec, np.random.default_rng([loaded.settings.seed, fold, REWIRING_SALT]))
+        spec = _rewired(spec, np.random.default_rng([loaded.settings.seed, fold, Salt.REWIRING]))
     return make_setup(loaded, spec, rows, parts["train"])
 
 
