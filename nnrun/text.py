@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 # Control characters, line separators, bidirectional controls and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,7 +17,7 @@ _NOT_WESTERN = re.compile("[¡-ÿ]{4}|[¡-ÿ]{2}[À-ÿ]|(?<![!-~])[¡-ÿ]{2}(?![
 _MAX_ODD_CELLS = 0.25  # the fraction that may look so in a Western table
 _NOT_IN_TABLES = re.compile("[\u2500-\u259f\ue000-\uf8ff]")  # parts of boxes, and private characters
 _KANA_WORD = re.compile("[ぁ-ヺー]{3}")  # a sure sign of Japanese, which the library overlooks in a few words
-_SAMPLED_CELLS = 500  # distinct ones; more do not change the guess
+_SAMPLE_SIZE = 500  # lines, and distinct cells in them; more do not change the guess
 _MIN_UTF8_LETTERS = 10  # for each faulty byte, in a damaged UTF-8 file; other encodings give about 1 by chance
 
 
@@ -35,9 +36,7 @@ def encoding_of(raw: bytes, whole: bool = True, known_words: Iterable[str] = ())
 
         return chardet.detect(raw, include_encodings=_WIDE_ENCODINGS, no_match_encoding=None)["encoding"]
 
-    # Numbers and separators say nothing of the encoding, and would drown the few words of a table.
-    cells = [cell for cell in dict.fromkeys(re.split(rb'[\n\r\t,;"]', raw)) if not cell.isascii()]
-    sample = b"\n".join(cells[:_SAMPLED_CELLS])
+    sample = _foreign_cells(raw)
     if _is_utf8_text(sample):
         return "utf-8"
     readable = [name for name in ("utf-8", *_GUESSED_ENCODINGS, *_OTHER_ENCODINGS) if _can_decode(raw, name, whole)]
@@ -47,6 +46,13 @@ def encoding_of(raw: bytes, whole: bool = True, known_words: Iterable[str] = ())
     if "utf-8" in best:
         return "utf-8"
     return _guess(sample, [name for name in best if name in _GUESSED_ENCODINGS] or best[:1])
+
+
+def _foreign_cells(raw: bytes) -> bytes:
+    """The first distinct cells that are not ASCII, a line each. Numbers would drown the few words of a table."""
+    lines = islice((line for line in raw.splitlines() if not line.isascii()), _SAMPLE_SIZE)
+    cells = dict.fromkeys(cell for line in lines for cell in re.split(rb'[\t,;"]', line) if not cell.isascii())
+    return b"\n".join(islice(cells, _SAMPLE_SIZE))
 
 
 def _can_decode(raw: bytes, encoding: str, whole: bool) -> bool:

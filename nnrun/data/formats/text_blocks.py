@@ -66,9 +66,7 @@ def _as_utf8(chunks: Iterator[bytes], name: str, hints: ReadHints, notes: list[s
             encoding = encoding_of(chunk, whole=False, known_words=(*hints.names, *hints.words))
             if encoding is None:
                 raise DataError(f"{name}: is not text in any known encoding. {_REMEDY}")
-            if not encoding.lower().startswith("utf"):
-                example = next(word for word in _CELL.findall(chunk.decode(encoding, "replace")) if not word.isascii())
-                notes.append(f"{name}: read as {encoding} text. If {quoted(example)} looks wrong, save it as UTF-8.")
+            notes += _encoding_notes(chunk, encoding, name, hints)
             decoder = codecs.getincrementaldecoder(encoding)()
         try:
             yield chunk if decoder is None else decoder.decode(chunk).encode()
@@ -78,6 +76,17 @@ def _as_utf8(chunks: Iterator[bytes], name: str, hints: ReadHints, notes: list[s
         line += chunk.count(b"\n")
     if decoder is not None and decoder.getstate()[0]:
         raise DataError(f"{name}, line {line}: ends in the middle of a character. {_REMEDY}")
+
+
+def _encoding_notes(chunk: bytes, encoding: str, name: str, hints: ReadHints) -> list[str]:
+    """None for Unicode, or for Western text that a known word confirms."""
+    if encoding.lower().startswith("utf"):
+        return []
+    cells = (match[0].strip('" ') for match in _CELL.finditer(chunk.decode(encoding, "replace")))
+    example = next((cell for cell in cells if not cell.isascii()), "")
+    if encoding == "cp1252" and example in (*hints.names, *hints.words):
+        return []
+    return [f"{name}: read as {encoding} text. If {quoted(example)} looks wrong, save it as UTF-8."]
 
 
 def _refuse_other_formats(head: bytes, name: str) -> None:
