@@ -1,6 +1,7 @@
 """Scores a stored model on labelled rows, and says which of them it has met before."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +24,13 @@ _OVERLAP_WORDS = {
 }
 
 
-def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple[Metrics, list[str]]:
+def evaluate(
+    model: Model, data: Path, targets: Path | None, run: Path, sheet: str | None = None
+) -> tuple[Metrics, list[str]]:
     """The metrics, and notes on them. `run` is the directory that may hold the hashes of the model's rows."""
     encoder = model.encoder
     notes: list[str] = []
-    rows = _read_labelled(model, data, targets, notes).labelled(encoder.target_columns, notes)
+    rows = _read_labelled(model, data, targets, sheet, notes).labelled(encoder.target_columns, notes)
     rows = rows.take(np.flatnonzero(tame_rows(rows, encoder, "row", notes)))
     raw = encoder.raw(rows.features)
     truth = encoder.truth(rows.labels)
@@ -38,10 +41,11 @@ def evaluate(model: Model, data: Path, targets: Path | None, run: Path) -> tuple
     return metrics, [*notes, *_overlap_notes(row_hashes(raw, truth), run)]
 
 
-def _read_labelled(model: Model, data: Path, targets: Path | None, notes: list[str]) -> Rows:
+def _read_labelled(model: Model, data: Path, targets: Path | None, sheet: str | None, notes: list[str]) -> Rows:
     columns = model.encoder.target_columns
     source = data if targets is None else {"inputs": data, "targets": targets}
-    rows = read_rows(source, "DATA", model.hints, PairingOptions(targets=tuple(columns)), notes, label_names=columns)
+    hints = replace(model.hints, sheet=sheet)
+    rows = read_rows(source, "DATA", hints, PairingOptions(targets=tuple(columns)), notes, label_names=columns)
     if targets is None:
         has_targets = model.encoder.has_targets(rows.labels)
         remedy = "Add them, or give their file with --targets."

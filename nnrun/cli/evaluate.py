@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nnrun.cli.metrics_table import show_metrics
-from nnrun.cli.options import AsJson, ModelPath
+from nnrun.cli.options import AsJson, ModelPath, Sheet
 from nnrun.cli.terminal import say, show_json
 
 
@@ -17,13 +17,14 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="The targets, if they have a file of their own.")
     ] = None,
     as_json: AsJson = False,
+    sheet: Sheet = None,
 ) -> None:
     """Score a model on labelled rows, beside a trivial baseline."""
     from nnrun.analysis import evaluation
     from nnrun.storage import model_file
 
     file = model_file.model_path(model_path)
-    metrics, notes = evaluation.evaluate(model_file.load(file), data, targets, file.parent)
+    metrics, notes = evaluation.evaluate(model_file.load(file), data, targets, file.parent, sheet)
     if as_json:
         show_json(metrics)
     else:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from nnrun.cli.options import Sheet
 from nnrun.cli.terminal import say, show
 from nnrun.errors import ConfigError, DataError, OutputError, listing
 from nnrun.text import printable
@@ -16,12 +17,13 @@ if TYPE_CHECKING:
 
 
 def init(
-    data: Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV or ARFF file.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file.")],
     target: Annotated[list[str] | None, Option(metavar="COLUMN", help="A name, position or range to predict.")] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A name, position or range to leave out.")
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The config to write; it must be new.")] = Path("config.yaml"),
+    sheet: Sheet = None,
 ) -> None:
     """Write a good first config for a data file."""
     from nnrun.data.cells import names_among, pick_columns
@@ -33,13 +35,13 @@ def init(
 
     if out.exists():
         raise OutputError(f"{out}: already exists, and would be lost. Remove it, or choose another file with --out.")
-    table = read_table(data, ReadHints(names=names_among([*(target or ()), *(ignore or ())])))
+    table = read_table(data, ReadHints(names=names_among([*(target or ()), *(ignore or ())]), sheet=sheet))
     if not table.rows:
         raise DataError(f"{data}: has no rows. Give a file with data.")
     ignored = pick_columns(table, ignore or (), "--ignore")
     targets = pick_columns(table, target or (), "--target") or _choose_targets(table, ignored)
     choice = choose_columns(table, targets, ignored)
-    write_file(out, draft_config(choice, data, out))
+    write_file(out, draft_config(choice, data, out, sheet))
     say(*table.notes, *choice.notes())
     show(f"Wrote {out}. Next: nnrun train {out}")
 

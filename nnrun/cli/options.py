@@ -6,6 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model.json, or a run directory.")]
+Sheet = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The sheet of an Excel workbook. Default: the only one with the table."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Overrides = Annotated[
     list[str] | None,

@@ -4,12 +4,13 @@ import contextlib
 import csv
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Argument, Option
 
-from nnrun.cli.options import ModelPath
+from nnrun.cli.options import ModelPath, Sheet
 from nnrun.cli.terminal import redirect_to_null, say, show
 from nnrun.errors import ConfigError, DataError, counted, listing
 from nnrun.text import printable
@@ -33,6 +34,7 @@ def predict(
         list[str] | None, Option(metavar="COLUMNS", help="Columns to copy to the output: names, positions or ranges.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
+    sheet: Sheet = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
     from nnrun.runs.output_guard import output_file
@@ -47,7 +49,7 @@ def predict(
     try:
         with output_file(out, inputs) if out else contextlib.nullcontext(sys.stdout.buffer) as stream:
             if rows or file or not sys.stdin.isatty():
-                tables = _input_tables(model, file, rows, keep)
+                tables = _input_tables(model, file, rows, keep, sheet)
                 surprises = _write_predictions(model, tables, keep, stream)
                 say(*surprises.sentences())
             else:
@@ -56,13 +58,16 @@ def predict(
         redirect_to_null(sys.stdout)
 
 
-def _input_tables(model: "Model", file: Path | None, rows: list[str] | None, keep: list[str]) -> "Iterable[Table]":
+def _input_tables(
+    model: "Model", file: Path | None, rows: list[str] | None, keep: list[str], sheet: str | None
+) -> "Iterable[Table]":
     from nnrun.data.cells import names_among
     from nnrun.data.reading import stream_tables
 
     if rows:
         return [_typed_row(model, _split_row(model, row), "--input") for row in rows]
-    return stream_tables(file or sys.stdin.buffer, model.encoder.hints(names_among(keep)))
+    hints = replace(model.encoder.hints(names_among(keep)), sheet=sheet)
+    return stream_tables(file or sys.stdin.buffer, hints)
 
 
 def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
@@ -75,6 +80,7 @@ def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str
     total = Surprises()
     names: list[str] = []
     for table in tables:
+        say(*table.notes)
         columns, surprises = predict_table(model, table, pick_columns(table, keep, "--keep") if keep else [])
         if names and list(columns) != names:
             raise DataError(f"{table.source}: some rows hold their targets and some do not. Give all the same columns.")

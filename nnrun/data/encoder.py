@@ -72,10 +72,12 @@ class Encoder:
                 text.add(target.name)
         own = set(map(name_key, (*names, *self.target_columns)))
         text |= {name for name in keep if name_key(name) not in own}
+        categories = [*inputs.categories.values(), *(target.classes or () for target in self.targets)]
         return ReadHints(
             names=(*names, *self.target_columns, *keep),
             headerless=tuple(self.layouts.values()),
             text=frozenset(text),
+            words=frozenset(word for words in categories for word in words if isinstance(word, str)),
             numbers=frozenset(numbers),
             dates=dates,
             decimal_comma=self.decimal_comma,

@@ -25,7 +25,7 @@ _NEEDS_NO_QUOTES = re.compile(r"([A-Za-z_/]|\.\./)[\w./-]*", re.ASCII)
 _YAML_WORDS = ("null", "none", "no", "yes", "on", "off", "true", "false")
 
 
-def draft_config(choice: ColumnChoice, data: Path, out: Path) -> str:
+def draft_config(choice: ColumnChoice, data: Path, out: Path, sheet: str | None = None) -> str:
     """The text of a config that trains on the file `data`, and will be saved as `out`."""
     sizes = f"{counted(choice.table.rows, 'row')}, {counted(len(choice.inputs), 'input column')}"
     lines = [
@@ -35,6 +35,7 @@ def draft_config(choice: ColumnChoice, data: Path, out: Path) -> str:
         "",
         "data:",
         f"  train: {_yaml_scalar(_data_path(data, out.parent))}",
+        *([f"  sheet: {_yaml_scalar(sheet)}"] if sheet else []),
         *_column_lines(choice),
         *_split_lines(choice),
         "",
