@@ -15,6 +15,8 @@ from nnrun.errors import DataError, listing
 # unique share at most a fifth of their values by chance.
 MIN_MATCHED = 0.5
 _MIN_DISTINCT = 0.9  # of the cells; ids with a few repeats are still ids, so that the repeats are reported
+_MIN_SERIAL_IDS = 10  # fewer measurements may lie close together by chance
+_MAX_SERIAL_DIGITS = 40  # as many as a 128-bit number has
 _SAMPLED_ROWS = 200  # enough to rule out most columns without reading them whole
 _SEARCHED_COLUMNS = 20  # from each end of a wide table. Between them, only a column named like an id is tried.
 _ID_SUFFIX = re.compile(r"(?i:(^|[\W_])(id|uuid|key|barcode))$|[a-z](Id|ID)$")
@@ -97,6 +99,12 @@ class IdColumn:
         """Whether it runs 0, 1, 2, ... or 1, 2, 3, ..."""
         start = 0 if self._head[:1] == ["0"] else 1
         return all(text == str(number) for number, text in enumerate(self.ids, start))
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether its whole numbers fill most of their range, as measurements that never repeat do not."""
+        numbers = [int(text) for text in self.distinct if text.isdecimal() and len(text) <= _MAX_SERIAL_DIGITS]
+        return len(numbers) >= _MIN_SERIAL_IDS and max(numbers) - min(numbers) < 2 * len(numbers)
 
     def place(self) -> str:
         return f"{self.raw.source}, column '{self.name}'"
@@ -210,7 +218,8 @@ def _rated_pairs(inputs: list[IdColumn], targets: list[IdColumn]) -> Iterator[tu
 
 def _rate_same_name(pair: IdPair, repeats_the_inputs: bool) -> Evidence:
     """`repeats_the_inputs` is true for an autoencoder, all of whose targets are columns of the inputs too."""
-    inputs, targets = pair.inputs, pair.targets
+    inputs = pair.inputs
+    targets = pair.targets
     is_named = targets.is_named_as_id
     if not (is_named or inputs.is_nearly_unique or targets.is_nearly_unique):
         return Evidence.NONE
@@ -222,15 +231,27 @@ def _rate_same_name(pair: IdPair, repeats_the_inputs: bool) -> Evidence:
         if pair.is_matched:
             return _matched_evidence(pair, Evidence.SAME_NAME)
         return Evidence.NONE if inputs.has_fractions and targets.has_fractions else Evidence.MISMATCHED
+    return _rate_same_named_numbers(pair)
+
+
+def _rate_same_named_numbers(pair: IdPair) -> Evidence:
+    """Only the values tell these from measurements. One column at least is nearly unique."""
+    inputs = pair.inputs
+    targets = pair.targets
     if not (inputs.is_nearly_unique and targets.is_nearly_unique):
-        return Evidence.NONE
+        is_subset = pair.matched == min(len(inputs.distinct), len(targets.distinct)) > 1
+        return Evidence.SAME_NAME if is_subset else Evidence.NONE  # ids with many repeats, which are reported
     if pair.is_matched:
         return _matched_evidence(pair, Evidence.SAME_NAME)
-    return Evidence.MISMATCHED if not targets.has_fractions and pair.matches_loosely else Evidence.NONE
+    if inputs.has_fractions or targets.has_fractions:
+        return Evidence.NONE
+    are_ids = (inputs.is_serial and targets.is_serial) or pair.matches_loosely
+    return Evidence.MISMATCHED if are_ids else Evidence.NONE
 
 
 def _rate_other_names(pair: IdPair) -> Evidence:
-    inputs, targets = pair.inputs, pair.targets
+    inputs = pair.inputs
+    targets = pair.targets
     is_one_named = inputs.is_named_as_id or targets.is_named_as_id
     are_both_named = inputs.is_named_as_id and targets.is_named_as_id
     are_numbers = inputs.is_numeric and targets.is_numeric

@@ -68,7 +68,7 @@ def read_pair(
     try:
         raw_inputs = transposition.samples_in_rows(inputs.read, hints)
         targets = _Source(source["targets"], f"{label} targets", _target_hints(hints, raw_inputs, label_names))
-        raw_targets = targets.read(targets.hints)
+        raw_targets = _read_targets(targets, raw_inputs)
         ids = None
         if options.finds_id or options.id is not None:
             ids = _find_pair(inputs, raw_inputs, targets, raw_targets, options)
@@ -92,6 +92,17 @@ def _target_hints(hints: ReadHints, inputs: RawTable, label_names: tuple[str, ..
         sheet=None if inputs.format == "sheet" else hints.sheet,
         transpose=False,
     )
+
+
+def _read_targets(targets: _Source, raw_inputs: RawTable) -> RawTable:
+    """Beside inputs whose samples are columns, the targets may be laid out so too."""
+    raw = targets.read(targets.hints)
+    if not transposition.is_transposed(raw_inputs):
+        return raw
+    samples = IdColumn(raw_inputs, 0, raw_inputs.names[0])
+    if raw.has_header and _header_holds(raw, samples):
+        return transposition.transposed(raw, targets.hints, samples.distinct)
+    return raw
 
 
 def _find_pair(
@@ -246,6 +257,8 @@ def _notes_on_columns(ids: IdPair) -> list[str]:
 
 def _checked_ids(column: IdColumn, table: Table) -> IdColumn:
     """The ids of the rows that `table` has kept, such as all but a row of totals. None may be empty or repeated."""
+    if not table.rows:
+        raise DataError(f"{table.source}: has no rows. Give a file with data.")
     if table.rows != len(column.ids):
         if column.raw.lines is None or table.lines is None:
             raise DataError(f"{column.place()}: a row of units or totals stands among the ids. Delete that row.")
@@ -290,7 +303,8 @@ def _unmatched_notes(column: IdColumn, other: IdColumn) -> list[str]:
 
 
 def _too_few_matches(ids: IdPair) -> DataError:
-    inputs, targets = ids.inputs, ids.targets
+    inputs = ids.inputs
+    targets = ids.targets
     extent = f"only {ids.matched:,} of its {len(inputs.ids):,}" if ids.matched else "none of its"
     return DataError(
         f"{inputs.place()}: {extent} ids are in {targets.place()}. The first has {_shown(_unmatched(inputs, targets))} "

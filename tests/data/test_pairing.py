@@ -130,6 +130,8 @@ def test_unmatched_ids_are_left_out_and_counted(files):
         (TUBES, [f"T-{number + 55}" for number in range(COUNT)], "only 5 of its 60 ids"),
         (TUBES, [*TUBES[:-1], "T-8"], "y.csv, line 61, column 'tube': the id 'T-8' is repeated from line 10"),
         ([*range(100, 159), 104], list(range(100, 160)), "x.csv, line 61.*'104' is repeated"),
+        (list(range(300, 360)), list(range(355, 415)), "only 5 of its 60 ids"),
+        (list(range(300, 360)), [*range(300, 330)] * 2, "'300' is repeated"),
         (["", *TUBES[1:]], TUBES, "x.csv, line 2, column 'tube': this row has no id"),
     ],
 )
@@ -137,6 +139,12 @@ def test_faulty_ids_are_an_error(files, ours, theirs, message):
     inputs, targets = frames(ours)
     with pytest.raises(DataError, match=message):
         load(files(inputs, targets.assign(tube=theirs)))
+
+
+def test_a_file_with_no_rows_is_an_error(files):
+    inputs, targets = frames()
+    with pytest.raises(DataError, match=r"y\.csv: has no rows"):
+        load(files(inputs, targets[:0]))
 
 
 def test_two_ids_that_disagree_are_an_error(files):

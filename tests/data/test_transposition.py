@@ -57,6 +57,12 @@ def test_a_row_of_labels_gives_the_model_of_the_plain_file(tmp_path, label_row, 
     assert np.allclose(model.outputs(tmp_path / "wide.csv"), expected)
 
 
+def test_the_targets_may_have_their_samples_in_columns_too(tmp_path):
+    pair = write_pair(tmp_path, PEAKS)
+    YIELD[::-1].to_frame("yield").T.rename_axis("trait").to_csv(pair["targets"], sep="\t")
+    assert np.allclose(train(pair, transpose=True).predict(PEAKS), YIELD, atol=0.05)
+
+
 def test_a_frame_keeps_its_names_in_the_index():
     model = train({"inputs": PEAKS.T, "targets": YIELD.rename("yield")[::-1]})
     assert list(model.inputs) == list(PEAKS.columns)
