@@ -72,14 +72,14 @@ def read_rows(
     label_id = paired.ids.targets.position if paired.ids else None
     return Rows(
         features=paired.features,
-        labels=_with_target_names(paired.labels, label_id, [*pairing.targets, *label_names]),
+        labels=with_target_names(paired.labels, label_id, [*pairing.targets, *label_names]),
         numbers=paired.rows + 1,
         feature_id=paired.ids.inputs.position if paired.ids else None,
         label_id=label_id,
     )
 
 
-def _with_target_names(labels: Table, id_column: int | None, wanted: Sequence[object]) -> Table:
+def with_target_names(labels: Table, id_column: int | None, wanted: Sequence[object]) -> Table:
     """A table of targets with no header calls them `target`, or `target1`, `target2`, ..., unless c1 is `wanted`."""
     if labels.has_header or any(name in labels.names for name in wanted):
         return labels

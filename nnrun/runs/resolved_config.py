@@ -11,6 +11,7 @@ from nnrun.config.schema import Settings, TrainingConfig
 from nnrun.data.cells import as_typed
 from nnrun.data.dataset import SPLITS
 from nnrun.data.reading import as_table
+from nnrun.data.saved_pairs import with_ids_in_columns
 from nnrun.data.table import Table
 from nnrun.data.writer import csv_bytes
 from nnrun.files import relative_path, replacing
@@ -25,7 +26,8 @@ def resolved_config(
     def as_file_name(source: Any, stem: str) -> Any:
         """`source` as the config will name it. Data in memory gets a file name, and joins `python_data`."""
         if is_inputs_and_targets(source):
-            return {key: as_file_name(value, f"{stem}-{key}") for key, value in source.items()}
+            sides = with_ids_in_columns(source, stem, settings.data)
+            return {key: as_file_name(value, f"{stem}-{key}") for key, value in sides.items()}
         if source is None or isinstance(source, str | float):
             return source
         table = as_table(source, stem)

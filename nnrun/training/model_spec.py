@@ -55,7 +55,7 @@ def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec
     options = _encoding_options(settings, is_image=shape is not None)
 
     inputs, notes = _fit_inputs(loaded, train, options)
-    link_columns = [table.names[column] for column in roles.inputs]
+    link_columns = [table.names[column] for column in roles.link_columns]
     source = Source.of_columns(inputs, link_columns, shape)
     layout = _fit_targets(loaded, train, options, source)
     network = build_network(settings.layers, source, loaded.graphs, loaded.mistakes, layout.segments)
