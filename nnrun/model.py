@@ -2,6 +2,7 @@
 
 import logging
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -108,7 +109,7 @@ class Model:
     def table(self, rows: Any) -> Table:
         if isinstance(rows, str | os.PathLike):
             return read_table(Path(rows), self.hints)
-        return as_table(lone_row_as_table(rows, len(self.inputs)), "rows", self.hints)
+        return as_table(lone_row_as_table(rows, len(self.inputs)), "rows", self._python_hints)
 
     def row_losses(self, outputs: Array, truth: Array) -> Array:
         """The training loss of each row. A row of a class that the model does not know has none: NaN."""
@@ -123,6 +124,10 @@ class Model:
             x = loss.sum_of(y, np.finfo(self.members.dtype)) if loss.sum_of else y
             losses += loss.function(ops, x, y, targets[:, neurons]).sum(axis=1)
         return np.where(self.encoder.of_unseen_class(truth), np.nan, losses)
+
+    @cached_property
+    def _python_hints(self) -> ReadHints:
+        return replace(self.hints, keeps_rows=True)  # the caller lines the predictions up with its rows
 
     @cached_property
     def hints(self) -> ReadHints:

@@ -66,7 +66,7 @@ def _input_tables(
 
     if rows:
         return [_typed_row(model, _split_row(model, row), "--input") for row in rows]
-    hints = replace(model.encoder.hints(names_among(keep)), sheet=sheet)
+    hints = replace(model.encoder.hints(names_among(keep)), sheet=sheet, keeps_typed=bool(keep))
     return stream_tables(file or sys.stdin.buffer, hints)
 
 
@@ -79,8 +79,10 @@ def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str
 
     total = Surprises()
     names: list[str] = []
+    said: set[str] = set()
     for table in tables:
-        say(*table.notes)
+        say(*(note for note in table.notes if note not in said))
+        said.update(table.notes)
         columns, surprises = predict_table(model, table, pick_columns(table, keep, "--keep") if keep else [])
         if names and list(columns) != names:
             raise DataError(f"{table.source}: some rows hold their targets and some do not. Give all the same columns.")
@@ -115,7 +117,9 @@ def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
     """Typed values are read as a file's would be."""
     from nnrun.data.reading import as_table
 
-    return as_table({name: [value.strip()] for name, value in values.items()}, source, model.hints)
+    return as_table(
+        {name: [value.strip()] for name, value in values.items()}, source, replace(model.hints, keeps_typed=True)
+    )
 
 
 def _prompted_rows(model: "Model") -> "Iterator[Table]":

@@ -1,19 +1,24 @@
 """Finds a table's columns by name, and reads their cells as numbers or as categories."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.config.references import Choices
+from nnrun.data.formats.raw_table import QUOTED_MARK
 from nnrun.data.table import Table, name_key
 from nnrun.errors import ConfigError, DataError, counted, listing, nearest
 from nnrun.text import quoted
 
 Categories = list[str] | list[float]
 UNSEEN = -1
+_TICKS_PER_SECOND = {"s": 1, "ms": 1000, "us": 1_000_000}
 MOST_SUGGESTED_FROM = 5000
+# As programs write numbers: no zeros to spare but that of 2.0, and no more whole digits than a double holds.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.0|\.[0-9]*[1-9])?(e-[0-9]+)?")
 
 
 def locate(table: Table, names: Sequence[str]) -> list[int | None]:
@@ -73,6 +78,16 @@ def category_text(category: str | float) -> str:
     return category if isinstance(category, str) else repr(float(category)).removesuffix(".0")
 
 
+def are_plain_numbers(words: Iterable[str]) -> bool:
+    """Whether distinct words lose nothing by becoming numbers, as `007`, or `1.1` beside `1.10`, would."""
+    seen = set()
+    for word in words:
+        if not _PLAIN_NUMBER.fullmatch(word) or float(word) in seen:
+            return False
+        seen.add(float(word))
+    return True
+
+
 def _as_number(word: str) -> float:
     try:
         number = float(word)
@@ -106,12 +121,16 @@ def categories_in(table: Table, column: int, declared: bool = False) -> Categori
     """Those that occur, or with `declared` all that the file lists: in the file's order if it has one, else sorted."""
     cells = table.cells[:, column]
     present = np.unique(cells[~np.isnan(cells)]).astype(np.float64)
+    if column in table.booleans:
+        return [table.booleans[column][value] for value in present.tolist()]
     if column not in table.levels:
         return list((present + 0.0).tolist())
     levels = table.levels[column]
     words = [levels[int(code)] for code in present]
     if table.kinds[column] == "nominal":
         return list(levels) if declared else words
+    if not (table.conventions.basic or are_plain_numbers(levels)):
+        return sorted(words)
     values = [_as_number(word) for word in words]
     return sorted(words) if np.isnan(values).any() else sorted(set(values))
 
@@ -138,9 +157,9 @@ def category_indexes(table: Table, column: int, categories: Categories) -> Array
     return indexes[positions].astype(np.float64)
 
 
-def as_dates(seconds: Array, unit: Literal["s", "ms"]) -> Array:
+def as_dates(seconds: Array, unit: Literal["s", "ms", "us"]) -> Array:
     """Seconds since 1970 as NumPy dates, rounded to `unit`. What is not a time is NaT."""
-    ticks = np.round(seconds * (1000 if unit == "ms" else 1))
+    ticks = np.round(seconds * _TICKS_PER_SECOND[unit])
     known = np.abs(ticks) < 2**62
     dates = np.where(known, ticks, 0).astype(np.int64).astype(f"datetime64[{unit}]")
     dates[~known] = np.datetime64("NaT", unit)
@@ -155,12 +174,21 @@ def date_texts(dates: Array) -> Array:
 
 
 def as_typed(table: Table, column: int) -> Array:
-    """The column's cells for writing out again: text, dates in ISO form, whole numbers without a point."""
+    """The column's cells for writing out again.
+
+    Where the table has not kept its text, dates are in ISO form, and whole numbers have no point.
+    """
+    typed = table.typed
+    if typed is not None and column in typed.columns:
+        from nnrun.data.formats.spreadsheet_escapes import restore_formulas  # it imports Polars
+
+        texts = typed.cells.gather_every(len(typed.columns), int(np.searchsorted(typed.columns, column)))
+        return restore_formulas(texts.str.strip_prefix(QUOTED_MARK)).replace("", None).to_numpy()
     cells = table.cells[:, column].astype(np.float64)
     if column in table.levels:
         return texts_at(table.levels[column], cells)
     if table.kinds[column] == "date":
-        return date_texts(as_dates(cells, "ms"))
+        return date_texts(as_dates(cells, "us"))
     return cells.astype(np.int64) if are_whole(cells) else cells
 
 

@@ -120,6 +120,7 @@ def _training_hints(data: DataConfig, start_hints: ReadHints) -> ReadHints:
         start_hints,
         names=(*start_hints.names, *named_columns(data)),
         categorical=tuple(data.categorical or ()),
+        basic=start_hints.basic or data.encoding == "basic",
         sheet=data.sheet,
         transpose=data.transpose,
     )
@@ -144,5 +145,7 @@ def _held_out_hints(data: DataConfig, rows: Rows, roles: Roles) -> ReadHints:
         dates=dates,
         words=frozenset(level for table, column in used for level in table.levels.get(column, ())),
         decimal_comma=features.decimal_comma,
+        trained=features.conventions.merged(rows.labels.conventions),
+        basic=features.conventions.basic,
         transpose=data.transpose,
     )

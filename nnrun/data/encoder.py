@@ -1,7 +1,7 @@
 """All that a model knows of its data's columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data import cells
 from nnrun.data.inputs import InputEncoder
-from nnrun.data.table import ReadHints, Table, name_key
+from nnrun.data.table import Conventions, ReadHints, Table, name_key
 from nnrun.data.targets import Target
 
 
@@ -22,6 +22,7 @@ class Encoder:
     link_columns: list[str]
     decimal_comma: bool = False  # in the training file
     finds_wild: bool = False  # whether labelled rows with a wild value are left out
+    conventions: Conventions = field(default_factory=Conventions)  # of the training file
 
     @cached_property
     def output_scale(self) -> Array:
@@ -70,9 +71,12 @@ class Encoder:
                 dates[target.name] = target.date_format
             elif target.classes and isinstance(target.classes[0], str) and len(target.columns) == 1:
                 text.add(target.name)
-        own = set(map(name_key, (*names, *self.target_columns)))
-        text |= {name for name in keep if name_key(name) not in own}
+        model_keys = set(map(name_key, (*names, *self.target_columns)))
+        text |= {name for name in keep if name_key(name) not in model_keys}
         categories = [*inputs.categories.values(), *(target.classes or () for target in self.targets)]
+        ranges = [*zip(names, inputs.low, inputs.high, strict=True)]
+        ranges += [(target.name, target.low, target.high) for target in self.targets]
+        fractions = {name_key(name) for name, low, high in ranges if low is not None and -1 <= low <= high <= 1}
         return ReadHints(
             names=(*names, *self.target_columns, *keep),
             headerless=tuple(self.layouts.values()),
@@ -81,6 +85,9 @@ class Encoder:
             numbers=frozenset(numbers),
             dates=dates,
             decimal_comma=self.decimal_comma,
+            trained=self.conventions,
+            fractions=frozenset(fractions),
+            basic=self.conventions.basic,
         )
 
     def raw(self, table: Table) -> Array:

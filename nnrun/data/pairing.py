@@ -82,12 +82,17 @@ def read_pair(
 def _target_hints(hints: ReadHints, inputs: RawTable, label_names: tuple[str, ...]) -> ReadHints:
     """Both tables may call their columns c1, c2, ..., so what is known of the inputs must not reach the targets."""
     input_keys = set(map(name_key, inputs.names))
+    categorical = [name for name in hints.categorical if isinstance(name, str) and not name[:1].isdecimal()]
+    if "target" in categorical:  # with no header, it has this name only once it is read. An id may come first.
+        categorical += ["c1", "c2"]
     return ReadHints(
         names=tuple(name for name in hints.names if name_key(name) not in input_keys),
         headerless=(label_names,),
         text=frozenset(name for name in hints.text if name_key(name) not in input_keys),
         dates={name: spelling for name, spelling in hints.dates.items() if name_key(name) not in input_keys},
-        categorical=tuple(name for name in hints.categorical if isinstance(name, str) and not name[:1].isdecimal()),
+        categorical=tuple(categorical),
+        trained=hints.trained,
+        basic=hints.basic,
         words=hints.words,
         sheet=None if inputs.format == "sheet" else hints.sheet,
         transpose=False,

@@ -11,6 +11,7 @@ from nnrun.data.dataset import pairing_options
 from nnrun.data.formats.column_names import distinct_names
 from nnrun.data.id_search import IdColumn
 from nnrun.data.pairing import read_pair
+from nnrun.data.python_copies import copy_hints
 from nnrun.data.reading import as_table
 from nnrun.data.roles import named_columns
 from nnrun.data.rows import with_target_names
@@ -31,7 +32,7 @@ def with_ids_in_columns(source: dict[str, Any], label: str, data: DataConfig) ->
         if side == "inputs" and (data.transpose or (column and is_transposed(column.raw))):
             saved[side] = with_index_of_names(source[side], ReadHints(transpose=True))
         elif column:
-            table = as_table(source[side], label)
+            table = as_table(source[side], label, replace(copy_hints(data, side == "targets"), keeps_rows=True))
             if side == "targets":
                 table = with_target_names(table, column.position, data.targets or ())
             saved[side] = _with_ids(table, column)

@@ -3,25 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from nnrun.arrays import Array
 from nnrun.config.loading import config_text, is_inputs_and_targets, map_paths
 from nnrun.config.schema import Settings, TrainingConfig
-from nnrun.data.cells import as_typed
 from nnrun.data.dataset import SPLITS
-from nnrun.data.reading import as_table
+from nnrun.data.python_copies import Writer, plan_copy
 from nnrun.data.saved_pairs import with_ids_in_columns
-from nnrun.data.table import Table
-from nnrun.data.writer import csv_bytes
 from nnrun.files import relative_path, replacing
 
 
 def resolved_config(
     settings: Settings, training: TrainingConfig, directory: Path | None
-) -> tuple[str, dict[str, Table]]:
-    """The text of config.yaml, with paths from `directory`; and by file name, the data that came from Python."""
-    python_data: dict[str, Table] = {}
+) -> tuple[str, dict[str, Writer]]:
+    """The text of config.yaml, with paths from `directory`; and by file name, what saves the data from Python."""
+    python_data: dict[str, Writer] = {}
 
     def as_file_name(source: Any, stem: str) -> Any:
         """`source` as the config will name it. Data in memory gets a file name, and joins `python_data`."""
@@ -30,10 +24,9 @@ def resolved_config(
             return {key: as_file_name(value, f"{stem}-{key}") for key, value in sides.items()}
         if source is None or isinstance(source, str | float):
             return source
-        table = as_table(source, stem)
-        name = f"{stem}.npy" if _is_array(table) else f"{stem}.csv"
-        python_data[name] = table
-        return name
+        suffix, write = plan_copy(source, stem, settings.data)
+        python_data[stem + suffix] = write
+        return stem + suffix
 
     sources = {split: as_file_name(getattr(settings.data, split), split) for split in SPLITS}
     data = settings.data.model_copy(update=sources)
@@ -45,22 +38,7 @@ def resolved_config(
     return config_text(resolved), python_data
 
 
-def _is_array(table: Table) -> bool:
-    """Whether NPY holds it: numbers, or one vector of text, with no column names."""
-    return not table.has_header and (set(table.kinds) == {"number"} or table.kinds == ["text"])
-
-
-def _as_array(table: Table) -> Array:
-    if table.levels:
-        return np.array([word or "" for word in as_typed(table, 0)])
-    return table.cells.reshape(table.rows, *table.shape) if table.shape else table.cells
-
-
-def write_python_data(directory: Path, python_data: dict[str, Table]) -> None:
-    for file_name, table in python_data.items():
+def write_python_data(directory: Path, python_data: dict[str, Writer]) -> None:
+    for file_name, write in python_data.items():
         with replacing(directory / file_name) as stream:
-            if _is_array(table):
-                np.save(stream, _as_array(table))
-            else:
-                columns = {name: as_typed(table, column) for column, name in enumerate(table.names)}
-                stream.write(csv_bytes(columns))
+            write(stream)

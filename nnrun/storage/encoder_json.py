@@ -10,6 +10,7 @@ from nnrun.data.cells import Categories
 from nnrun.data.date_cycles import CYCLES
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
+from nnrun.data.table import Conventions
 from nnrun.data.targets import Target
 from nnrun.data.wild_values import NO_FENCES, Fences
 from nnrun.storage.array_json import Float64Array
@@ -104,6 +105,13 @@ class StoredTarget(Stored):
         return self.to(Target, first=first, date_format=None, is_log=False, floor=None, fences=NO_FENCES)
 
 
+class StoredConventions(Stored):
+    basic: bool
+    decimal_point: bool
+    units: dict[str, str]
+    markers: dict[str, list[str]]
+
+
 class StoredEncoder(Stored):
     inputs: StoredInputs
     targets: NonEmpty[StoredTarget]
@@ -111,13 +119,16 @@ class StoredEncoder(Stored):
     link_columns: list[str]
     decimal_comma: bool = False
     finds_wild: bool
+    conventions: StoredConventions
 
     def restore(self) -> Encoder:
         check(set(self.inputs.names) <= set(self.link_columns), "'link_columns' lacks an input")
         targets: list[Target] = []
         for target in self.targets:
             targets.append(target.restore(first=targets[-1].span.stop if targets else 0))
-        return self.to(Encoder, inputs=self.inputs.restore(), targets=targets)
+        return self.to(
+            Encoder, inputs=self.inputs.restore(), targets=targets, conventions=self.conventions.to(Conventions)
+        )
 
 
 def store_encoder(encoder: Encoder) -> StoredEncoder:
@@ -125,7 +136,12 @@ def store_encoder(encoder: Encoder) -> StoredEncoder:
     dicts = {key: {inputs.names[column]: value for column, value in getattr(inputs, key).items()} for key in BY_NAME}
     lists = {key: [inputs.names[column] for column in sorted(getattr(inputs, key))] for key in NAME_LISTS}
     stored_inputs = StoredInputs.of(inputs, **dicts, **lists)
-    return StoredEncoder.of(encoder, inputs=stored_inputs, targets=list(map(StoredTarget.of, encoder.targets)))
+    return StoredEncoder.of(
+        encoder,
+        inputs=stored_inputs,
+        targets=list(map(StoredTarget.of, encoder.targets)),
+        conventions=StoredConventions.of(encoder.conventions),
+    )
 
 
 def upgrade_from_format_1(model: dict[str, Any]) -> dict[str, Any]:
@@ -133,6 +149,7 @@ def upgrade_from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     with contextlib.suppress(KeyError, TypeError):  # the checks that follow will name what is damaged
         encoder = model["encoder"]
         encoder["finds_wild"] = False
+        encoder["conventions"] = {"basic": True, "decimal_point": False, "units": {}, "markers": {}}
         encoder["inputs"] |= {"fences": {}, "cycles": {}} | {key: [] for key in NAME_LISTS}
         for target in encoder["targets"]:
             target |= {"is_log": False, "floor": None, "fences": [None, None], "low": None, "high": None}

@@ -67,6 +67,7 @@ def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec
         link_columns=link_columns,
         decimal_comma=table.decimal_comma,
         finds_wild=not options.keeps_wild,
+        conventions=table.conventions.merged(train.labels.conventions),
     )
     return encoder, network, [*notes, *describe_encoder(encoder, train)]
 

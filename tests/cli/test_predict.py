@@ -118,3 +118,22 @@ def test_its_own_output_reads_back(ask, tmp_path):
     written = read_csv((tmp_path / "out.csv").read_text("utf-8"))
     assert written["loss_pred"][:3] == written["'=kind"][:3] == ["'=cmd", "+", "[bold]"]
     assert ask(model=model, data=tmp_path / "out.csv", keep=["@x,=kind"]) == (written, "")
+
+
+@pytest.mark.parametrize("keep", [["size,age,town,grade,ref"], ["1-5"]])
+def test_kept_cells_are_written_as_typed(ask, keep):
+    typed = {
+        "size": ["00314", "9876543210987654321", "NA"],
+        "age": ["null", "4.50", "1e1"],
+        "town": ["Ulm", "?", ""],
+        "grade": ["LOW", "N/A", "top"],
+        "ref": ["0071", "-3,5", "2020-1-5"],
+    }
+    columns, _ = ask(csv_text(typed), keep=keep)
+    assert only(columns, *typed) == typed
+
+
+def test_kept_arff_numbers_are_written_as_typed(ask):
+    header = "@relation r\n@attribute town string\n@attribute size real\n@attribute age real\n@data\n"
+    columns, _ = ask(header + "Ulm,2.50,040\n", keep=["size,age"])
+    assert only(columns, "size", "age") == {"size": ["2.50"], "age": ["040"]}

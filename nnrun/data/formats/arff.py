@@ -13,7 +13,7 @@ from nnrun.data.formats.arff_header import read_header, unquote
 from nnrun.data.formats.arff_rows import Entries, split_entries
 from nnrun.data.formats.byte_streams import STREAMED_CELLS
 from nnrun.data.formats.column_names import distinct_names
-from nnrun.data.formats.raw_table import DeclaredType, Floats, Indexes, RawTable, check_size
+from nnrun.data.formats.raw_table import DeclaredType, Floats, Indexes, RawTable, TextColumns, check_size
 from nnrun.data.formats.text_series import factorize, parse_floats
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError, listing
@@ -97,7 +97,11 @@ def _raw_table(entries: Entries, source: str, names: list[str], types: list[Decl
         declared[column] = DeclaredType("text", texts)
     numbers[entries.rows, entries.columns] = values
     weights = None if np.isnan(entries.weights).all() else np.nan_to_num(entries.weights, nan=1.0)
-    return RawTable(source, names, "arff", numbers, declared=declared, lines=entries.lines, row_weights=weights)
+    raw = RawTable(source, names, "arff", numbers, declared=declared, lines=entries.lines, row_weights=weights)
+    if len(entries.tokens) == numbers.size:  # no row is sparse
+        typed = TextColumns(np.flatnonzero(is_number[: len(names)]), entries.tokens.filter(is_number))
+        raw = replace(raw, typed=typed)
+    return raw
 
 
 def _read_words(

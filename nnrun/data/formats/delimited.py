@@ -14,7 +14,7 @@ from nnrun.data.formats.column_names import distinct_names, headerless_names
 from nnrun.data.formats.csv_records import Records, split_records, split_rows
 from nnrun.data.formats.footnotes import count_data_rows, may_be_footnote
 from nnrun.data.formats.header_search import TableStart
-from nnrun.data.formats.raw_table import Indexes, RawTable, TextColumns, check_size
+from nnrun.data.formats.raw_table import QUOTED_MARK, WORD_MARKERS, Indexes, RawTable, TextColumns, check_size
 from nnrun.data.formats.separators import find_separator
 from nnrun.data.formats.spreadsheet_escapes import restore_formulas
 from nnrun.data.table import ReadHints
@@ -22,6 +22,7 @@ from nnrun.errors import DataError, counted
 from nnrun.text import quoted
 
 _NO_BREAK_SPACE = "\xa0".encode()
+_QUOTING_SAMPLE_BYTES = 2**12
 _JSON_OR_MARKUP = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:|\s*<(\?xml|!doctype|html)', re.IGNORECASE)
 
 
@@ -77,7 +78,7 @@ def _batches(blocks: Iterator[bytes], separator: str, line: int, start: TableSta
             unclosed += block
         else:
             block = unclosed + block
-            records = split_records(block, separator)
+            records = split_records(_mark_quoted_markers(block, separator), separator)
             if len(records.widths) and len((rows := _data_rows(records, block, line, start, source)).lines):
                 yield rows
             is_complete = records.line_count == block.count(b"\n")
@@ -87,6 +88,23 @@ def _batches(blocks: Iterator[bytes], separator: str, line: int, start: TableSta
             break
     if unclosed:
         raise DataError(f"{source}, line {line}: a quote opens and never closes. Close it or remove it.")
+
+
+def _mark_quoted_markers(block: bytes, separator: str) -> bytes:
+    """Put `QUOTED_MARK` inside each "NA", unless the file quotes every cell, so that its quotes say nothing."""
+    if b'"' not in block:
+        return block
+    boundary = separator.encode()
+    lines = block[: block.find(b"\n", _QUOTING_SAMPLE_BYTES) + 1 or None]
+    bare = re.sub(rb'"[^"]*"', b"", lines.replace(b'"' + boundary + b'"', b'""'))
+    if not bare.strip(b"\n"):
+        return block
+    marked = b"\n" + block
+    found = pl.Series([block.decode()]).str.extract_many([f'"{marker}"' for marker in WORD_MARKERS])
+    for cell in found.list.unique().item():
+        for start in (boundary, b"\n"):
+            marked = marked.replace(start + cell.encode(), start + f'"{QUOTED_MARK}{cell[1:]}'.encode())
+    return marked[1:]
 
 
 def _data_rows(records: Records, block: bytes, first_line: int, start: TableStart, source: str) -> _Rows:

@@ -1,7 +1,7 @@
 """What every format gives: named columns of text or of numbers, with any types that the source declares."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -18,8 +18,13 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indexes = NDArray[np.intp]
 
+# These are categories where the source or the config says so: NA may be North America.
+WORD_MARKERS = frozenset({"NA", "N/A", "n/a", "NAN", "null", "NULL"})
+QUOTED_MARK = "\x01"  # starts the cell of one of them that a file puts in quotes, though it leaves other cells bare
 MISSING = frozenset(
-    {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT", "null", "NULL", "\\N"}
+    {"", "?", "#N/A", "<NA>", "NaN", "nan", "-nan", "NaT", "\\N"}
+    | WORD_MARKERS
+    | {QUOTED_MARK + marker for marker in WORD_MARKERS}
 )
 # These may be real categories, so they are missing only in a column of numbers or dates.
 MISSING_AMONG_NUMBERS = frozenset(
@@ -69,6 +74,22 @@ class RawTable:
     shape: tuple[int, ...] | None = None
     row_weights: Floats | None = None
     notes: list[str] = field(default_factory=list)
+    typed: TextColumns | None = None  # the text of columns that the format has already read as numbers
+
+    def part(self, start: int, stop: int) -> "RawTable":
+        """The rows from `start` up to `stop`."""
+        texts = self.texts
+        if texts is not None:
+            width = len(texts.columns)
+            texts = replace(texts, cells=texts.cells[start * width : stop * width])
+        return replace(
+            self,
+            numbers=self.numbers[start:stop],
+            texts=texts,
+            lines=None if self.lines is None else self.lines[start:stop],
+            first_row=self.first_row + start,
+            row_weights=None if self.row_weights is None else self.row_weights[start:stop],
+        )
 
 
 def check_size(source: str, rows: int, width: int, item_bytes: int = 8) -> None:

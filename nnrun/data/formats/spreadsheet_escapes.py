@@ -4,21 +4,35 @@ import polars as pl
 
 # Text that already has apostrophes gets one more, so that taking one off always restores it.
 _FORMULA = r"^'*\s*[=+\-@]"
-_HARMLESS = r"^'*\s*([=@]|[+\-/]+|[+\-](\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?)$"
+_SIGNED_AMOUNT = r"[+\-]\p{Sc}?[.,]?\d[\d.,\s]*([eE][+\-]?\d+)?[\p{L}\p{Sc}%°]{0,3}"
+_HARMLESS = rf"^'*\s*([=@]|[+\-/]+|{_SIGNED_AMOUNT})$"
+_IN_APOSTROPHES = r"(?s)^'[^'].*'$"  # as some programs quote a label: '-1'. It is no formula, and no escaped one.
 
 
-def _is_formula(texts: pl.Series) -> pl.Series:
+def _is_formula(texts: pl.Series, basic: bool = False) -> pl.Series:
     suspect = texts.str.contains(_FORMULA)
-    return suspect & ~texts.str.contains(_HARMLESS) if suspect.any() else suspect
+    if not suspect.any():
+        return suspect
+    suspect &= ~texts.str.contains(_HARMLESS)
+    return suspect if basic else suspect & ~texts.str.contains(_IN_APOSTROPHES)
 
 
 def escape_formulas(texts: pl.Series) -> pl.Series:
     """=A1 becomes '=A1. Numbers and lone signs stay as they are."""
     formula = _is_formula(texts)
-    return ("'" + texts).zip_with(formula, texts).alias(texts.name) if formula.any() else texts
+    if not formula.any():
+        return texts
+    escaped = "'" + texts
+    escaped = ("'" + escaped).zip_with(escaped.str.contains(_IN_APOSTROPHES), escaped)
+    return escaped.zip_with(formula, texts).alias(texts.name)
 
 
-def restore_formulas(texts: pl.Series) -> pl.Series:
-    """The inverse of `escape_formulas`."""
+def restore_formulas(texts: pl.Series, basic: bool = False) -> pl.Series:
+    """The inverse of `escape_formulas`. With `basic`, '-1' loses its first apostrophe, as it did in format 1."""
     marked = texts.str.starts_with("'")
-    return texts.str.slice(1).zip_with(marked & _is_formula(texts), texts) if marked.any() else texts
+    if not marked.any():
+        return texts
+    restored = texts.str.slice(1)
+    if not basic:
+        restored = restored.str.slice(1).zip_with(restored.str.contains(_IN_APOSTROPHES), restored)
+    return restored.zip_with(marked & _is_formula(texts, basic), texts)

@@ -13,8 +13,6 @@ DecimalMark = Literal[".", ","]
 _GAP = "[ '\u2019]"  # between thousands, as in 1 234 and 1'234
 _THOUSANDS = {".": ",", ",": r"\."}  # by decimal mark
 _EXPONENT = r"([eE][-+]?\d+)?"
-# Digits with a currency, a unit, an accountant's minus, or marks that fit neither convention.
-WITH_UNIT = r"^[-+(]?\p{Sc}? ?-?\d[\d.,\s]*(\p{Sc}|[%)\-]|[\p{L}°][\p{L}/²³]{0,7})?$"
 
 
 def _pattern(mark: DecimalMark) -> str:

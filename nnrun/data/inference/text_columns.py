@@ -1,81 +1,75 @@
-"""Deciding whether a column of text is numbers, dates or categories, and naming the cell where that is in doubt."""
+"""Decides whether a column of text is numbers, dates or categories, and names the cell where that is in doubt."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
 
-from nnrun.data.formats.raw_table import MISSING, Flags, Floats, TextColumns
+from nnrun.data.cells import are_plain_numbers
+from nnrun.data.formats.raw_table import MISSING, QUOTED_MARK, WORD_MARKERS, Flags, RawTable, TextColumns
 from nnrun.data.formats.text_series import factorize
 from nnrun.data.inference.date_spellings import ISO, read_dates
-from nnrun.data.inference.number_spellings import DecimalMark, plain_numbers, shown_decimal_mark
-from nnrun.data.inference.vocabulary import ColumnTexts, Vocabulary
+from nnrun.data.inference.number_columns import NumberReader
+from nnrun.data.inference.number_spellings import plain_numbers
+from nnrun.data.inference.vocabulary import ColumnTexts, Fault, Values, Vocabulary
 from nnrun.data.table import Kind, ReadHints, Table, name_key
-from nnrun.errors import DataError
+from nnrun.errors import counted, listing
 from nnrun.text import quoted
 
-_MARK_SAMPLE_CELLS = 20_000  # these nearly always show the decimal mark; the rest are searched only in doubt
 _BATCH_CELLS = 2**20  # cells converted at a time, so that no temporary is as large as the table
-# Texts such as "5 kg" are measurements if there are many distinct ones, or a few that never repeat.
-_MAX_UNIT_CATEGORIES = 10
-_MIN_UNIT_MEASUREMENTS = 3
+_POINT_SAMPLE_CELLS = 20_000
+_MAX_CODES = 20  # strings that spell more whole numbers than this are counts or measurements
+_POSTAL_CODE = r"^\d{5,}$"
+_NOTED_MARKER_FRACTION = 0.05  # of a text column's rows; fewer NAs are hardly a category
 
-_OR_CATEGORIES = " If the column holds categories, list it under data.categorical."
-_NOT_NUMBER = "is not a finite number. Correct it, or leave the cell empty."
-_NOT_DATE = "is not a date. Write it like 2024-01-31, or leave the cell empty."
-_NOT_PLAIN = "is not a plain number. Write the numbers with no unit, like -1234.5."
-_WHICH_COMMA = "may have a decimal comma or a thousands comma. Write the numbers like 1234 or 1.234."
-_WHICH_POINT = "may have a decimal point or a thousands point. Write the numbers like 1234 or 1.2340."
-_WHICH_ORDER = "may have the day or the month first. Write the dates like 2024-01-31."
-
-
-@dataclass(frozen=True)
-class _Values:
-    """A column that is numbers, or dates if it has a format."""
-
-    by_text: Floats
-    date_format: str | None = None
-
-
-@dataclass(frozen=True)
-class _Fault:
-    """A column that would be numbers or dates, but for some of its texts."""
-
-    is_at_fault: Flags  # by distinct text
-    problem: str
+_CONFIG_REMEDY = " Or list the column under data.categorical if it holds categories, or under data.ignore."
+_WRITE_DATES = "Write the dates like 2024-01-31."
 
 
 class TextInference:
-    """Types the text columns of one source, and remembers its decimal mark and date formats between batches."""
+    """Types the text columns of one source, and remembers its decimal mark, units and date formats between batches."""
 
     def __init__(self, hints: ReadHints) -> None:
-        self.decimal_mark: DecimalMark | None = None
-        self._trained_on_commas = hints.decimal_comma
+        self.numbers = NumberReader(hints)
+        self._hints = hints
         self._hinted_formats = {name_key(name): date_format for name, date_format in hints.dates.items()}
         self._seen_formats: dict[int, str] = {}
-        self._separator = ","
-        self._unsearched: pl.Series | None = None  # cells that may yet show the decimal mark
 
-    def fill_columns(self, table: Table, texts: TextColumns, wanted: dict[int, Kind], separator: str) -> None:
+    def fill_columns(self, table: Table, raw: RawTable, texts: TextColumns, wanted: dict[int, Kind]) -> None:
         """Set the cells, kinds, levels and faults of the columns in `texts`."""
-        self.decimal_mark = self.decimal_mark or shown_decimal_mark(texts.cells.head(_MARK_SAMPLE_CELLS))
-        self._separator = separator
-        self._unsearched = texts.cells
-        is_open = self._fill_plain_numbers(table, texts)
-        is_open |= np.isin(texts.columns, [column for column, kind in wanted.items() if kind != "number"])
-        if (self._expects_commas() or separator == ";") and self._searched_decimal_mark() is None:
-            has_point = texts.cells.str.contains(".", literal=True).to_numpy()  # which may mark thousands
-            is_open |= has_point.reshape(-1, len(texts.columns)).any(axis=0)
-        if is_open.any():
-            by_column = np.flatnonzero(is_open)[:, None] + len(texts.columns) * np.arange(table.rows)
-            distinct, codes = factorize(texts.cells.gather(by_column.ravel()))
-            vocabulary = Vocabulary(distinct)
-            for index, column_codes in zip(
-                texts.columns[is_open].tolist(), codes.reshape(by_column.shape), strict=True
-            ):
-                self._fill(table, index, vocabulary.column(column_codes), wanted.get(index))
-        self._unsearched = None
+        hints = self._hints
+        self.numbers.begin_batch(texts.cells, table.names, raw.separator)
+        categorical = hints.categorical_columns(table.names) - wanted.keys()
+        # A string from Python was declared one, where a file has nothing but text.
+        are_strings = raw.format == "array" and not hints.basic and hints.trained is None
+        is_open = self._fill_plain_numbers(table, texts) | are_strings
+        is_open |= np.isin(
+            texts.columns, [*categorical, *(index for index, kind in wanted.items() if kind != "number")]
+        )
+        if not is_open.all() and self.numbers.decimal_mark is None:
+            is_open |= self._may_mark_thousands(table, texts)
+        if not is_open.any():
+            return
+
+        by_column = np.flatnonzero(is_open)[:, None] + len(texts.columns) * np.arange(table.rows)
+        distinct, codes = factorize(texts.cells.gather(by_column.ravel()))
+        vocabulary = Vocabulary(distinct, hints.basic)
+        spelling_numbers = []
+        codes_by_index = {}
+        for index, column_codes in zip(texts.columns[is_open].tolist(), codes.reshape(by_column.shape), strict=True):
+            column = vocabulary.column(column_codes)
+            if index in categorical:
+                self._fill_categorical(table, index, column)
+                continue
+            self._fill(table, index, column, wanted.get(index), believes_markers=are_strings)
+            if are_strings and table.kinds[index] == "number" and index not in wanted:
+                spelling_numbers.append(index)
+                if _are_codes(column):
+                    codes_by_index[index] = column
+        # Where even the measurements are strings, being one says nothing.
+        has_true_numbers = table.kinds.count("number") > len(spelling_numbers)
+        if codes_by_index and (has_true_numbers or len(codes_by_index) == len(spelling_numbers)):
+            self._fill_codes(table, codes_by_index)
 
     def fill_from_levels(self, table: Table, index: int, levels: Sequence[str], wanted: Kind) -> None:
         """Turn a column of indexes into `levels` into the numbers or dates that the levels spell."""
@@ -91,7 +85,7 @@ class TextInference:
         has_words = np.zeros(width, bool)
         for start in range(0, table.rows, batch_rows):
             cells = texts.cells.slice(start * width, batch_rows * width)
-            values = plain_numbers(cells, self.decimal_mark).reshape(-1, width)
+            values = plain_numbers(cells, self.numbers.decimal_mark).reshape(-1, width)
             table.cells[start : start + batch_rows, columns] = values
             is_word = ~np.isfinite(values) & ~has_words
             if is_word.any():
@@ -99,92 +93,154 @@ class TextInference:
                 has_words |= is_word.any(axis=0)
         return has_words
 
-    def _fill(self, table: Table, index: int, column: ColumnTexts, wanted: Kind | None) -> None:
+    def _may_mark_thousands(self, table: Table, texts: TextColumns) -> Flags:
+        """Which columns have a point that may mark thousands, where the first cells show no decimal mark."""
+        width = len(texts.columns)
+        has_early_point = texts.cells.head(_POINT_SAMPLE_CELLS).str.contains(".", literal=True).any()
+        batches = np.array_split(table.cells, 1 + table.cells.size // _BATCH_CELLS)
+        if not (has_early_point or any((values > np.floor(values)).any() for values in batches)):
+            return np.zeros(width, bool)
+        has_point = texts.cells.str.contains(".", literal=True).to_numpy().reshape(-1, width)
+        is_mixed = ~has_point.all(axis=0)
+        return np.asarray(has_point.any(axis=0) & (is_mixed | self.numbers.expects_commas()))
+
+    def _fill(
+        self, table: Table, index: int, column: ColumnTexts, wanted: Kind | None, believes_markers: bool = False
+    ) -> None:
         vocabulary = column.vocabulary
-        found: _Values | _Fault | None  # None for categories
-        if wanted == "text" or (wanted is None and not vocabulary.has_digit[column.used].any()):
+        name = table.names[index]
+        found: Values | Fault | None  # None for categories
+        if wanted == "text":
+            found = None
+        elif column.is_boolean() and (wanted == "number" or (wanted is None and not self._hints.basic)):
+            found = Values(vocabulary.as_booleans[column.used])
+            table.booleans[index] = dict(zip(found.by_text[column.is_present].tolist(), column.words(), strict=True))
+        elif wanted is None and not vocabulary.has_digit[column.used].any():
             found = None
         elif wanted == "date" or (wanted is None and column.is_nearly_all(vocabulary.is_date_like[column.used])):
-            found = self._as_dates(column, index, table.names[index], is_required=wanted is not None)
+            found = self._as_dates(column, index, name, is_required=wanted is not None)
         else:
-            found = self._as_numbers(column, is_required=wanted is not None)
+            found = self.numbers.read(column, name, is_required=wanted is not None)
 
-        if isinstance(found, _Values):
-            table.cells[:, index] = found.by_text[column.codes]
-            if found.date_format is not None:
-                table.kinds[index] = "date"
-                table.date_formats[index] = found.date_format
+        if isinstance(found, Values):
+            _fill_values(table, index, column, found)
             return
-        if isinstance(found, _Fault):
-            row = int(found.is_at_fault[column.codes].argmax())
-            message = f"{table.place(row, index)}: {quoted(column.texts[int(column.codes[row])])} {found.problem}"
-            if wanted:
-                raise DataError(message)
-            table.faults[index] = message + _OR_CATEGORIES
-        is_level = ~vocabulary.is_missing[column.used]
-        table.kinds[index] = "text"
-        table.levels[index] = vocabulary.levels[column.used[is_level]].tolist()
-        table.cells[:, index] = np.where(is_level, is_level.cumsum() - 1, np.nan)[column.codes]
+        if isinstance(found, Fault):
+            table.faults[index] = _fault_message(table, index, column, found) + ("" if wanted else _CONFIG_REMEDY)
+        _fill_levels(table, index, column, self._markers_meant(table, index, column, wanted, believes_markers))
 
-    def _as_numbers(self, column: ColumnTexts, is_required: bool) -> _Values | _Fault | None:
-        values = self._choose_decimal_mark(column)
-        if isinstance(values, _Fault):
-            return values
-        is_number = ~np.isnan(values)
-        is_stray = column.is_present & ~is_number
-        if not is_stray.any():
-            return _Values(values) if is_required or is_number.any() else None
-        if is_required or column.is_nearly_all(is_number):
-            return _Fault(is_stray, _NOT_NUMBER)
-        distinct = column.is_present.sum()
-        never_repeats = distinct == column.counts[column.is_present].sum()
-        is_varied = distinct > _MAX_UNIT_CATEGORIES or (never_repeats and distinct >= _MIN_UNIT_MEASUREMENTS)
-        if is_varied and column.vocabulary.has_unit[column.used[is_stray]].all():
-            units = column.texts.filter(is_stray).str.replace_all(r"[-\d.,\s]", "")
-            return _Fault(is_stray, _NOT_PLAIN) if units.n_unique() == 1 else None
-        return None
+    def _markers_meant(
+        self, table: Table, index: int, column: ColumnTexts, wanted: Kind | None, believes_markers: bool
+    ) -> Collection[str]:
+        """The texts such as NA that are categories in this column."""
+        if self._hints.basic:
+            return ()
+        markers = column.markers()
+        in_quotes = {marker for marker in markers if marker.startswith(QUOTED_MARK)}
+        if trained := self._hints.trained:
+            known = trained.markers.get(name_key(table.names[index]), ())
+            return {marker for marker in in_quotes or markers if marker.removeprefix(QUOTED_MARK) in known}
+        if believes_markers or in_quotes or wanted or index in table.faults:
+            return markers if believes_markers else in_quotes
+        for marker, count in markers.items():
+            if count >= _NOTED_MARKER_FRACTION * table.rows and column.is_present.any():
+                table.notes.append(
+                    f"{table.source}, column '{table.names[index]}': {quoted(marker)} is read as missing, in "
+                    f"{counted(count, 'row')}. If it is a category, list the column under data.categorical."
+                )
+        return ()
 
-    def _choose_decimal_mark(self, column: ColumnTexts) -> Floats | _Fault:
-        """Each distinct text's number, by the mark that reads more rows. The rest of the source settles a tie."""
-        with_point = column.vocabulary.with_point[column.used]
-        with_comma = column.vocabulary.with_comma[column.used]
-        point_rows = column.counts[~np.isnan(with_point)].sum()
-        comma_rows = column.counts[~np.isnan(with_comma)].sum()
-        if point_rows != comma_rows:
-            return with_point if point_rows > comma_rows else with_comma
-        differs = np.nan_to_num(with_point) != np.nan_to_num(with_comma)
-        if not differs.any():
-            return with_point
-        if mark := self._searched_decimal_mark():
-            return with_point if mark == "." else with_comma
-        if column.texts.filter(differs).str.contains(",", literal=True).any():
-            return _Fault(differs, _WHICH_COMMA)
-        # Where commas are the decimal mark, 1.234 beside 950 is 1234.
-        has_whole_numbers = (np.abs(with_point[~differs]) >= 1).any()
-        if self._expects_commas() or (self._separator == ";" and has_whole_numbers):
-            return _Fault(differs, _WHICH_POINT)
-        return with_point
+    def _fill_categorical(self, table: Table, index: int, column: ColumnTexts) -> None:
+        """Keep the texts as typed, unless their numbers say as much."""
+        words = column.words()
+        if are_plain_numbers(word.replace(",", ".") for word in words):
+            found = self.numbers.read(column, table.names[index], is_required=False)
+            if isinstance(found, Values):
+                _fill_values(table, index, column, found)
+                return
+        markers = column.markers()
+        in_quotes = [marker for marker in markers if marker.startswith(QUOTED_MARK)]
+        _fill_levels(table, index, column, in_quotes or markers)
+        if markers and not in_quotes:
+            table.notes.append(
+                f"{table.source}, column '{table.names[index]}': {listing(map(quoted, markers))} is read as a "
+                "category, since the column is under data.categorical. For a missing value, leave the cell empty."
+            )
 
-    def _expects_commas(self) -> bool:
-        return self._trained_on_commas and self._separator != ","
+    def _fill_codes(self, table: Table, columns: dict[int, ColumnTexts]) -> None:
+        """Strings of digits stay strings. As a nominal's levels they keep the order of their numbers."""
+        for index, column in columns.items():
+            words = column.words()
+            order = sorted(range(len(words)), key=lambda level: (float(words[level]), words[level]))
+            indexes = np.full(len(column.used), np.nan)
+            indexes[column.is_present] = np.argsort(order)
+            table.cells[:, index] = indexes[column.codes]
+            table.kinds[index] = "nominal"
+            table.levels[index] = [words[level] for level in order]
+        names = listing(repr(table.names[index]) for index in columns)
+        table.notes.append(
+            f"{table.source}: the strings of digits in {names} are read as categories. Convert any that are numbers."
+        )
 
-    def _searched_decimal_mark(self) -> DecimalMark | None:
-        if self.decimal_mark is None and self._unsearched is not None:
-            self.decimal_mark = shown_decimal_mark(self._unsearched)
-            self._unsearched = None
-        return self.decimal_mark
-
-    def _as_dates(self, column: ColumnTexts, index: int, name: str, is_required: bool) -> _Values | _Fault | None:
+    def _as_dates(self, column: ColumnTexts, index: int, name: str, is_required: bool) -> Values | Fault | None:
         seen_format = self._seen_formats.get(index)
         known_format = seen_format or self._hinted_formats.get(name_key(name))
         present = np.flatnonzero(column.is_present)
-        dates = read_dates(column.texts.gather(present), known_format, is_binding=bool(seen_format))
+        texts = column.texts.gather(present)
+        dates = read_dates(texts, known_format, is_binding=bool(seen_format), basic=self._hints.basic)
         seconds = np.full(len(column.used), np.nan)
         seconds[present] = dates.seconds
         if (is_stray := column.is_present & np.isnan(seconds)).any():
-            return _Fault(is_stray, _NOT_DATE) if is_required or column.is_nearly_all(~np.isnan(seconds)) else None
-        if dates.ambiguous is not None:
-            return _Fault(np.arange(len(seconds)) == present[dates.ambiguous], _WHICH_ORDER)
+            if is_required or column.is_nearly_all(~np.isnan(seconds)):
+                return Fault(is_stray, "is not a date", "Write it like 2024-01-31, or leave the cell empty.")
+            return None
+        if dates.is_doubtful is not None:
+            is_at_fault = np.zeros(len(seconds), bool)
+            is_at_fault[present] = dates.is_doubtful
+            return Fault(is_at_fault, dates.doubt, _WRITE_DATES)
         if dates.format != ISO:
             self._seen_formats[index] = dates.format
-        return _Values(seconds, dates.format)
+        return Values(seconds, dates.format)
+
+
+def _are_codes(column: ColumnTexts) -> bool:
+    """Whether strings of whole numbers name things, and do not count them."""
+    texts = column.texts.filter(column.is_present)
+    has_markers = (column.texts.filter(~column.is_present) != "").any()  # which is why a parser left them as strings
+    if has_markers or texts.is_empty() or not texts.str.contains(r"^-?[0-9]+$").all():
+        return False
+    recur = 2 * len(texts) <= column.counts[column.is_present].sum()
+    are_postal = texts.str.contains(_POSTAL_CODE).all() and texts.str.len_bytes().n_unique() == 1
+    return bool(texts.str.contains(r"^0\d").any() or (recur and (len(texts) <= _MAX_CODES or are_postal)))
+
+
+def _fill_values(table: Table, index: int, column: ColumnTexts, found: Values) -> None:
+    table.cells[:, index] = found.by_text[column.codes]
+    if found.unit:
+        table.conventions.units[name_key(table.names[index])] = found.unit
+    if found.date_format is not None:
+        table.kinds[index] = "date"
+        table.date_formats[index] = found.date_format
+
+
+def _fill_levels(table: Table, index: int, column: ColumnTexts, markers: Collection[str]) -> None:
+    """`markers` are the texts that count as categories, though elsewhere they mark a missing value."""
+    is_level = ~column.vocabulary.is_missing[column.used]
+    if markers:
+        is_level |= column.texts.is_in(list(markers)).to_numpy()
+    levels = column.vocabulary.levels[column.used[is_level]].tolist()
+    if markers:
+        table.conventions.markers[name_key(table.names[index])] = sorted(WORD_MARKERS.intersection(levels))
+    table.kinds[index] = "text"
+    table.levels[index] = levels
+    table.cells[:, index] = np.where(is_level, is_level.cumsum() - 1, np.nan)[column.codes]
+
+
+def _fault_message(table: Table, index: int, column: ColumnTexts, fault: Fault) -> str:
+    """It names the first cell at fault, and counts them all."""
+    is_at_fault = fault.is_at_fault[column.codes]
+    row = int(is_at_fault.argmax())
+    count = int(is_at_fault.sum())
+    others = f" The column has {count:,} such cells." if count > 1 else ""
+    text = column.texts[int(column.codes[row])]
+    return f"{table.place(row, index)}: {quoted(text)} {fault.problem}.{others} {fault.remedy}"

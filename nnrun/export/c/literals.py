@@ -6,7 +6,6 @@ import re
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.export.conventions import ascii_name
 from nnrun.text import printable
 
 MAX_COMMENT_LENGTH = 80  # of a user's text in a comment, so that the line stays readable
@@ -77,9 +76,3 @@ def table(values: Array, per_line: int, indent: int = 4) -> str:
         line_formats.append(line_format(left_over))
     # Formatted in one go, since there may be millions.
     return "\n".join(line_formats) % tuple(items)
-
-
-def name_part(text: str, position: int) -> str:
-    """`text` in capitals, as part of a constant's name; or `position`, if it has no ASCII letter or digit."""
-    shortened = ascii_name(text)[:MAX_NAME_PART_LENGTH].rstrip("_")
-    return shortened.upper() or str(position)
