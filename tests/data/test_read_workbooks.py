@@ -6,6 +6,7 @@ import io
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
@@ -15,6 +16,7 @@ from nnrun.data.formats import parquet
 from nnrun.data.reading import read_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
+from tests.data.tables import fit
 
 ROWS = [["town", "size"], ["Bonn", 1.234], ["Ulm", 950], ["Bonn", 3]]
 
@@ -59,7 +61,7 @@ def test_kinds_of_cells(book):
         ["012", datetime.datetime(2031, 2, 1, 6, 30), "#DIV/0!", None, 2],
         ["007", None, 2, "south", 3],
     ]
-    hints = ReadHints(names=("code", "day"), text=frozenset({"code"}))
+    hints = ReadHints(names=("code", "day"))
     table = read_table(book(S=rows, merged=["D2:D3"]), hints)
     assert table.names == ["code", "day", "ratio", "shop", "2030"]
     assert column(table, 0) == ["007", "012", "007"]
@@ -131,3 +133,52 @@ def test_footnotes_under_a_sheet_s_table(book, footer):
     table = read_table(book(Data=[[None, *row] for row in ROWS] + footer))
     assert (table.names, column(table, 1)) == (["town", "size"], [1.234, 950, 3])
     assert "under the table" in table.notes[0]
+
+
+def test_a_frame_and_its_saved_files_give_one_model(tmp_path):
+    random = np.random.default_rng(5)
+    rows = 60
+    frame = pd.DataFrame(
+        {
+            "weight": random.normal(size=rows).round(6),
+            "count": random.integers(0, 900, rows),
+            "sold": random.random(rows) < 0.5,
+            "gappy": np.where(random.random(rows) < 0.2, np.nan, random.random(rows).round(3)),
+            "day": pd.Timestamp("2019-03-01") + pd.to_timedelta(random.integers(0, 9000, rows), unit="h"),
+            "grade": pd.Categorical(random.choice(["a", "b", "c"], rows)),
+            "town": random.choice(np.array(["Köln", "New York", None]), rows),
+        }
+    )
+    frame["price"] = (frame["weight"] + frame["sold"]).round(4)
+    paths = [tmp_path / f"rows.{suffix}" for suffix in ("csv", "xlsx", "parquet")]
+    frame.to_csv(paths[0], index=False)
+    frame.to_excel(paths[1], index=False, engine="openpyxl")
+    columns = {name: values.astype(object).where(values.notna(), None).tolist() for name, values in frame.items()}
+    pl.DataFrame(columns, schema_overrides={"grade": pl.Categorical}).write_parquet(paths[2])
+
+    def train(source):
+        return fit(source, ["price"], training={"epochs": 3}).model
+
+    model = train(frame)
+    expected = model.predict(frame)
+    for path in paths:
+        assert_array_equal(model.predict(path), expected)
+        assert_array_equal(train(str(path)).members, model.members)
+
+
+def test_a_report_s_sheet_gives_the_clean_table(book):
+    rows = [[f"shop {number % 3}", 1.125 * number, 7 * number + 2, f"{number}%"] for number in range(1, 13)]
+    totals = ["All", sum(row[1] for row in rows), sum(row[2] for row in rows)]
+    header = ["shop", "mass", "cost", "rate"]
+    clean = read_table(book(S=[header, *rows]))
+    report = [["Sales"], [], header, [None, "kg", "EUR"], *rows, totals, [], ["Source: the tills"]]
+    table = read_table(book(S=report))
+    assert (table.names, table.kinds, table.levels) == (header, ["text", "number", "number", "number"], clean.levels)
+    assert_array_equal(table.cells, clean.cells)
+
+
+def test_a_pandas_category_of_numbers_stays_one_in_parquet(tmp_path):
+    saved_by_pandas = '{"columns": [{"field_name": "k", "pandas_type": "categorical"}]}'
+    pl.DataFrame({"k": [4, 9, 4], "n": [4, 9, 4]}).write_parquet(tmp_path / "a", metadata={"pandas": saved_by_pandas})
+    table = read_table(tmp_path / "a")
+    assert (table.levels, column(table, 0)) == ({0: ["4", "9"]}, ["4", "9", "4"])

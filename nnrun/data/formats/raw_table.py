@@ -75,6 +75,7 @@ class RawTable:
     row_weights: Floats | None = None
     notes: list[str] = field(default_factory=list)
     typed: TextColumns | None = None  # the text of columns that the format has already read as numbers
+    string_columns: frozenset[int] = frozenset()  # of a sheet: those whose cells are all stored as text
 
     def part(self, start: int, stop: int) -> "RawTable":
         """The rows from `start` up to `stop`."""

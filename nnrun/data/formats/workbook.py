@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -172,4 +173,12 @@ def _raw_table(rows: list[list[Any]], first_row: int, source: str, hints: ReadHi
                 f"missing. The column has {counted(len(errors), 'such error')}."
             )
     table = read_values(columns, source, hints)
-    return replace(table, format="sheet", has_header=start.header is not None, lines=row_numbers, notes=notes)
+    strings = [index for index, cells in enumerate(columns.values()) if set(map(type, cells)) <= {str, NoneType}]
+    return replace(
+        table,
+        format="sheet",
+        has_header=start.header is not None,
+        lines=row_numbers,
+        notes=notes,
+        string_columns=frozenset(strings),
+    )

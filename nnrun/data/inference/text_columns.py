@@ -41,8 +41,10 @@ class TextInference:
         self.numbers.begin_batch(texts.cells, table.names, raw.separator)
         categorical = hints.categorical_columns(table.names) - wanted.keys()
         # A string from Python was declared one, where a file has nothing but text.
-        are_strings = raw.format == "array" and not hints.basic and hints.trained is None
-        is_open = self._fill_plain_numbers(table, texts) | are_strings
+        believes_strings = not hints.basic and hints.trained is None
+        are_strings = believes_strings and raw.format == "array"
+        text_cells = raw.string_columns if believes_strings else frozenset()
+        is_open = self._fill_plain_numbers(table, texts) | are_strings | np.isin(texts.columns, list(text_cells))
         is_open |= np.isin(
             texts.columns, [*categorical, *(index for index, kind in wanted.items() if kind != "number")]
         )
@@ -62,7 +64,7 @@ class TextInference:
                 self._fill_categorical(table, index, column)
                 continue
             self._fill(table, index, column, wanted.get(index), believes_markers=are_strings)
-            if are_strings and table.kinds[index] == "number" and index not in wanted:
+            if (are_strings or index in text_cells) and table.kinds[index] == "number" and index not in wanted:
                 spelling_numbers.append(index)
                 if _are_codes(column):
                     codes_by_index[index] = column
