@@ -26,6 +26,8 @@ SIZE, AGE, PRICE = (COLUMNS[name].sum() for name in ("size", "age", "price"))
         ("", f",,,,\n{SIZE},{AGE},,{PRICE},\n", "totals"),
         ("", f"{SIZE},{AGE},\u5408\u8a08,{PRICE},\n\nSource: the till\n", "totals"),
         (f"{SIZE},{AGE},Everywhere,{PRICE},\n", "", "totals"),
+        ("", f"{SIZE},{AGE},Sum,{PRICE},\n{SIZE / 60},{AGE / 60},Mean,{PRICE / 60},\n", "totals"),
+        ("1,10^3 h,,kg m-3,\n", "", "units"),
         ("m2,years,,EUR,\n", "", "units"),
         ("[m],-,-,-,-\n", "", "units"),
         ("m,a,name,$,level\n", f"{SIZE},{AGE},,{PRICE},\n", "units"),

@@ -203,6 +203,8 @@ def test_two_digit_years_whose_order_shows(tmp_path, cells, first):
     ("cells", "values"),
     [
         (["$2,400.50", "($31.00)", "-$7", "$(8)", ""], [2400.5, -31, -7, -8, np.nan]),
+        (["$ 5.00", "$ -", "$ (3.00)"], [5, 0, -3]),
+        (["700 sq ft", "950 sq ft"], [700, 950]),
         (["$2,400", "$310"], [2400, 310]),
         (["1.200,50 €", "-3,25 €"], [1200.5, -3.25]),
         (["5%", "12.5 %", "5%", "0"], [5, 12.5, 5, 0]),
@@ -223,6 +225,7 @@ def test_amounts(tmp_path, cells, values):
     [
         ["3G", "4G", "5G"] * 9,
         ["1st", "2nd", "3rd"] * 9,
+        [f"{number + 1} {letter}ton Road" for number, letter in enumerate("ABCDEFGHIJKLM")],
         [f"Shop {number}" for number in range(40)],
         [f"{low}-{low + 4}" for low in range(0, 60, 5)] * 9,
         [f"{row}{seat}" for row in range(1, 30) for seat in "ABCDEF"],

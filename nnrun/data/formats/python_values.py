@@ -191,7 +191,7 @@ def _as_text(value: object, raw: RawTable, row: int, column: int) -> str:
     if isinstance(value, bytes):
         return normal_text(value.decode(errors="replace"))
     if isinstance(value, datetime.date):
-        return value.isoformat()
+        return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, Sequence | Mapping | np.ndarray | set):
         place = f"{raw.source}, row {row + 1}, column '{raw.names[column]}'"
         raise DataError(f"{place}: holds a {type(value).__name__}. Give one number or text.")

@@ -8,11 +8,17 @@ _SIGN = "[-+\u2212]?"
 # A word before a number nearly always makes a name, as in "Shop 12", so only currencies count there.
 _CURRENCY = r"[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|Rs\.?|kr\.?"
 _DIGITS = "[.,]?\\d(?:[\\d.,'\u2019\\s]*\\d)?(?:[eE][-+]?\\d+)?"
-_UNIT = r"[\p{L}\p{Sc}%‰°℃℉][\p{L}\p{Sc}/²³°·]{0,11}[23.]?"
+_UNIT = r"[\p{L}\p{Sc}%‰°℃℉][\p{L}\p{Sc}/²³°·]{0,11}[23.]?(?: \p{L}{1,6}\.?)?"
 AMOUNT = rf"^\(?{_SIGN}(?:(?<currency>{_CURRENCY})\s*)?\(?{_SIGN}(?<digits>{_DIGITS})\)?(?<unit>\s*{_UNIT})?[-)]?$"
 _NEGATIVE = "^[^\\d]*[-\u2212]|\\(.*\\)|-$"
 _RANGE = f"^\\p{{Sc}}?(?<low>[\\d.,]+)\\s*(?:[-\u2013~]|to)\\s*\\p{{Sc}}?(?<high>[\\d.,]+)\\s*(?:{_UNIT})?$"
+_ACCOUNTANTS_ZERO = r"^(\p{Sc})\s*-$|^-\s*(\p{Sc})$"
 SYMBOL = r"[\p{Sc}%‰°℃℉]"
+
+
+def with_zeros_spelled(texts: pl.Series) -> pl.Series:
+    """A spreadsheet's accounting format writes `$0` as `$ -`."""
+    return texts.str.replace(_ACCOUNTANTS_ZERO, "${1}0${2}")
 
 
 def split_amounts(texts: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -117,8 +117,8 @@ def _without_units_row(raw: RawTable) -> RawTable:
 
 
 def _without_totals(raw: RawTable, table: Table, totals: range) -> RawTable:
-    """`totals` is the first row, or else the last with any lines of text below it. Blank rows beside it go too."""
-    below = f", and {counted(len(totals) - 1, 'row')} with no numbers below it" if len(totals) > 1 else ""
+    """`totals` is the first row, or else the last with any rows below it. Blank rows beside it go too."""
+    below = f", and {counted(len(totals) - 1, 'row')} below it" if len(totals) > 1 else ""
     note = f"{_row_place(raw, totals.start)}: left out a row of totals, which holds the sums of the others{below}."
     filled = np.flatnonzero(~np.isnan(table.cells).all(axis=1))
     if totals.stop == table.rows:

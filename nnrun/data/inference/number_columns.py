@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nnrun.data.formats.raw_table import Flags, Floats
-from nnrun.data.inference.amounts import AMOUNT, SYMBOL, are_ranges, split_amounts
+from nnrun.data.inference.amounts import AMOUNT, SYMBOL, are_ranges, split_amounts, with_zeros_spelled
 from nnrun.data.inference.number_spellings import DecimalMark, shown_decimal_mark
 from nnrun.data.inference.vocabulary import ColumnTexts, Fault, Values, Vocabulary
 from nnrun.data.table import ReadHints, name_key
@@ -18,6 +18,7 @@ _MARK_SAMPLE_CELLS = 20_000  # these nearly always show the decimal mark; the re
 _MAX_UNIT_CATEGORIES = 10
 _MIN_MEASUREMENTS = 3
 _MAX_BINS = 50  # more ranges than this are not the bins of a survey
+_MAX_UNITS = 10  # with more words than this after its numbers, a column holds such as addresses
 _MAX_GLUED_UNITS = 3  # with more letters than this after its digits, a column holds codes, such as seats
 _THOUSANDS_RATIO = 10  # whole numbers this much larger than those with a point suggest that it marks thousands
 
@@ -74,7 +75,7 @@ class NumberReader:
         self, column: ColumnTexts, name: str, is_number: Flags, is_numeric: bool
     ) -> Values | Fault | None:
         """A column with more than plain numbers. With `is_numeric`, it is known to hold no categories."""
-        texts = column.texts
+        texts = with_zeros_spelled(column.texts)
         is_amount = is_number | texts.str.contains(AMOUNT).to_numpy()
         is_range = are_ranges(texts)
         if not is_numeric and not column.is_nearly_all(is_amount | is_range):
@@ -94,7 +95,7 @@ class NumberReader:
             return self._read_amounts(column, name, digits, unit, is_bare=is_amount & (units == "").to_numpy())
 
         has_many_values = column.is_present.sum() > _MAX_BINS or column.is_mostly_new()
-        are_codes = not is_marked and len(distinct_units) > _MAX_GLUED_UNITS
+        are_codes = len(distinct_units) > (_MAX_UNITS if is_marked else _MAX_GLUED_UNITS)
         if not is_numeric and (are_codes or not has_many_values):
             return None
         if is_range.any():

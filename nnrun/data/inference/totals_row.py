@@ -10,6 +10,7 @@ from nnrun.data.table import Table
 
 _SAMPLE_ROWS = 1000  # enough to know what an ordinary row is like
 _MAX_FOOTER_ROWS = 20
+_MAX_SUMMARY_ROWS = 4  # the totals, and below them such as the mean, the least and the greatest
 _MIN_ADDENDS = 2
 _MIN_UNLABELLED_ADDENDS = 4  # or else rows of 1, 2 and 3 would end in a total
 _TOLERANCE = 0.01  # relative; the cells may have been rounded after they were added
@@ -26,7 +27,7 @@ class TotalsSearch:
         self._sample: Floats | None = None  # the latest rows of the earlier batches
 
     def find(self, table: Table) -> range | None:
-        """The row of totals and any lines of text below it, or None."""
+        """The row of totals and any other summaries or lines of text below it, or None."""
         is_number = np.array([kind == "number" for kind in table.kinds])
         if not table.rows or not is_number.any():
             return None
@@ -34,15 +35,19 @@ class TotalsSearch:
         end = table.rows - int((~np.isnan(tail)).any(axis=1)[::-1].argmax())
         with np.errstate(all="ignore"):
             sums = self._sums + np.where(is_number, _column_sums(table.cells), 0)
-            rows = self._rows + end
-            candidates = [range(end - 1, table.rows)] if self._rows else [range(end - 1, table.rows), range(1)]
-            for candidate in candidates:
-                others = self._neighbours(table, candidate.start, end)
-                if _is_total(table, candidate.start, sums, others, addends=rows - 1):
-                    return candidate
+            sums_so_far = sums
+            for row in range(end - 1, max(end - 1 - _MAX_SUMMARY_ROWS, -1), -1):
+                others = self._neighbours(table, row, end)
+                if _is_total(table, row, sums_so_far, others, addends=self._rows + row):
+                    return range(row, table.rows)
+                if row == 0 or not _is_labelled(table, row, others):
+                    break
+                sums_so_far = sums_so_far - np.nan_to_num(table.cells[row])  # it may be a row of means
+            if not self._rows and _is_total(table, 0, sums, self._neighbours(table, 0, end), addends=end - 1):
+                return range(1)
         self._sample = self._neighbours(table, end, end)[::-1]
         self._sums = sums
-        self._rows = rows
+        self._rows += end
         return None
 
     def _neighbours(self, table: Table, row: int, end: int) -> Floats:
