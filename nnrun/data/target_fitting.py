@@ -67,8 +67,9 @@ def fit_class_target(
         baseline=0.0,
         gives_probabilities=set(transfers) <= {"softmax", "sigmoid"},
     )
-    commonest = np.bincount(target.truth(table).astype(int)).argmax()
-    return replace(target, baseline=float(commonest))
+    counts = np.bincount(target.truth(table).astype(int), minlength=len(classes))
+    fractions = counts / counts.sum()
+    return replace(target, baseline=float(counts.argmax()), class_fractions=tuple(fractions.tolist()))
 
 
 def fit_number_target(

@@ -32,6 +32,8 @@ class Target:
     fences: Fences = NO_FENCES  # a true value outside them is wild
     low: float | None = None  # the range of the training rows
     high: float | None = None
+    # Of classes:
+    class_fractions: tuple[float, ...] = ()  # in the training rows; format 1 did not store them
 
     @property
     def span(self) -> slice:

@@ -1,4 +1,4 @@
-"""Metrics of a model on labelled rows: errors for numbers; accuracy, MCC and AUC for classes."""
+"""Metrics of a model on labelled rows: errors for numbers; accuracy, log loss and the like for classes."""
 
 import math
 from dataclasses import dataclass
@@ -10,8 +10,17 @@ from nnrun.arrays import Array
 from nnrun.data.cells import UNSEEN
 from nnrun.data.targets import Target
 from nnrun.model import Model
+from nnrun.scoring.class_metrics import (
+    area_under_curve,
+    as_probabilities,
+    average_precision,
+    decision_rates,
+    matthews_correlation,
+)
 
 Metrics = dict[str, Any]
+# Of several class targets, these are means.
+CLASS_MEANS = ("balanced_accuracy", "precision", "recall", "f1", "mcc", "auc", "average_precision", "log_loss")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,31 +37,6 @@ class ScoredRows:
         """Rows x output neurons: numbers in the file's units, and scores for classes."""
         outputs: Array = self.member_outputs.mean(axis=1)
         return outputs
-
-
-def area_under_curve(scores: Array, positive: Array) -> float | None:
-    """ROC AUC: the chance that a positive row outscores a negative one, with ties counted half.
-
-    `scores` and the mask `positive` have a value per row. None if all rows are on one side.
-    """
-    positives = np.sort(scores[positive])
-    negatives = np.sort(scores[~positive])
-    if not (len(positives) and len(negatives)):
-        return None
-    wins = np.searchsorted(negatives, positives, "left").sum()
-    wins_and_ties = np.searchsorted(negatives, positives, "right").sum()
-    return float((wins + wins_and_ties) / (2 * len(positives) * len(negatives)))
-
-
-def matthews_correlation(confusion: Array) -> float:
-    """The MCC of a confusion matrix (true x predicted): 1 is perfect, and 0 is chance or a single class."""
-    counts = confusion.astype(np.float64)
-    total = counts.sum()
-    true = counts.sum(axis=1)
-    predicted = counts.sum(axis=0)
-    covariance = np.trace(counts) * total - true @ predicted
-    deviations = np.sqrt((total**2 - true @ true) * (total**2 - predicted @ predicted))
-    return float(covariance / deviations) if deviations else 0.0
 
 
 def _mean_of_known(values: list[float | None]) -> float | None:
@@ -72,7 +56,22 @@ def _number_metrics(predicted: Array, truth: Array) -> Metrics:
     }
 
 
-def _class_metrics(target: Target, outputs: Array, truth: Array) -> Metrics:
+def row_log_losses(target: Target, outputs: Array, truth: Array) -> Array:
+    """`-log(the probability of the true class)` for each row whose class the model knows."""
+    probabilities = as_probabilities(target.scores(outputs), target.gives_probabilities)
+    rows = np.flatnonzero(truth != UNSEEN)
+    return np.asarray(-np.log(probabilities[rows, truth[rows].astype(np.int64)]))
+
+
+def baseline_log_losses(target: Target, truth: Array) -> Array:
+    """As `row_log_losses`, for the training rows' class fractions. Empty if the model does not hold them."""
+    if not target.class_fractions:
+        return np.zeros(0)
+    (probabilities,) = as_probabilities(np.array([target.class_fractions]), are_probabilities=True)
+    return np.asarray(-np.log(probabilities[truth[truth != UNSEEN].astype(np.int64)]))
+
+
+def _class_metrics(target: Target, outputs: Array, truth: Array, is_baseline: bool) -> Metrics:
     """Of one target, from rows x output neurons and each row's class index. Unseen classes count as one more."""
     known_classes = len(target.classes)
     indexes = truth.astype(np.int64)
@@ -86,11 +85,16 @@ def _class_metrics(target: Target, outputs: Array, truth: Array) -> Metrics:
     scores = target.scores(outputs)
     positives = [1] if known_classes == 2 else range(known_classes)  # of more, each class in turn against the rest
     errors = outputs[:, target.span] - target.ideal(truth)
+    log_losses = baseline_log_losses(target, truth) if is_baseline else row_log_losses(target, outputs, truth)
+    rankings = [(scores[:, index], indexes == index) for index in positives]
     return {
         "accuracy": correct / len(truth),
         "misclassified": len(truth) - correct,
+        **decision_rates(confusion, is_binary=known_classes == 2),
         "mcc": matthews_correlation(confusion),
-        "auc": _mean_of_known([area_under_curve(scores[:, index], indexes == index) for index in positives]),
+        "auc": _mean_of_known([area_under_curve(*ranking) for ranking in rankings]),
+        "average_precision": _mean_of_known([average_precision(*ranking) for ranking in rankings]),
+        "log_loss": float(log_losses.mean()) if len(log_losses) else None,
         "rmse": float(np.sqrt(np.mean(errors**2)) / target.scale),
         "classes": classes,
         "confusion": confusion.tolist(),
@@ -106,19 +110,19 @@ def _mean_over_targets(model: Model, outputs: Array, truth: Array, per_target: l
         right = model.encoder.correct(outputs, truth, None)
         assert right is not None
         overall = {"accuracy": float(right.mean()), "misclassified": int((~right).sum())}
-        overall |= {key: _mean_of_known([metrics[key] for metrics in classes]) for key in ("mcc", "auc")}
+        overall |= {key: _mean_of_known([metrics[key] for metrics in classes]) for key in CLASS_MEANS}
     if numbers:
         overall |= {key: _mean_of_known([metrics[key] for metrics in numbers]) for key in ("mse", "mae", "r2")}
     overall["rmse"] = float(np.sqrt(np.mean([metrics["rmse"] ** 2 for metrics in numbers or classes])))
     return overall | {"targets": dict(zip(model.targets, per_target, strict=True))}
 
 
-def _target_metrics(model: Model, outputs: Array, truth: Array) -> Metrics:
+def _target_metrics(model: Model, outputs: Array, truth: Array, is_baseline: bool = False) -> Metrics:
     """Every metric but the loss: those of the one target, or else their means over the targets."""
     per_target = []
     for target, values in zip(model.encoder.targets, truth.T, strict=True):
         if target.classes:
-            per_target.append(_class_metrics(target, outputs, values))
+            per_target.append(_class_metrics(target, outputs, values, is_baseline))
         else:
             per_target.append(_number_metrics(target.decide(outputs), values))
     metrics = per_target[0] if len(per_target) == 1 else _mean_over_targets(model, outputs, truth, per_target)
@@ -141,10 +145,13 @@ def measure(model: Model, outputs: Array, truth: Array) -> Metrics:
 
 
 def measure_with_baseline(model: Model, outputs: Array, truth: Array) -> Metrics:
-    """As `measure`, plus `baseline`: the metrics of always answering the training rows' mean or commonest class."""
+    """As `measure`, plus `baseline`: the metrics of always answering the training rows' mean or commonest class.
+
+    The baseline's log loss is that of the training rows' class fractions.
+    """
     answer = np.hstack([target.ideal(np.array([target.baseline])) for target in model.encoder.targets])
     with np.errstate(all="ignore"):
-        baseline = _target_metrics(model, np.broadcast_to(answer, outputs.shape), truth)
+        baseline = _target_metrics(model, np.broadcast_to(answer, outputs.shape), truth, is_baseline=True)
     return measure(model, outputs, truth) | {"baseline": scalar_metrics(baseline)}
 
 

@@ -14,7 +14,7 @@ from nnrun.data.table import Conventions
 from nnrun.data.targets import Target
 from nnrun.data.wild_values import NO_FENCES, Fences
 from nnrun.storage.array_json import Float64Array
-from nnrun.storage.schema import NonEmpty, Stored, check, one_of
+from nnrun.storage.schema import NonEmpty, Stored, Tuple, check, one_of
 
 
 def _require_distinct(values: Categories) -> Categories:
@@ -23,6 +23,7 @@ def _require_distinct(values: Categories) -> Categories:
 
 
 Distinct = AfterValidator(_require_distinct)
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 # JSON has no infinity, so a side with no fence is null.
@@ -91,6 +92,7 @@ class StoredTarget(Stored):
     fences: StoredFences
     low: float | None
     high: float | None
+    class_fractions: Tuple[Fraction]
 
     def restore(self, first: int) -> Target:
         """`first` is the index of its first neuron among the outputs."""
@@ -102,6 +104,7 @@ class StoredTarget(Stored):
         widths = (1, 2) if class_count == 2 else (class_count,)  # two classes may share a neuron
         check(class_count > 1 and self.width in widths, "a target's 'width' is wrong")
         check(self.baseline in range(class_count), "a target's 'baseline' is wrong")
+        check(len(self.class_fractions) in (0, class_count), "a target's 'class_fractions' are wrong")
         return self.to(Target, first=first, date_format=None, is_log=False, floor=None, fences=NO_FENCES)
 
 
@@ -153,4 +156,5 @@ def upgrade_from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         encoder["inputs"] |= {"fences": {}, "cycles": {}} | {key: [] for key in NAME_LISTS}
         for target in encoder["targets"]:
             target |= {"is_log": False, "floor": None, "fences": [None, None], "low": None, "high": None}
+            target |= {"class_fractions": []}
     return model

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from nnrun.scoring.metrics import area_under_curve
+from nnrun.scoring.class_metrics import area_under_curve, average_precision
 from nnrun.scoring.row_hashes import row_hashes
 from tests.data.tables import fit, only, shop
 
@@ -42,6 +42,12 @@ def test_classes():
         mcc=sk.matthews_corrcoef(truth, predicted),
         auc=sk.roc_auc_score(truth, chances, multi_class="ovr"),
         loss=sk.log_loss(truth, chances),
+        log_loss=sk.log_loss(truth, chances),
+        balanced_accuracy=sk.balanced_accuracy_score(truth, predicted),
+        precision=sk.precision_score(truth, predicted, average="macro", zero_division=0),
+        recall=sk.recall_score(truth, predicted, average="macro"),
+        f1=sk.f1_score(truth, predicted, average="macro"),
+        average_precision=sk.average_precision_score(truth[:, None] == ["low", "mid", "top"], chances),
         rmse=sk.mean_squared_error((truth[:, None] == ["low", "mid", "top"]) * 1, chances) ** 0.5,
     )
 
@@ -52,11 +58,18 @@ def test_labels(targets):
     rows = only(rows, "town", "price") | {"big": (rows["size"] > 6) * 1, "old": (rows["age"] > 40) * 1}
     model, test, metrics = held_out(rows, targets, {"transfer": "sigmoid"})
     truth, chances = np.column_stack([test[name] for name in targets]), model.outputs(test)
+    average = "binary" if len(targets) == 1 else "macro"
     assert_agree(
         metrics,
         accuracy=sk.accuracy_score(truth, chances > 0.5),
         auc=sk.roc_auc_score(truth, chances),
         loss=sum(map(sk.log_loss, truth.T, chances.T)),
+        log_loss=np.mean(list(map(sk.log_loss, truth.T, chances.T))),
+        balanced_accuracy=np.mean(list(map(sk.balanced_accuracy_score, truth.T, chances.T > 0.5))),
+        precision=sk.precision_score(truth, chances > 0.5, average=average, zero_division=0),
+        recall=sk.recall_score(truth, chances > 0.5, average=average),
+        f1=sk.f1_score(truth, chances > 0.5, average=average),
+        average_precision=sk.average_precision_score(truth, chances),
         mcc=np.mean(list(map(sk.matthews_corrcoef, truth.T, chances.T > 0.5))),
     )
 
@@ -64,6 +77,13 @@ def test_labels(targets):
 def test_ties_count_half():
     scores, positive = np.random.default_rng(0).integers(0, [[4], [2]], (2, 50))
     assert area_under_curve(scores, positive == 1) == pytest.approx(sk.roc_auc_score(positive, scores))
+    assert average_precision(scores, positive == 1) == pytest.approx(sk.average_precision_score(positive, scores))
+
+
+def test_scores_that_are_no_probabilities_are_clipped_for_the_log_loss():
+    model, test, metrics = held_out(only(shop(), "age", "size", "grade"), ["grade"], {"transfer": "linear"})
+    scores = model.outputs(test).clip(0.001, 1)
+    assert_agree(metrics, log_loss=sk.log_loss(test["grade"], scores / scores.sum(axis=1, keepdims=True)))
 
 
 def test_the_baseline_comes_from_the_training_rows():
@@ -71,6 +91,7 @@ def test_the_baseline_comes_from_the_training_rows():
     assert (numbers["baseline"]["mae"], numbers["r2"]) == (pytest.approx(2.9), None)
     classes = fit({"x": [1, 2, 3], "y": list("abb")}, ["y"], test={"x": [1] * 4, "y": list("aaab")}).metrics["test"]
     assert (classes["baseline"]["accuracy"], classes["repeats_training_rows"]) == (0.25, 3)
+    assert classes["baseline"]["log_loss"] == pytest.approx(sk.log_loss(list("aaab"), [2 / 3] * 4))
 
 
 def test_an_unseen_class_is_wrong_and_does_not_lower_the_loss():
