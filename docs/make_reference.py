@@ -23,6 +23,8 @@ LIMITS = {
     "RESTARTS": "restarts",
     "TABLE_BYTES": "a table in memory, or a gzip file once unpacked",
     "COLUMNS": "columns of a table",
+    "WORKBOOK_BYTES": "an Excel workbook, once unpacked",
+    "WORKBOOK_CELLS": "cells in the rectangle around a sheet's table",
     "LINE_BYTES": "one line of a data file",
     "QUOTED_BYTES": "one row whose quoted cells span several lines",
     "WORKING_BYTES": "the encoded rows, or the buffers of one training run",
