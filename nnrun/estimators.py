@@ -163,6 +163,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return probabilities
 
     def predict(self, X: Any) -> Array:
-        best = self.predict_proba(X).argmax(axis=1)
-        labels: Array = self.classes_[best]
+        outputs = self._outputs(X)
+        (target,) = self.model_.encoder.targets
+        labels: Array = self.classes_[target.answers(outputs)]
         return labels

@@ -1,5 +1,6 @@
 """A trained model: an encoder, a topology, and the parameters of one network or several."""
 
+import copy
 import logging
 import os
 from dataclasses import replace
@@ -15,6 +16,7 @@ from nnrun.data.lone_rows import lone_row_as_table
 from nnrun.data.reading import as_table, read_table
 from nnrun.data.surprises import expects_gaps, find_surprises, usual_range
 from nnrun.data.table import ReadHints, Table
+from nnrun.data.targets import with_threshold
 from nnrun.engine.runtime.network import Network
 from nnrun.engine.runtime.predictor import Predictor, UsualValues, member_matrix
 from nnrun.engine.runtime.program import Program
@@ -62,15 +64,23 @@ class Model:
         """A copy of each network, best first. They read encoded inputs."""
         return [Network(self.topology, parameters) for parameters in self.members]
 
-    def predict(self, rows: Any) -> Array:
+    def with_threshold(self, threshold: float | None) -> "Model":
+        """A copy that, of two classes, answers the later from this probability up. None changes nothing."""
+        model = copy.copy(self)
+        model.encoder = replace(self.encoder, targets=with_threshold(self.encoder.targets, threshold))
+        return model
+
+    def predict(self, rows: Any, *, threshold: float | None = None) -> Array:
         """Numbers in the file's units, dates and class names: a value per row or, with several targets, a row of them.
 
         `rows` is an array, a list of rows, a data frame, a dict of columns, a file's path, or one row.
+        `threshold` is as in `with_threshold`.
         """
+        targets = with_threshold(self.encoder.targets, threshold)
         outputs = self.outputs(rows)
         if self._all_numbers:
             return outputs if outputs.shape[1] > 1 else outputs[:, 0]
-        columns = [target.answers(outputs) for target in self.encoder.targets]
+        columns = [target.answers(outputs) for target in targets]
         if len(columns) == 1:
             return columns[0]
         if len({column.dtype.kind == "M" for column in columns}) > 1:  # dates share no type with the others

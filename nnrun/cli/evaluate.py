@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nnrun.cli.metrics_table import show_metrics
-from nnrun.cli.options import AsJson, ModelPath, Sheet
+from nnrun.cli.options import AsJson, ModelPath, Sheet, Threshold
 from nnrun.cli.terminal import say, show_json
 
 
@@ -18,13 +18,15 @@ def evaluate(
     ] = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
+    threshold: Threshold = None,
 ) -> None:
     """Score a model on labelled rows, beside a trivial baseline."""
     from nnrun.analysis import evaluation
     from nnrun.storage import model_file
 
     file = model_file.model_path(model_path)
-    metrics, notes = evaluation.evaluate(model_file.load(file), data, targets, file.parent, sheet)
+    model = model_file.load(file).with_threshold(threshold)
+    metrics, notes = evaluation.evaluate(model, data, targets, file.parent, sheet)
     if as_json:
         show_json(metrics)
     else:

@@ -6,7 +6,7 @@ from typing import Annotated, assert_never
 
 from typer import Option
 
-from nnrun.cli.options import ModelPath
+from nnrun.cli.options import ModelPath, Threshold
 from nnrun.cli.terminal import say
 
 
@@ -22,12 +22,13 @@ def export(
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="C gets NAME_predict. Default: the model's name.")
     ] = None,
+    threshold: Threshold = None,
 ) -> None:
     """Write a standalone copy of a model, with its scaling and class names built in."""
     from nnrun.runs.output_guard import output_file
     from nnrun.storage import model_file
 
-    model = model_file.load(model_path)
+    model = model_file.load(model_path).with_threshold(threshold)
     with output_file(out, [model_file.model_path(model_path)]) as stream:
         match to:
             case Format.C:

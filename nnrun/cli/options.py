@@ -24,3 +24,6 @@ Jobs = Annotated[
 ]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to send the work to.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no progress.")]
+Threshold = Annotated[
+    float | None, Option(metavar="P", help="Of two classes, answer the later one from this probability up.")
+]

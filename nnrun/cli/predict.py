@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from typer import Argument, Option
 
-from nnrun.cli.options import ModelPath, Sheet
+from nnrun.cli.options import ModelPath, Sheet, Threshold
 from nnrun.cli.terminal import redirect_to_null, say, show
 from nnrun.errors import ConfigError, DataError, counted, listing
 from nnrun.text import printable
@@ -35,6 +35,7 @@ def predict(
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
     sheet: Sheet = None,
+    threshold: Threshold = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
     from nnrun.runs.output_guard import output_file
@@ -42,7 +43,7 @@ def predict(
 
     if data and rows:
         raise ConfigError("Give a DATA file or --input, not both.")
-    model = model_file.load(model_path)
+    model = model_file.load(model_path).with_threshold(threshold)
     file = None if data == Path("-") else data
     keep = keep or []
     inputs: list[Path | int] = [model_file.model_path(model_path), file or STDIN_DESCRIPTOR]  # `out` may be neither

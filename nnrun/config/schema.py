@@ -77,7 +77,11 @@ class DataConfig(Section):
     sheet: Name = key("The sheet of an Excel workbook. Default: the only one with a table, or with the named columns.")
     categorical: References = key("Number columns to treat as categories.")
     weight: Annotated[Reference | None, *v.REFERENCE] = key(
-        "A column of row weights, or `balanced` to give each class the same total."
+        "A column of row weights, or `balanced` to make each class count the same."
+    )
+    balance: Annotated[str, *v.choice("decision", "loss")] = key(
+        "What `weight: balanced` changes: the choice of a class, or the loss, which skews the probabilities.",
+        "decision",
     )
     scale: Annotated[str | None, *v.choice("standard", "minmax", "unit", "none")] = key(
         "Scaling of inputs and targets: to mean 0 and deviation 1 (the default), to -1..1, to 0..1 (the default "

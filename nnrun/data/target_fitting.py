@@ -67,9 +67,22 @@ def fit_class_target(
         baseline=0.0,
         gives_probabilities=set(transfers) <= {"softmax", "sigmoid"},
     )
-    counts = np.bincount(target.truth(table).astype(int), minlength=len(classes))
-    fractions = counts / counts.sum()
-    return replace(target, baseline=float(counts.argmax()), class_fractions=tuple(fractions.tolist()))
+    fractions = _class_fractions(target, table)
+    return replace(target, baseline=float(np.argmax(fractions)), class_fractions=fractions)
+
+
+def _class_fractions(target: Target, table: Table) -> tuple[float, ...]:
+    truth = target.truth(table)
+    counts = np.bincount(truth[truth >= 0].astype(int), minlength=len(target.classes))
+    return tuple((counts / max(counts.sum(), 1)).tolist())
+
+
+def fit_decision(target: Target, table: Table, is_balanced: bool) -> Target:
+    """The target with this run's way of choosing a class, whatever a `start_from` model's was."""
+    if not target.classes:
+        return target
+    fractions = target.class_fractions or _class_fractions(target, table)
+    return replace(target, class_fractions=fractions, is_balanced=is_balanced, threshold=None)
 
 
 def fit_number_target(

@@ -1,6 +1,8 @@
 """A fitted target: which output neurons it takes, and how its values map onto theirs."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from nnrun.data.cells import Categories
 from nnrun.data.logarithms import positive_numbers
 from nnrun.data.table import Table
 from nnrun.data.wild_values import NO_FENCES, Fences
+from nnrun.errors import ConfigError, listing
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Target:
     high: float | None = None
     # Of classes:
     class_fractions: tuple[float, ...] = ()  # in the training rows; format 1 did not store them
+    is_balanced: bool = False  # whether it decides by each class's score divided by its training fraction
+    threshold: float | None = None  # of two classes, the later is answered from this score up
 
     @property
     def span(self) -> slice:
@@ -42,6 +47,25 @@ class Target:
     @property
     def class_names(self) -> list[str]:
         return [cells.category_text(label) for label in self.classes]
+
+    @property
+    def deciding_span(self) -> slice:
+        """The outputs that `decide` reads. One alone is compared with `cutoff`; several are divided by `divisors`."""
+        return self.span if self.threshold is None else slice(self.span.stop - 1, self.span.stop)
+
+    @property
+    def cutoff(self) -> float:
+        """Where one score decides between two classes, the later is answered above this."""
+        if self.threshold is not None:
+            return math.nextafter(self.threshold, -math.inf)  # so that the threshold itself is above it
+        return self.divisors[1] / sum(self.divisors)
+
+    @property
+    def divisors(self) -> list[float]:
+        """By class, what its score is divided by before the highest is chosen."""
+        if not self.is_balanced:
+            return [1.0] * len(self.classes)
+        return [fraction or 1.0 for fraction in self.class_fractions]  # a class with no rows gets no help
 
     def truth(self, table: Table) -> Array:
         """Each row's number or class index; NaN where it has none."""
@@ -65,9 +89,12 @@ class Target:
         """Each row's number or class index, from all the outputs as numbers and scores."""
         if not self.classes:
             return outputs[:, self.first]
-        if self.width == 1:
-            return (outputs[:, self.first] > 0.5).astype(np.int64)
-        return np.asarray(outputs[:, self.span].argmax(axis=1))
+        scores = outputs[:, self.deciding_span]
+        if scores.shape[1] == 1:
+            return (scores[:, 0] > self.cutoff).astype(np.int64)
+        if self.is_balanced:
+            scores = scores / self.divisors
+        return np.asarray(scores.argmax(axis=1))
 
     def answers(self, outputs: Array) -> Array:
         """Each row's number, date or class, as a user would give it."""
@@ -88,3 +115,18 @@ class Target:
             return np.array(self.classes, object)
         labels = np.array(self.classes, np.float64)
         return labels.astype(np.int64) if cells.are_whole(labels) else labels
+
+
+def with_threshold(targets: Sequence[Target], threshold: float | None) -> list[Target]:
+    """Copies in which every target of two classes has this `threshold`. None changes nothing."""
+    if threshold is None:
+        return list(targets)
+    if not 0 <= threshold <= 1:
+        raise ConfigError(f"The threshold is a probability, so it cannot be {threshold:g}. Give one from 0 to 1.")
+    if not any(len(target.classes) == 2 for target in targets):
+        kinds = [
+            f"'{target.name}' has {len(target.classes):,}" if target.classes else f"'{target.name}' is a number"
+            for target in targets
+        ]
+        raise ConfigError(f"A threshold needs a target of two classes, but {listing(kinds)}. Leave it out.")
+    return [replace(target, threshold=float(threshold)) if len(target.classes) == 2 else target for target in targets]

@@ -153,6 +153,7 @@ def restore_defaults(settings: Settings, version: int) -> None:
     """Give a resumed run's config the keys that bring back the defaults under which the run began."""
     if version < 2:
         settings.data.encoding = "basic"
+        settings.data.balance = "loss"
 
 
 def _require_modest_size(archive: Any) -> None:

@@ -93,10 +93,14 @@ class StoredTarget(Stored):
     low: float | None
     high: float | None
     class_fractions: Tuple[Fraction]
+    is_balanced: bool
+    threshold: Fraction | None
 
     def restore(self, first: int) -> Target:
         """`first` is the index of its first neuron among the outputs."""
         check(len(self.columns) in (1, self.width), "a target's 'columns' are wrong")
+        check(self.threshold is None or len(self.classes) == 2, "a target's 'threshold' needs two classes")
+        check(self.class_fractions or not self.is_balanced, "a balanced target has no 'class_fractions'")
         if not self.classes:
             check(self.width == 1, "a target's 'width' is wrong")
             return self.to(Target, first=first, gives_probabilities=False, fences=_fences(self.fences))
@@ -156,5 +160,5 @@ def upgrade_from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         encoder["inputs"] |= {"fences": {}, "cycles": {}} | {key: [] for key in NAME_LISTS}
         for target in encoder["targets"]:
             target |= {"is_log": False, "floor": None, "fences": [None, None], "low": None, "high": None}
-            target |= {"class_fractions": []}
+            target |= {"class_fractions": [], "is_balanced": False, "threshold": None}
     return model

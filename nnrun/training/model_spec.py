@@ -1,6 +1,6 @@
 """A model before training: fits the inputs, fits the targets, and builds the network between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnrun.arrays import Array
 from nnrun.config.schema import Settings
@@ -11,6 +11,7 @@ from nnrun.data.input_fitting import fit_inputs, why_left_out
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.output_layout import OutputLayout, TargetColumns
 from nnrun.data.scaling import EncodingOptions
+from nnrun.data.target_fitting import fit_decision
 from nnrun.errors import ConfigError, DataError
 from nnrun.formulas.losses import output_losses
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
@@ -43,6 +44,8 @@ def make_model_spec(loaded: LoadedInputs, train: Rows) -> ModelSpec:
         encoder, network, notes = start.encoder, rebuild_network(loaded, start), list[str]()
     else:
         encoder, network, notes = _fit_afresh(loaded, train)
+    is_balanced = loaded.dataset.roles.balanced and loaded.settings.data.balance == "decision"
+    encoder = replace(encoder, targets=[fit_decision(target, train.labels, is_balanced) for target in encoder.targets])
     _check_training_keys(loaded, encoder, network.topology)
     losses = _losses(loaded, encoder, network.topology)
     loaded.mistakes.raise_any()

@@ -126,7 +126,7 @@ def make_setup(loaded: LoadedInputs, spec: ModelSpec, rows: dict[str, Rows], tra
             source = split_rows.labels.source
             raise DataError(f"{source}: it has a class that the `start_from` model lacks. Train afresh.")
         weights = given_weights(dataset, split_rows, is_training=name == "train")
-        if dataset.roles.balanced:
+        if dataset.roles.balanced and loaded.settings.data.balance == "loss":
             training_truth = truth if name == "train" else splits["train"].truth
             weights = weights * balancing_weights(encoder.targets, truth, training_truth)
         raw = encoder.raw(split_rows.features)

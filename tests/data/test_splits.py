@@ -63,8 +63,9 @@ def test_row_weights_move_the_fit():
     assert (model.inputs, model.predict([1])[0]) == (["x"], pytest.approx(6, abs=0.01))
 
 
-def test_balanced_gives_each_class_the_same_weight():
-    model = fit({"x": [1] * 10, "y": ["a"] * 9 + ["b"]}, ["y"], training=SETTLED, weight="balanced").model
+def test_a_balanced_loss_gives_each_class_the_same_weight():
+    rows = {"x": [1] * 10, "y": ["a"] * 9 + ["b"]}
+    model = fit(rows, ["y"], training=SETTLED, weight="balanced", balance="loss").model
     assert model.outputs([1])[0] == pytest.approx([0.5, 0.5], abs=0.01)
 
 

@@ -27,7 +27,8 @@ def test_rows_that_trained_the_starting_model_do_not_pass_as_new(tmp_path):
 
 def test_weighted_restarts_show_the_loss_that_ranks_them():
     x, y = smooth_rows(noise=0.5)
-    run = train((x, (y > 1) * 1), data={"weight": "balanced", "validation": 0.3}, restarts=5, **QUICK)
+    data = {"weight": "balanced", "balance": "loss", "validation": 0.3}
+    run = train((x, (y > 1) * 1), data=data, restarts=5, **QUICK)
     losses = [row["weighted_loss"] for row in run.restarts]
     assert losses == sorted(losses)
     assert losses[0] == pytest.approx(min(row["validation_loss"] for row in run.history))

@@ -41,3 +41,13 @@ def test_a_run_keeps_the_encoding_that_it_began_with_however_often_it_resumes(tm
     rows = STORED / "gaps" / "rows.csv"
     assert resumed.topology.inputs == 3
     np.testing.assert_allclose(resumed.predict(rows), finished.predict(rows), atol=1e-3)
+
+
+def test_a_balanced_run_resumes_with_its_weighted_loss(tmp_path):
+    run = shutil.copytree(STORED / "balanced", tmp_path / "moved") / "interrupted"
+    resumed = nnrun.train(run, resume=True, plots=False).model
+    finished = nnrun.load(STORED / "balanced" / "model.json")
+    rows = STORED / "balanced" / "rows.csv"
+    np.testing.assert_allclose(resumed.members, finished.members, atol=1e-3)
+    expected = np.where(finished.outputs(rows)[:, 0] > 0.5, "usual", "rare").tolist()
+    assert resumed.predict(rows).tolist() == finished.predict(rows).tolist() == expected

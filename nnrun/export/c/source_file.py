@@ -27,16 +27,17 @@ PARAMETER_INDENT = 8  # they stand inside two pairs of braces
 SCORE_BYTES = 8
 CODING_BYTES = 64
 OUTPUT_BYTES = 32
-TARGET_BYTES = 16
-LABEL_BYTES = 16
+TARGET_BYTES = 24
+LABEL_BYTES = 24
 
 
 @dataclass(frozen=True)
 class ClassLabel:
-    """A `struct label`: the number that is predicted for a class, and its name."""
+    """A `struct label`: the number that is predicted for a class, its name, and what its score is divided by."""
 
     value: float
     name: str
+    divisor: float
 
 
 def to_c(model: Model, name: str) -> str:
@@ -79,7 +80,7 @@ def to_c(model: Model, name: str) -> str:
 
 def _class_labels(target: Target) -> list[ClassLabel]:
     names = map(category_text, target.classes)
-    return [ClassLabel(value, name) for value, name in zip(class_values(target), names, strict=True)]
+    return list(map(ClassLabel, class_values(target), names, target.divisors))
 
 
 def _parameter_tables(model: Model, network: CNetwork, member: Array) -> Iterator[tuple[int, str, str]]:

@@ -23,7 +23,6 @@ DESCRIPTION = (
     "`predictions` is rows x targets. In both, a numeric category is its value and a text category is its "
     "1-based number. The metadata lists the names and categories, as JSON."
 )
-SECOND_CLASS_THRESHOLD = 0.5  # where two classes have one neuron, its score runs from 0 to 1
 
 
 def to_onnx(model: Model, name: str) -> bytes:
@@ -97,13 +96,16 @@ def _decode(builder: "OnnxBuilder", encoder: Encoder, values: Symbol) -> Symbol:
 
 def _predict_target(builder: "OnnxBuilder", target: Target, scores: Symbol) -> Symbol:
     """Rows x 1, from rows x output neurons: the target's number, or the value of its best class."""
-    target_scores = builder.gather(scores, np.arange(target.first, target.first + target.width))
+    neurons = np.arange(target.deciding_span.start, target.deciding_span.stop)
+    target_scores = builder.gather(scores, neurons)
     if not target.classes:
         return target_scores
-    if target.width == 1:
-        is_second = target_scores > builder.constant(SECOND_CLASS_THRESHOLD, np.float64)
+    if len(neurons) == 1:
+        is_second = target_scores > builder.constant(target.cutoff, np.float64)
         best_class = builder.cast(is_second, np.int64)
     else:
+        if target.is_balanced:
+            target_scores /= builder.constant(target.divisors, np.float64)
         best_class = builder.node("ArgMax", target_scores, axis=1)
     return builder.node("Gather", builder.constant(class_values(target), np.float64), best_class)
 
