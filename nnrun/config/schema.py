@@ -59,10 +59,15 @@ class DataConfig(Section):
         "Rows that steer stopping and rank restarts: a file, or a fraction of what `test` leaves."
     )
     test: HeldOut = key("Rows that are only reported: a file, or a fraction of `train`.")
-    split: Annotated[Any, *(v.keyed("`{group: COLUMN}`", group=v.REFERENCE) | v.choice("random", "ordered"))] = key(
-        "How fractions and folds are cut. `random` is stratified for classes; `ordered` holds out the last rows; "
-        "a group's rows stay together.",
-        "random",
+    split: Annotated[
+        Any, *(v.keyed("`{group: COLUMN}`", group=v.REFERENCE) | v.choice("auto", "random", "ordered"))
+    ] = key(
+        "How fractions and folds are cut. `random` is stratified for classes; `ordered` holds out the latest rows; "
+        "a group's rows stay together. `auto` is `ordered` where the rows run in time, else `random`.",
+        "auto",
+    )
+    splitting: Annotated[str, *v.choice("auto", "basic")] = key(
+        "`basic` gives the cuts and folds of version 0.1.0, which ignore times and the copies of a row.", "auto"
     )
     targets: References = key("What to predict. Required, but for ARFF (the last attribute) and a `targets` file.")
     inputs: References = key("The input columns, in link order. Default: all others but weight and group columns.")

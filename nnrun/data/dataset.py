@@ -12,7 +12,7 @@ from nnrun.config.schema import DataConfig, Settings
 from nnrun.data.pairing import PairingOptions
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.rows import Rows, read_rows
-from nnrun.data.split_keys import row_groups, row_strata
+from nnrun.data.split_keys import make_splitter
 from nnrun.data.splits import Salt, Splitter
 from nnrun.data.table import ReadHints, Table
 from nnrun.data.transposition import can_transpose
@@ -53,12 +53,7 @@ def load_dataset(settings: Settings, mistakes: Mistakes, hints: ReadHints | None
         return None
     targets = [all_rows.labels.names[column] for column in roles.targets]
     rows = all_rows.labelled(targets, notes)
-    splitter = Splitter(
-        seed=settings.seed,
-        ordered=data.split == "ordered",
-        strata=row_strata(rows.labels, roles, settings.layers),
-        groups=row_groups(rows.features, roles.group),
-    )
+    splitter = make_splitter(settings, rows, roles, notes)
     parts = {"train": np.arange(len(rows))}
     files = {}
     for name in ("test", "validation"):

@@ -154,6 +154,7 @@ def restore_defaults(settings: Settings, version: int) -> None:
     if version < 2:
         settings.data.encoding = "basic"
         settings.data.balance = "loss"
+        settings.data.splitting = "basic"
 
 
 def _require_modest_size(archive: Any) -> None:

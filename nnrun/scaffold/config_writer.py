@@ -11,6 +11,7 @@ import yaml
 
 from nnrun.config.references import as_ranges
 from nnrun.data.table import Table
+from nnrun.data.time_order import find_time_order
 from nnrun.errors import counted, listing
 from nnrun.files import relative_path
 from nnrun.scaffold.column_choice import ColumnChoice
@@ -100,7 +101,9 @@ def _split_lines(choice: ColumnChoice) -> Iterator[str]:
         yield f"  # test: {TEST_FRACTION}  # for an honest score, once there are rows to spare"
         return
     yield f"  test: {TEST_FRACTION}  # held out, only to report an honest score"
-    if any(choice.table.kinds[column] == "date" for column in choice.inputs):
+    if find_time_order(choice.table, choice.targets):
+        yield "  # split: random  # the rows run in time, so without this the latest are held out"
+    elif any(choice.table.kinds[column] == "date" for column in choice.inputs):
         yield "  # split: ordered  # to test on the last rows, if you will predict later dates"
 
 

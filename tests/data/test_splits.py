@@ -48,7 +48,7 @@ def test_groups_that_cannot_be_cut(who, message):
         fit({"x": [1, 2], "y": [2, 3], "who": who}, ["y"], test=0.5, split={"group": "who"})
 
 
-@pytest.mark.parametrize("options", [(False, ROWS % 3, None), (True, ROWS * 0, None), (False, ROWS * 0, ROWS % 10)])
+@pytest.mark.parametrize("options", [(False, ROWS % 3, None), (False, ROWS * 0, ROWS % 10)])
 def test_folds_hold_each_row_out_once(options):
     folds = Splitter(0, *options).folds(ROWS, 5, 0)
     assert sorted(np.concatenate([held for _, held in folds])) == ROWS.tolist()

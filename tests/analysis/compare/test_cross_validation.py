@@ -29,9 +29,10 @@ def test_classes_are_spread_evenly(write_config):
     assert [int((held % 4 == 0).sum()) for _, held in comparison.folds] == [5, 5, 5]
 
 
-def test_ordered_folds_are_unbroken_runs(write_config):
+def test_ordered_folds_train_only_on_the_past(write_config):
     comparison = comparison_of(write_config(data={"split": "ordered"}))
-    assert [held.tolist() for _, held in comparison.folds] == np.arange(60).reshape(3, 20).tolist()
+    for (training, held), (start, end) in zip(comparison.folds, [(20, 33), (33, 47), (47, 60)], strict=True):
+        assert (training.tolist(), held.tolist()) == (list(range(start)), list(range(start, end)))
 
 
 def test_a_group_stays_together_in_the_outer_and_the_inner_split(write_config):
@@ -51,11 +52,7 @@ def test_a_validation_file_gives_way_to_an_inner_split(write_config):
 
 def test_the_encoder_is_fitted_inside_each_fold(write_config):
     comparison = comparison_of(write_config(data={"inputs": ["row"], "split": "ordered"}))
-    assert [fold_setup(comparison, 0, fold).spec.encoder.inputs.offset[0] for fold in range(3)] == [
-        39.5,
-        29.5,
-        19.5,
-    ]
+    assert [fold_setup(comparison, 0, fold).spec.encoder.inputs.offset[0] for fold in range(3)] == [9.5, 16, 23]
 
 
 def test_a_linear_network_scores_as_least_squares_does(write_config):
