@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nnrun.version import __version__
 
 if TYPE_CHECKING:
-    from nnrun.api import build, train
+    from nnrun.api import build, compare, train
     from nnrun.engine.runtime.network import Network
     from nnrun.errors import ConfigError, DataError, ModelError, NnrunError, OutputError, TrainingError
     from nnrun.model import Model
@@ -25,6 +25,7 @@ __all__ = [
     "TrainingError",
     "__version__",
     "build",
+    "compare",
     "load",
     "train",
 ]
@@ -32,6 +33,7 @@ __all__ = [
 # Loaded on first use, so that a command imports only what it needs. The other names are in `errors`.
 _MODULES = {
     "build": "api",
+    "compare": "api",
     "Network": "engine.runtime.network",
     "Model": "model",
     "load": "storage.model_file",

@@ -1,4 +1,4 @@
-"""The functions of the Python interface that start from a config: `nnrun.train` and `nnrun.build`."""
+"""The functions of the Python interface that start from a config: `nnrun.train`, `compare` and `build`."""
 
 import logging
 import os
@@ -50,6 +50,42 @@ def train(
     for note in run.summary["notes"][len(session.notes) :]:
         logger.warning("%s", note)
     return run
+
+
+def compare(
+    configs: ConfigSource | Sequence[ConfigSource],
+    *,
+    folds: int = 5,
+    vary: Sequence[str] | str = (),
+    controls: bool = False,
+    metric: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    overrides: Sequence[str] | str = (),
+    jobs: int | None = None,
+    cluster: str | None = None,
+) -> list[dict[str, Any]]:
+    """Cross-validate configs, run directories or dicts on the same folds. The arguments are the command's options.
+
+    Returns what `compare --json` prints: an entry per candidate, best first. The notes and the verdicts in words go to
+    the `nnrun` logger. Without `out`, nothing is written.
+    """
+    from nnrun.analysis.compare.running import run_comparison  # SciPy is slow to import
+
+    logger = logging.getLogger("nnrun")
+    result = run_comparison(
+        [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs),
+        folds=folds,
+        vary=[vary] if isinstance(vary, str) else vary,
+        overrides=[overrides] if isinstance(overrides, str) else overrides,
+        controls=controls,
+        metric=metric,
+        out=None if out is None else Path(out),
+        workers=Workers.of(jobs, cluster),
+        tell=lambda note: logger.warning("%s", note),
+    )
+    for sentence in result.sentences:
+        logger.warning("%s", sentence)
+    return result.entries
 
 
 def build(

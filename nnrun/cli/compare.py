@@ -9,18 +9,24 @@ from typer import Argument, Option
 from nnrun.cli.options import AsJson, Cluster, Jobs, Overrides, Quiet
 from nnrun.cli.terminal import number_text, say, show, show_json, show_table
 
-# The columns of the table, by the metric that ranks.
-TABLE_COLUMNS = {
-    "rmse": ("rmse", "mae", "r2", "correct_rate", "accuracy"),
-    "accuracy": ("accuracy", "auc", "mcc", "loss"),
-}
+# The table shows those that were measured, after the metric that ranks.
+NUMBER_COLUMNS = ("rmse", "mae", "r2", "correct_rate", "accuracy")
+CLASS_COLUMNS = ("log_loss", "accuracy", "auc", "mcc")
 
 
 def compare(
-    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="Configs on the same rows and targets.")],
+    configs: Annotated[
+        list[Path], Argument(metavar="CONFIG...", help="Configs or run directories, on the same rows and targets.")
+    ],
     folds: Annotated[int, Option(min=2, metavar="K", help="The number of folds.")] = 5,
     vary: Annotated[list[str] | None, Option(metavar="KEY=A,B", help="Try each value; several make a grid.")] = None,
     controls: Annotated[bool, Option("--controls", help="Add a rewired, a dense and a linear control.")] = False,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="Rank and test by this. Default: log_loss for classes, else rmse.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the scores, the loss curves and best.yaml in this new directory.")
+    ] = None,
     as_json: AsJson = False,
     overrides: Overrides = None,
     jobs: Jobs = None,
@@ -28,46 +34,51 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Cross-validate configs side by side on the same folds."""
-    from nnrun.analysis.compare.candidates import read_candidates
-    from nnrun.analysis.compare.comparison import make_comparison
-    from nnrun.analysis.compare.cross_validation import cross_validate
-    from nnrun.analysis.compare.verdicts import ranked, score_candidates, verdicts
+    from nnrun.analysis.compare.running import run_comparison
     from nnrun.cli.progress import ProgressMeter
     from nnrun.training.parallel.workers import Workers
-
-    notes: list[str] = []
-    candidates = read_candidates(configs, vary or (), overrides or (), controls, notes)
-    comparison = make_comparison(candidates, folds, notes)
-    say(*dict.fromkeys(notes))
 
     def report(done: float) -> None:
         if meter.due():
             meter.update(done, "cross-validating")
+        if done == 1:  # later notes need the line
+            meter.close()
 
     with closing(ProgressMeter(quiet)) as meter:
-        results = cross_validate(comparison, Workers.of(jobs, cluster), report)
-    scores = score_candidates([candidate.name for candidate in candidates], results)
-    ranking = ranked(scores)
-    sentences = verdicts(scores, controls)
-    summaries = [score.summary() for score in ranking]
-    say(*(f"{score.name}: {score.failure}" for score in ranking if score.failure))
+        result = run_comparison(
+            configs,
+            folds=folds,
+            vary=vary or (),
+            overrides=overrides or (),
+            controls=controls,
+            metric=metric,
+            out=out,
+            workers=Workers.of(jobs, cluster),
+            tell=say,
+            progress=report,
+        )
     if as_json:
-        show_json(summaries)
-        say(*sentences)
+        show_json(result.entries)
+        say(*result.sentences)
     else:
-        _show_ranking(summaries, ranking[0].metric, folds)
-        if sentences:
-            show("", *sentences)
+        _show_ranking(result.entries, result.metric)
+        if result.sentences:
+            show("", *result.sentences)
+    if out is not None:
+        say(f"Saved in {out}")
 
 
-def _show_ranking(summaries: list[dict[str, Any]], metric: str, folds: int) -> None:
-    keys = [key for key in TABLE_COLUMNS[metric] if key in summaries[0]["metrics"]]
-    rows = (
-        [rank, summary["name"], *(_mean_and_std(summary["metrics"].get(key)) for key in keys)]
-        for rank, summary in enumerate(summaries, 1)
-    )
-    show(f"Mean +/- standard deviation over {folds} folds, ranked by {metric}:")
-    show_table(["rank", "name", *keys], rows)
+def _show_ranking(entries: list[dict[str, Any]], metric: str) -> None:
+    measured = entries[0]["metrics"]
+    usual = NUMBER_COLUMNS if "mse" in measured else CLASS_COLUMNS
+    keys = [key for key in dict.fromkeys([metric, *usual]) if key in measured]
+    rows = []
+    for rank, entry in enumerate(entries, 1):
+        scores = [_mean_and_std(entry["metrics"].get(key)) for key in keys]
+        size_and_verdict = [None, None] if "failure" in entry else [entry["parameters"], entry["verdict"]]
+        rows.append([rank, entry["name"], *scores, *size_and_verdict])
+    show(f"Mean +/- standard deviation over {len(entries[0]['folds'])} folds, ranked by {metric}:")
+    show_table(["rank", "name", *keys, "parameters", "verdict"], rows)
 
 
 def _mean_and_std(metric: dict[str, float] | None) -> str:

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+import nnrun
+
 
 def test_the_example_beats_its_controls(cli, configs):
     result = cli("compare", configs / "pathways.yaml", "--controls", "--quiet")
@@ -36,3 +38,13 @@ def test_a_failed_candidate_is_listed_last_and_all_failing_is_an_error(cli, conf
 
 def test_too_many_folds_are_a_mistake(cli, configs):
     assert "4 rows cannot fill 5 folds. Lower --folds." in cli("compare", configs / "xor.yaml", status=2).stderr
+
+
+def test_the_command_agrees_with_python_and_shows_the_chosen_metric_first(cli, configs, tmp_path):
+    config, sizes = configs / "parabola-published.yaml", "layers.1.neurons=1,3"
+    words = ["compare", config, "--vary", sizes, "--folds", 2, "--metric", "mae"]
+    assert json.loads(cli(*words, "--json").stdout) == nnrun.compare(config, vary=sizes, folds=2, metric="mae")
+    header = cli(*words, "--out", "kept").stdout.splitlines()[1]
+    assert header.split() == ["rank", "name", "mae", "rmse", "r2", "parameters", "verdict"]
+    kept = sorted(path.name for path in (tmp_path / "kept").iterdir())
+    assert kept == ["best.yaml", "folds.csv", "loss.png", "results.json"]

@@ -1,7 +1,8 @@
 """What a comparison consists of: its candidates, and the folds that they all share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nnrun.data.dataset import Dataset
 from nnrun.data.splits import Salt
 from nnrun.errors import ConfigError, counted
 from nnrun.training.loaded_inputs import LoadedInputs
+from nnrun.training.model_spec import ModelSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,19 +20,30 @@ class Candidate:
 
     name: str
     loaded: LoadedInputs
-    rewired: bool = False  # whether its links are shuffled, anew for each fold
+    spec: ModelSpec  # as `train` would build it; each fold builds its own
+    varied: Mapping[str, Any] = field(default_factory=dict)  # its value of each key of `--vary`
+    control: str = ""  # which one it is, if any
     # Each file's test rows are left out once. Those of every seed in a grid would leave few rows.
     withholds_test: bool = False
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether each fold chooses its training settings by trials."""
+        return self.control in ("dense", "linear")
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     candidates: Sequence[Candidate]
     folds: list[tuple[Array, Array]]  # the rows that train, and the rows that are scored
+    ordered: bool  # whether the rows run in time
+    keeps_curves: bool = False  # whether the scored rows' loss is measured at every epoch
 
 
 def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str]) -> Comparison:
     """Cut the rows that no candidate holds out for testing into `count` folds. Adds to `notes`."""
+    if not isinstance(count, int | np.integer) or count < 2:
+        raise ConfigError(f"folds={count!r}: give a whole number of 2 or more.")
     for other in candidates[1:]:
         _require_same_rows(candidates[0], other)
     rows = _rows_outside_tests(candidates, notes)
@@ -42,7 +55,7 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
     if units < count:
         source = candidates[0].loaded.dataset.rows.features.source
         raise ConfigError(f"{source}: {counted(units, noun)} cannot fill {count:,} folds. Lower --folds.")
-    return Comparison(candidates, splitter.folds(rows, count, Salt.COMPARISON_FOLDS))
+    return Comparison(candidates, splitter.folds(rows, count, Salt.COMPARISON_FOLDS), splitter.ordered)
 
 
 def _targets(dataset: Dataset) -> Array:

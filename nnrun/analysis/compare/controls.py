@@ -10,22 +10,24 @@ from nnrun.analysis.compare.comparison import Candidate
 from nnrun.arrays import Array
 from nnrun.config.loading import read_layers
 from nnrun.config.references import as_ranges
+from nnrun.config.schema import TrainingConfig
 from nnrun.errors import counted
-from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.rewiring import swappable_wirings
 from nnrun.network.topology import Topology
 from nnrun.training.loaded_inputs import LoadedInputs
-from nnrun.training.model_spec import ModelSpec
+from nnrun.training.model_spec import ModelSpec, make_model_spec
 
 CONTROLS = ("rewired", "dense", "linear")
 DENSE_WIDTHS = (8, 64)  # the least and the most: wide enough to be a fair rival, and small enough to be quick
+KEPT_TRAINING_KEYS = ("loss", "tolerance")  # they say how the targets are read and scored, not how to train
 
 GroupValues = dict[str, Any]  # as a config writes it
 
 
-def make_controls(original: Candidate, spec: ModelSpec, notes: list[str]) -> list[Candidate]:
-    """The controls of `original`, whose network is `spec`, in the order of `CONTROLS`. Adds to `notes`."""
+def make_controls(original: Candidate, notes: list[str]) -> list[Candidate]:
+    """The controls of `original`, in the order of `CONTROLS`. Adds to `notes`."""
     loaded = original.loaded
+    spec = original.spec
     topology = spec.network.topology
     columns = _reached_columns(spec)
     links = as_ranges(columns)
@@ -33,16 +35,18 @@ def make_controls(original: Candidate, spec: ModelSpec, notes: list[str]) -> lis
     output = _output_groups(topology)
     widths = " + ".join(str(group["neurons"]) for group in hidden)
     notes.append(
-        f"The controls share the {counted(len(columns), 'reached input column')} and the `training` section of "
-        f"{original.name}. `rewired` is drawn anew for each fold; `dense` has {widths} {hidden[0]['transfer']} neurons."
+        f"The controls share the {counted(len(columns), 'reached input column')} of {original.name}. `rewired` trains "
+        f"as it does, and is drawn anew for each fold. `dense` has {widths} {hidden[0]['transfer']} neurons; it and "
+        "`linear` tune their own penalties."
     )
     if not _has_choice_of_links(topology):
         notes.append(f"{original.name} has no links that could be swapped, so `rewired` is the same network.")
-    return [
-        Candidate("rewired", loaded, rewired=True),
-        Candidate("dense", _with_layers(loaded, hidden, output, links)),
-        Candidate("linear", _with_layers(loaded, [], output, links)),
-    ]
+    controls = [Candidate("rewired", loaded, spec, original.varied, control="rewired")]
+    train = loaded.dataset.splits()["train"]
+    for name, hidden_layers in (("dense", hidden), ("linear", [])):
+        rival = _with_layers(loaded, hidden_layers, output, links)
+        controls.append(Candidate(name, rival, make_model_spec(rival, train), control=name))
+    return controls
 
 
 def _reached_columns(spec: ModelSpec) -> Array:
@@ -85,17 +89,16 @@ def _output_groups(topology: Topology) -> list[GroupValues]:
 def _with_layers(
     loaded: LoadedInputs, hidden: list[GroupValues], output: list[GroupValues], links: list[int | str]
 ) -> LoadedInputs:
-    """The same data and training, with a layer for each `hidden` group, then `output`. The first reads `links`."""
+    """The same data, trained by default, with a layer per `hidden` group, then `output`. The first reads `links`."""
     groups_by_layer = [*([group] for group in hidden), output]
     groups_by_layer[0] = [group | {"links": links} for group in groups_by_layer[0]]
     layers, _ = read_layers([{"groups": groups} for groups in groups_by_layer])
-    training = loaded.settings.training
-    if hidden and _limits_parameters(training.optimizer):  # it may refuse a dense network as too large
-        unlimited = next(name for name in FULL_BATCH_OPTIMIZERS if not _limits_parameters(name))
-        training = training.model_copy(update={"optimizer": unlimited})
-    settings = loaded.settings.model_copy(update={"layers": layers, "training": training})
+    given = loaded.settings.training
+    kept = {key: getattr(given, key) for key in KEPT_TRAINING_KEYS if key in given.given()}
+    training = TrainingConfig().model_copy(update=kept)
+    data_changes: dict[str, Any] = {"validation": None}  # its tuning holds out rows of its own
+    if not hidden:
+        data_changes["bins"] = None  # with bins, the model would not be linear in its columns
+    data = loaded.settings.data.model_copy(update=data_changes)
+    settings = loaded.settings.model_copy(update={"layers": layers, "training": training, "data": data})
     return replace(loaded, settings=settings, graphs={})
-
-
-def _limits_parameters(optimizer: str) -> bool:
-    return optimizer in FULL_BATCH_OPTIMIZERS and FULL_BATCH_OPTIMIZERS[optimizer].most_parameters is not None

@@ -1,30 +1,31 @@
 """Trains and scores every candidate on the same folds."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from nnrun.analysis.compare.comparison import Comparison
+from nnrun.analysis.compare.control_tuning import tuned_control
+from nnrun.analysis.compare.fold_setups import scorable_rows, setup_on_rows, train_model
+from nnrun.analysis.compare.scores import FoldResult, FoldScore, known_mean
 from nnrun.arrays import Array
-from nnrun.data.dataset import cut
-from nnrun.data.splits import Salt
-from nnrun.data.wild_rows import tame_rows
 from nnrun.errors import ConfigError, DataError, TrainingError
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
-from nnrun.network.rewiring import rewire
+from nnrun.model import Model
+from nnrun.report.loss_history import LossHistory
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
 from nnrun.training.event_bus import EventBus
-from nnrun.training.fitting import fit, make_model
-from nnrun.training.loaded_inputs import LoadedInputs
-from nnrun.training.model_spec import ModelSpec, make_model_spec
+from nnrun.training.history import history_columns
 from nnrun.training.parallel.workers import Workers, spread_tasks
-from nnrun.training.setup import TrainingSetup, make_setup
-from nnrun.training.state import RunState
+from nnrun.training.setup import TrainingSetup
+from nnrun.training.state import RestartState
 
-INNER_VALIDATION_FRACTION = 0.2  # held out inside a fold, in place of a validation file
+MOST_CURVE_POINTS = 400  # about one to a pixel
+LEAST_SCORE_RANGE = 1e-3  # class scores that vary less are one answer, in whatever order their last digits put the rows
+LEAST_CORRELATED_ROWS = 3  # two rows always lie on a line
 
-FoldResult = Metrics | str  # the held-out rows' metrics, or why training failed
 CandidateFold = tuple[int, int]  # the index of a candidate, and that of a fold
 
 
@@ -36,7 +37,8 @@ def cross_validate(
     folds = range(len(comparison.folds))
     tasks = [(candidate, fold) for candidate in candidates for fold in folds]
     optimizers = {_warm_up(comparison, candidate) for candidate in candidates}
-    uses_blas = not optimizers.isdisjoint(FULL_BATCH_OPTIMIZERS)
+    has_tuning = any(candidate.is_tuned for candidate in comparison.candidates)
+    uses_blas = has_tuning or not optimizers.isdisjoint(FULL_BATCH_OPTIMIZERS)
     results: dict[CandidateFold, FoldResult] = {}
 
     def receive(index: int, result: FoldResult) -> None:
@@ -55,48 +57,64 @@ def _warm_up(comparison: Comparison, candidate: int) -> str:
 
 
 def fold_setup(comparison: Comparison, candidate_index: int, fold: int) -> TrainingSetup:
-    """The encoder, the network and the defaults all follow from the fold's training rows."""
     candidate = comparison.candidates[candidate_index]
-    training_rows, _ = comparison.folds[fold]
-    loaded = candidate.loaded
+    training_rows, scored_rows = comparison.folds[fold]
     try:
-        parts = _inner_split(loaded, training_rows)
-        rows = {name: loaded.dataset.rows.take(positions) for name, positions in parts.items()}
-        spec = make_model_spec(loaded, rows["train"])
+        return setup_on_rows(candidate, training_rows, fold, watched=scored_rows if comparison.keeps_curves else None)
     except (ConfigError, DataError) as error:  # a rare class, say, that this fold lacks
         raise type(error)(f"{candidate.name} does not suit the training rows of fold {fold + 1}:\n{error}") from error
-    if candidate.rewired:
-        spec = _rewired(spec, np.random.default_rng([loaded.settings.seed, fold, Salt.REWIRING]))
-    return make_setup(loaded, spec, rows, parts["train"])
-
-
-def _inner_split(loaded: LoadedInputs, rows: Array) -> dict[str, Array]:
-    """A fold's training rows as `train` and, if the config has validation rows, `validation`."""
-    dataset = loaded.dataset
-    validation = loaded.settings.data.validation
-    if validation is None:
-        return {"train": rows}
-    fraction = validation if isinstance(validation, float) else INNER_VALIDATION_FRACTION
-    training, held_out = cut(dataset.splitter, rows, fraction, "validation", dataset.rows.features.source)
-    return {"train": training, "validation": held_out}
-
-
-def _rewired(spec: ModelSpec, random: np.random.Generator) -> ModelSpec:
-    topology = rewire(spec.network.topology, random, spec.encoder.inputs.widths)
-    return replace(spec, network=replace(spec.network, topology=topology))
 
 
 def _score_fold(comparison: Comparison, task: CandidateFold, bus: EventBus, threads: int) -> FoldResult:
-    candidate, fold = task
-    setup = fold_setup(comparison, candidate, fold)
-    run_state = RunState()
+    index, fold = task
+    candidate = comparison.candidates[index]
+    training_rows, scored_rows = comparison.folds[fold]
+    if candidate.is_tuned:
+        candidate = tuned_control(candidate, training_rows, bus, threads)
+    setup = fold_setup(replace(comparison, candidates=[candidate]), 0, fold)
     try:
-        fit(setup, Workers(threads, processes=False), EventBus(stop_flag=bus.stop_flag), run_state)
-        model = make_model(setup, run_state)
+        model, run_state = train_model(setup, bus, threads)
     except TrainingError as error:
         return str(error)
-    _, scored_rows = comparison.folds[fold]
-    held_out = comparison.candidates[candidate].loaded.dataset.rows.take(scored_rows)
-    held_out = held_out.take(np.flatnonzero(tame_rows(held_out, model.encoder, "row", notes=[])))
+    held_out = scorable_rows(candidate, scored_rows, model.encoder)
     outputs = model.member_outputs(model.encoder.raw(held_out.features)).mean(axis=1)
-    return measure_with_baseline(model, outputs, model.encoder.truth(held_out.labels))
+    truth = model.encoder.truth(held_out.labels)
+    metrics = measure_with_baseline(model, outputs, truth)
+    history = _loss_history(run_state.kept(1)[0]) if comparison.keeps_curves else None
+    return FoldScore(metrics, _association(model, outputs, truth, metrics), history)
+
+
+def _association(model: Model, outputs: Array, truth: Array, metrics: Metrics) -> float:
+    """See `FoldScore`. `outputs` are rows x output neurons, and `truth` is rows x targets."""
+    by_target = []
+    for target, values in zip(model.encoder.targets, truth.T, strict=True):
+        if target.classes:
+            auc = (metrics["targets"][target.name] if "targets" in metrics else metrics)["auc"]
+            by_target.append(_class_association(target.scores(outputs), auc))
+        else:
+            by_target.append(_correlation(target.decide(outputs), values))
+    return known_mean(np.array(by_target))
+
+
+def _class_association(scores: Array, auc: float | None) -> float:
+    """`scores` are rows x classes."""
+    if auc is None:
+        return math.nan
+    return 0.0 if np.ptp(scores, axis=0).max() < LEAST_SCORE_RANGE else 2 * auc - 1
+
+
+def _correlation(predicted: Array, truth: Array) -> float:
+    """Pearson's; 0 for a constant prediction, and NaN where the truth does not vary."""
+    if len(truth) < LEAST_CORRELATED_ROWS or truth.min() == truth.max():
+        return math.nan
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(np.corrcoef(predicted, truth)[0, 1]))
+
+
+def _loss_history(state: RestartState) -> LossHistory:
+    """Thinned to rows that are evenly spread on a logarithmic axis, with the first and the last among them."""
+    columns = history_columns(state.history)
+    count = len(columns["epoch"])
+    rows = np.unique(np.geomspace(1, count, MOST_CURVE_POINTS).round().astype(np.int64)) - 1
+    held_out = columns.get("test_loss", np.full(count, math.nan))
+    return LossHistory(columns["epoch"][rows], columns["loss"][rows], held_out[rows])

@@ -1,141 +1,124 @@
-"""Ranks cross-validated candidates, and says whether their differences are larger than the noise."""
+"""Ranks cross-validated candidates, and says which of them are clearly worse than the best."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 
-from nnrun.analysis.compare.controls import CONTROLS
-from nnrun.analysis.compare.cross_validation import FoldResult
-from nnrun.arrays import Array
-from nnrun.errors import ConfigError, TrainingError
-from nnrun.scoring.metrics import Metrics, scalar_metrics
+from nnrun.analysis.compare.metric_choice import RANKING_METRICS, RankingMetric
+from nnrun.analysis.compare.scores import CandidateScore, known_mean
+from nnrun.analysis.compare.significance import FoldTest, holm_adjusted
 
 SIGNIFICANCE_LEVEL = 0.05  # the customary one
 LEAST_TELLING_FOLDS = 4  # with fewer, the t-test has so few degrees of freedom that it seldom finds anything
 TIE_DIGITS = 12  # means that agree to this many decimals differ only by rounding
+GOOD_AUC = 0.8  # from here on, a model is of more use than a constant even if its probabilities are too sure
+
+Pair = tuple[CandidateScore, CandidateScore]  # the higher-ranked one first
 
 
 @dataclass(frozen=True)
-class CandidateScore:
-    """A candidate's metrics on the held-out rows of each fold."""
-
-    name: str
-    folds: list[Metrics]  # none if it failed
-    failure: str = ""
-
-    @classmethod
-    def of(cls, name: str, results: list[FoldResult]) -> "CandidateScore":
-        """One that failed on any fold has no score."""
-        scores = []
-        for result in results:
-            if isinstance(result, str):
-                return cls(name, [], result)
-            scores.append(result)
-        return cls(name, scores)
-
-    @property
-    def metric(self) -> str:
-        """The one that ranks."""
-        return "rmse" if "mse" in self.folds[0] else "accuracy"
-
-    @property
-    def baseline(self) -> "CandidateScore":
-        """The score, on the same folds, of always answering the mean or the commonest class."""
-        return CandidateScore("baseline", [fold | fold["baseline"] for fold in self.folds])
-
-    @property
-    def signed_scores(self) -> Array:
-        """`metric` for each fold, negated if it is an error, so that higher is always better."""
-        values = np.array([fold[self.metric] for fold in self.folds])
-        return -values if self.metric == "rmse" else values
-
-    def summary(self) -> dict[str, Any]:
-        """As `compare --json` prints it: each metric's mean and deviation over the folds."""
-        values: dict[str, list[float]] = {}
-        for fold in self.folds:
-            for key, value in scalar_metrics(fold).items():  # a fold of one class has no AUC
-                values.setdefault(key, []).append(value)
-        metrics = {key: _mean_and_std(per_fold) for key, per_fold in values.items()}
-        return {"name": self.name, "metrics": metrics} | ({"failure": self.failure} if self.failure else {})
+class Judgement:
+    ranking: list[CandidateScore]  # best first
+    verdicts: list[str]  # in that order: `best`, then `worse` or `unclear` against the first
+    sentences: list[str]
 
 
-def _mean_and_std(values: list[float]) -> dict[str, float]:
-    with np.errstate(all="ignore"):  # a blown-up fold may score infinity
-        return {"mean": float(np.mean(values)), "std": float(np.std(values, ddof=1)) if len(values) > 1 else 0.0}
+def judge(scores: Sequence[CandidateScore], metric: RankingMetric, test: FoldTest, controls: int = 0) -> Judgement:
+    """`scores` are in the order given, and the last `controls` of them are the controls of the first.
+
+    The sentences are on the two best of the user's candidates, and on the first against each of its controls.
+    """
+    rules = _Rules(scores, metric, test)
+    ranking = sorted(scores, key=rules.sort_key)
+    best, *others = ranking
+    configs = scores[: len(scores) - controls]
+    described = [(scores[0], control) for control in scores[len(configs) :]]
+    if len(configs) > 1:
+        first, second, *_ = sorted(configs, key=ranking.index)
+        described.insert(0, (first, second))
+    described = [(min(pair, key=ranking.index), max(pair, key=ranking.index)) for pair in described]
+    tested = dict.fromkeys([*((best, other) for other in others), *described])
+    p_values = rules.adjusted_gaps([pair for pair in tested if all(map(rules.is_scored, pair))])
+    findings = {pair: rules.finding(pair, p_value) for pair, p_value in p_values.items()}
+
+    verdicts = ["best"]
+    for other in others:
+        finding = findings.get((best, other))
+        is_worse = finding.is_clear if finding else bool(other.failure)
+        verdicts.append("worse" if is_worse else "unclear")
+    return Judgement(ranking, verdicts, [findings[pair].sentence for pair in described if pair in findings])
 
 
-def score_candidates(names: Sequence[str], results: list[list[FoldResult]]) -> list[CandidateScore]:
-    """A score per candidate, in the order given. Raises if all failed, or if no one metric ranks them all."""
-    scores = [CandidateScore.of(name, per_fold) for name, per_fold in zip(names, results, strict=True)]
-    if all(score.failure for score in scores):
-        raise TrainingError(f"{scores[0].name}: {scores[0].failure}")
-    if len({score.metric for score in scores if score.folds}) > 1:
-        raise ConfigError("Some configs predict classes and others numbers, which no metric compares. Make them agree.")
-    return scores
+@dataclass(frozen=True)
+class _Finding:
+    is_clear: bool
+    sentence: str
 
 
-def ranked(scores: Sequence[CandidateScore]) -> list[CandidateScore]:
-    """Best first. The loss settles ties, and failures come last."""
+class _Rules:
+    def __init__(self, scores: Sequence[CandidateScore], metric: RankingMetric, test: FoldTest) -> None:
+        self.metric = metric
+        self.test = test
+        trained = [score for score in scores if not score.failure]
+        # Of many that learn nothing, one will look as if it had. So each p-value allows for their number.
+        p_values = holm_adjusted([test.skill(score) for score in trained])
+        self.skilled = {score: p for score, p in zip(trained, p_values, strict=True) if p < SIGNIFICANCE_LEVEL}
 
-    def sort_key(score: CandidateScore) -> tuple[bool, float, float]:
-        mean = math.nan if score.failure else float(score.signed_scores.mean())
-        lowest_first = -round(mean, TIE_DIGITS) if math.isfinite(mean) else math.inf
-        return bool(score.failure), lowest_first, sum(fold["loss"] for fold in score.folds)
+    def is_scored(self, score: CandidateScore) -> bool:
+        return math.isfinite(known_mean(score.signed(self.metric)))
 
-    return sorted(scores, key=sort_key)
+    def sort_key(self, score: CandidateScore) -> tuple[bool, bool, bool, float, float]:
+        """Failures come last, and before them those that another outclasses. The loss settles ties."""
+        if not self.is_scored(score):
+            return bool(score.failure), True, True, 0.0, 0.0
+        is_outclassed = any(self._outclasses(rival, score) for rival in self.skilled)
+        mean = round(known_mean(score.signed(self.metric)), TIE_DIGITS)
+        return False, False, is_outclassed, -mean, -known_mean(score.signed(RANKING_METRICS["loss"]))
 
+    def _outclasses(self, one: CandidateScore, other: CandidateScore) -> bool:
+        """Whether `one` tells the classes apart, `other` does not, and their AUCs are clearly unlike.
 
-def p_value_of_gap(one: CandidateScore, other: CandidateScore) -> float:
-    """The two-sided p-value of a paired t-test, widened as Nadeau and Bengio do, since folds share their rows."""
-    differences = one.signed_scores - other.signed_scores
-    folds = len(differences)
-    gap = abs(float(differences.mean()))
-    variance = float(differences.var(ddof=1))
-    if one.metric == "accuracy":
-        # A few folds may agree by luck, but a fraction of so many rows has at least the binomial variance.
-        rows = sum(fold["rows"] for fold in one.folds)
-        variance = max(variance, gap * (1 - gap) * folds / rows)
-    test_to_train_ratio = 1 / (folds - 1)
-    standard_error = math.sqrt(variance * (1 / folds + test_to_train_ratio))
-    if not standard_error:
-        return float(gap == 0)
-    return float(2 * stdtr(folds - 1, -gap / standard_error))
+        Log loss alone can miss this: a rare class has few rows, and a few sure mistakes cost more than a constant does.
+        """
+        if self.metric.name != "log_loss" or one not in self.skilled or other in self.skilled:
+            return False
+        has_lower_loss = known_mean(one.signed(self.metric)) > known_mean(other.signed(self.metric))
+        level = float(np.fmax(known_mean(other.associations), 0))
+        is_above = self.test.association_above(one, level) * len(self.skilled) < SIGNIFICANCE_LEVEL
+        is_near_chance = level < known_mean(one.associations) / 2
+        return is_above and is_near_chance and (has_lower_loss or _auc(one) >= GOOD_AUC)
 
+    def adjusted_gaps(self, pairs: Sequence[Pair]) -> dict[Pair, float]:
+        p_values = holm_adjusted([self.test.gap(better, worse, self.metric) for better, worse in pairs])
+        return dict(zip(pairs, p_values, strict=True))
 
-def _beats_baseline(score: CandidateScore) -> bool:
-    """A one-sided test against always answering the mean, or the commonest class."""
-    baseline = score.baseline
-    is_better = bool(score.signed_scores.mean() > baseline.signed_scores.mean())
-    return is_better and p_value_of_gap(score, baseline) / 2 < SIGNIFICANCE_LEVEL
-
-
-def verdict(one: CandidateScore, other: CandidateScore) -> str:
-    """A sentence on whether one of the two is better by more than the noise between folds."""
-    better, worse = ranked([one, other])
-    both = f"{one.name} and {other.name}"
-    if not _beats_baseline(better):
-        advice = " So few folds can tell little; raise --folds." if len(better.folds) < LEAST_TELLING_FOLDS else ""
-        return f"{both}: no difference. Neither does clearly better than the trivial baseline.{advice}"
-    gap = f"gap of {(better.signed_scores - worse.signed_scores).mean():.3g} in {one.metric}"
-    p_value = p_value_of_gap(one, other)
-    if p_value < SIGNIFICANCE_LEVEL:
-        return f"{better.name} beats {worse.name}: the {gap} is larger than the noise (p = {p_value:.2g})."
-    return f"{both}: no clear difference. The {gap} is within the noise (p = {p_value:.2g})."
-
-
-def verdicts(scores: list[CandidateScore], controls: bool) -> list[str]:
-    """Plain sentences on the two best of the user's candidates, and on the first against each of its controls."""
-    count = len(scores) - len(CONTROLS) if controls else len(scores)
-    pairs = [(scores[0], control) for control in scores[count:]]
-    if count > 1:
-        best, second, *_ = ranked(scores[:count])
-        pairs.insert(0, (best, second))
-    return [verdict(*pair) for pair in pairs if all(_is_scored(score) for score in pair)]
+    def finding(self, pair: Pair, p_value: float) -> _Finding:
+        better, worse = pair
+        both = f"{better.name} and {worse.name}"
+        lead = known_mean(better.signed(self.metric)) - known_mean(worse.signed(self.metric))
+        gap = f"gap of {abs(lead):.3g} in {self.metric.name}"
+        if better not in self.skilled and worse not in self.skilled:
+            advice = " So few folds can tell little; raise --folds." if len(better.folds) < LEAST_TELLING_FOLDS else ""
+            reason = "Neither does clearly better than the trivial baseline."
+            return _Finding(False, f"{both}: no difference. {reason}{advice}")
+        if p_value < SIGNIFICANCE_LEVEL and better in self.skilled:
+            reason = f"the {gap} is larger than the noise (p = {p_value:.2g})."
+            return _Finding(True, f"{better.name} beats {worse.name}: {reason}")
+        if self._outclasses(better, worse):
+            contrast = f"against {_auc(worse):.2f}" if worse.associations.any() else "against one answer for all rows"
+            reason = (
+                f"only it tells the classes apart (p = {self.skilled[better]:.2g}), "
+                f"with an auc of {_auc(better):.2f} {contrast}."
+            )
+            advice = " But its log_loss is the higher: it is too sure of itself. Raise its `l2`." if lead < 0 else ""
+            return _Finding(True, f"{better.name} beats {worse.name}: {reason}{advice}")
+        if better not in self.skilled:
+            reason = f"{better.name} ranks higher by {self.metric.name}, but only {worse.name} has clearly learnt."
+            return _Finding(False, f"{both}: no clear difference. {reason}")
+        return _Finding(False, f"{both}: no clear difference. The {gap} is within the noise (p = {p_value:.2g}).")
 
 
-def _is_scored(score: CandidateScore) -> bool:
-    return not score.failure and bool(np.isfinite(score.signed_scores).all())
+def _auc(score: CandidateScore) -> float:
+    return known_mean(score.signed(RANKING_METRICS["auc"]))

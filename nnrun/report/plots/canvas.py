@@ -58,6 +58,7 @@ class Canvas:
         self.figure = Figure((self.width, self.height), DOTS_PER_INCH, facecolor=PAPER)
         self.figure.set_layout_engine("none")
         self._next_legend_x = TEXT_LEFT
+        self._legend_y = LEGEND_Y - HEADER_HEIGHT
         title = display_text(title, int(width * TITLE_CHARACTERS_PER_INCH))
         self.add_text(TEXT_LEFT, TITLE_Y - HEADER_HEIGHT, title, TITLE_FONT_SIZE)
 
@@ -69,7 +70,7 @@ class Canvas:
     def add_legend_entry(self, text: str, colour: str, line: LineStyleType = "-", marker: str = "") -> None:
         """The next entry of the one legend, which stands under the title and so never covers data."""
         x = self._next_legend_x
-        y = LEGEND_Y - HEADER_HEIGHT
+        y = self._legend_y
         # Three points, so that the middle one can carry the marker.
         sample_x = np.linspace(x, x + LEGEND_SAMPLE_LENGTH, 3) / self.width
         sample_y = np.full(3, self._figure_y(y))
@@ -77,6 +78,11 @@ class Canvas:
         self.figure.add_artist(sample)
         self.add_text(x + LEGEND_TEXT_OFFSET, y, text)
         self._next_legend_x += LEGEND_ENTRY_PADDING + text_inches(text, FONT_SIZE)
+
+    def start_legend_row(self, height: float) -> None:
+        """Later entries stand so much lower. The panels must leave them room."""
+        self._next_legend_x = TEXT_LEFT
+        self._legend_y += height
 
     def add_panel(self, x: float, y: float, width: float, height: float, margins: Margins = USUAL_MARGINS) -> Axes:
         """Empty axes that, with their margins, fill this rectangle."""

@@ -59,9 +59,9 @@ def test_a_linear_network_scores_as_least_squares_does(write_config):
     comparison = comparison_of(write_config(layers=[{}], training={"optimizer": "lbfgs"}))
     cells = comparison.candidates[0].loaded.dataset.rows.features.cells
     x, y = np.column_stack([cells[:, :3], np.ones(60)]), cells[:, 5]
-    for (training, held), metrics in zip(comparison.folds, results_of(comparison)[0], strict=True):
+    for (training, held), fold in zip(comparison.folds, results_of(comparison)[0], strict=True):
         errors = x[held] @ np.linalg.lstsq(x[training], y[training])[0] - y[held]
-        assert metrics["mse"] == pytest.approx(np.mean(errors**2), rel=1e-3)
+        assert fold.metrics["mse"] == pytest.approx(np.mean(errors**2), rel=1e-3)
 
 
 @pytest.mark.parametrize("optimizers", ["sgd,adam", "lbfgs,lm,adam"])
@@ -73,7 +73,7 @@ def test_the_jobs_do_not_change_the_scores(write_config, optimizers):
 def test_a_candidate_that_diverges_does_not_end_the_others(write_config):
     path = write_config(layers=[{}], training={"optimizer": "sgd", "recoveries": 0, "epochs": 20})
     calm, wild = results_of(comparison_of(path, vary=["training.learning_rate=0.1,1e9"]))
-    assert [fold["rows"] for fold in calm] == [20, 20, 20]
+    assert [fold.metrics["rows"] for fold in calm] == [20, 20, 20]
     assert all("failed" in fold for fold in wild)
 
 
@@ -87,4 +87,4 @@ def test_comparisons_that_cannot_be_made_are_refused(write_config):
 def test_a_fold_may_hold_out_all_rows_of_a_class(write_config):
     sorted_classes = {"targets": ["site"], "categorical": ["site"], "split": "ordered"}
     (folds,) = results_of(comparison_of(write_config(data=sorted_classes, layers=[{"neurons": 12}])))
-    assert [len(fold["classes"]) for fold in folds] == [12] * len(folds)
+    assert [len(fold.metrics["classes"]) for fold in folds] == [12] * len(folds)

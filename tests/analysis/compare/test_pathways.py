@@ -4,10 +4,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.analysis.compare.candidates import read_candidates
-from nnrun.analysis.compare.comparison import make_comparison
-from nnrun.analysis.compare.cross_validation import cross_validate
-from nnrun.analysis.compare.verdicts import score_candidates, verdicts
+from nnrun.analysis.compare.running import run_comparison
 from nnrun.analysis.explanation import explain
 from nnrun.training.parallel.workers import Workers
 
@@ -35,9 +32,8 @@ def write_study(folder, seed, shuffled=False):
 
 
 def sentences_on(config):
-    candidates = read_candidates([config], (), (), True, [])
-    results = cross_validate(make_comparison(candidates, 5, []), Workers(), lambda done: None)
-    return verdicts(score_candidates([candidate.name for candidate in candidates], results), controls=True)
+    options = {"folds": 5, "vary": (), "overrides": (), "controls": True, "metric": None, "out": None}
+    return run_comparison([config], **options, workers=Workers(), tell=print).sentences
 
 
 @pytest.mark.parametrize("seed", range(3))
