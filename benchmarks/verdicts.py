@@ -62,7 +62,11 @@ NO_SIGNAL = {
     "3% positives, 2 candidates": (rare_class, BLIND, None),
     "3% positives, 6 candidates": (rare_class, GRID, None),
 }
-EQUAL = {"signal, 6 seeds of one config": (signal, ["seed=1,2,3,4,5,6"], None)}
+SEEDS = ["seed=1,2,3,4,5,6"]
+EQUAL = {
+    "r2 0.5, 6 seeds of one config": (signal, SEEDS, None),
+    "r2 0.14, 6 seeds of one config": (lambda random: signal(random, 0.4), SEEDS, None),
+}
 BETTER = {
     "r2 0.5 against 0, 200 rows": (signal, BLIND, None),
     "r2 0.5 against 0, ordered folds": (signal, BLIND, "ordered"),

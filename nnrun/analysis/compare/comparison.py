@@ -52,10 +52,11 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
     splitter = max(splitters, key=lambda splitter: (splitter.groups is not None, splitter.ordered))
     noun = "row" if splitter.groups is None else "group"
     units = len(rows) if splitter.groups is None else len(np.unique(splitter.groups[rows]))
-    if units < count:
+    folds = splitter.folds(rows, count, Salt.COMPARISON_FOLDS) if units >= count else []
+    if not folds or not all(len(trained) and len(scored) for trained, scored in folds):
         source = candidates[0].loaded.dataset.rows.features.source
         raise ConfigError(f"{source}: {counted(units, noun)} cannot fill {count:,} folds. Lower --folds.")
-    return Comparison(candidates, splitter.folds(rows, count, Salt.COMPARISON_FOLDS), splitter.ordered)
+    return Comparison(candidates, folds, splitter.ordered)
 
 
 def _targets(dataset: Dataset) -> Array:

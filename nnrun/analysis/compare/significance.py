@@ -39,6 +39,8 @@ class FoldTest:
 
     def skill(self, score: CandidateScore) -> float:
         """The p-value against having learnt nothing: it follows the targets within folds, or it beats a constant."""
+        if not score.associations.any():  # one answer for all rows, even if it is a hair better than the baseline's
+            return 1.0
         follows_targets = self.association_above(score, 0)
         # Where the targets drift, a model beats the mean of all the past merely by lying nearer to its end.
         if self.ordered and np.isfinite(score.associations).sum() >= LEAST_FOLDS:

@@ -14,6 +14,7 @@ SIGNIFICANCE_LEVEL = 0.05  # the customary one
 LEAST_TELLING_FOLDS = 4  # with fewer, the t-test has so few degrees of freedom that it seldom finds anything
 TIE_DIGITS = 12  # means that agree to this many decimals differ only by rounding
 GOOD_AUC = 0.8  # from here on, a model is of more use than a constant even if its probabilities are too sure
+DEFAULT_METRICS = ("log_loss", "rmse")  # any other is ranked and tested just as it is
 
 Pair = tuple[CandidateScore, CandidateScore]  # the higher-ranked one first
 
@@ -78,17 +79,18 @@ class _Rules:
         return False, False, is_outclassed, -mean, -known_mean(score.signed(RANKING_METRICS["loss"]))
 
     def _outclasses(self, one: CandidateScore, other: CandidateScore) -> bool:
-        """Whether `one` tells the classes apart, `other` does not, and their AUCs are clearly unlike.
+        """Whether `one` follows the targets, `other` does not, and their associations are clearly unlike.
 
-        Log loss alone can miss this: a rare class has few rows, and a few sure mistakes cost more than a constant does.
+        The errors alone can miss this: a rare class has few rows, and a few sure mistakes outweigh the rest.
         """
-        if self.metric.name != "log_loss" or one not in self.skilled or other in self.skilled:
+        if self.metric.name not in DEFAULT_METRICS or one not in self.skilled or other in self.skilled:
             return False
         has_lower_loss = known_mean(one.signed(self.metric)) > known_mean(other.signed(self.metric))
         level = float(np.fmax(known_mean(other.associations), 0))
         is_above = self.test.association_above(one, level) * len(self.skilled) < SIGNIFICANCE_LEVEL
         is_near_chance = level < known_mean(one.associations) / 2
-        return is_above and is_near_chance and (has_lower_loss or _auc(one) >= GOOD_AUC)
+        is_good_classifier = self.metric.name == "log_loss" and _auc(one) >= GOOD_AUC
+        return is_above and is_near_chance and (has_lower_loss or is_good_classifier)
 
     def adjusted_gaps(self, pairs: Sequence[Pair]) -> dict[Pair, float]:
         p_values = holm_adjusted([self.test.gap(better, worse, self.metric) for better, worse in pairs])
@@ -107,17 +109,21 @@ class _Rules:
             reason = f"the {gap} is larger than the noise (p = {p_value:.2g})."
             return _Finding(True, f"{better.name} beats {worse.name}: {reason}")
         if self._outclasses(better, worse):
-            contrast = f"against {_auc(worse):.2f}" if worse.associations.any() else "against one answer for all rows"
-            reason = (
-                f"only it tells the classes apart (p = {self.skilled[better]:.2g}), "
-                f"with an auc of {_auc(better):.2f} {contrast}."
-            )
+            reason = f"only it follows the targets (p = {self.skilled[better]:.2g}), {_contrast(better, worse)}."
             advice = " But its log_loss is the higher: it is too sure of itself. Raise its `l2`." if lead < 0 else ""
             return _Finding(True, f"{better.name} beats {worse.name}: {reason}{advice}")
         if better not in self.skilled:
             reason = f"{better.name} ranks higher by {self.metric.name}, but only {worse.name} has clearly learnt."
             return _Finding(False, f"{both}: no clear difference. {reason}")
         return _Finding(False, f"{both}: no clear difference. The {gap} is within the noise (p = {p_value:.2g}).")
+
+
+def _contrast(better: CandidateScore, worse: CandidateScore) -> str:
+    if not worse.associations.any():
+        return f"and {worse.name} gives one answer for all rows"
+    if "mse" not in better.folds[0].metrics:
+        return f"with an auc of {_auc(better):.2f} against {_auc(worse):.2f}"
+    return f"with a correlation of {known_mean(better.associations):.2f} against {known_mean(worse.associations):.2f}"
 
 
 def _auc(score: CandidateScore) -> float:
