@@ -3,6 +3,7 @@ data:
   train: ../datasets/iris.arff
   test: 0.5
   validation: 0.35
+  splitting: basic  # the cuts on which the manual's result was measured
 
 layers:
   - {neurons: 3, transfer: sigmoid}

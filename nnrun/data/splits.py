@@ -7,6 +7,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.stable_sample import stable_sample
+from nnrun.errors import DataError, counted
 
 _TIE_STREAM = 1  # keeps the random numbers that break ties apart from those that shuffle
 FIRST_TRAINING_FRACTION = 1 / 3  # of ordered rows, in no fold: a model that saw fewer would say little of the final one
@@ -53,9 +54,11 @@ class Splitter:
         """For each fold, the rows that train and the rows that are held out.
 
         Ordered folds follow each other in time and train on the rows before them, so the earliest rows are in none.
-        They need `count + 1` rows; with fewer, the last folds hold out nothing.
         """
         if self.ordered:
+            if len(rows) <= count:
+                shortage = f"{counted(len(rows), 'row')} in order cannot fill {count:,} folds"
+                raise DataError(f"{shortage}, since the first row only trains. Add rows, or lower --folds.")
             periods = self._periods(rows, count)
             return [(rows[periods <= fold], rows[periods == fold + 1]) for fold in range(count)]
         row_folds = self._random_folds(rows, count, salt)

@@ -7,6 +7,7 @@ import pytest
 
 from nnrun.config.loading import read_config
 from nnrun.data.splits import Splitter
+from nnrun.errors import DataError
 from nnrun.runs.checkpoint import restore_defaults
 from nnrun.training.loaded_inputs import load_inputs
 
@@ -171,6 +172,11 @@ def test_ordered_folds_all_have_rows(rows, times):
     assert len(folds) == 6
     assert all(len(held) and training.tolist() == list(range(held[0])) != [] for training, held in folds)
     assert folds[-1][1][-1] == rows - 1
+
+
+def test_ordered_folds_need_a_row_to_start_from():
+    with pytest.raises(DataError, match="4 rows in order cannot fill 4 folds"):
+        Splitter(0, True, np.zeros(4, int)).folds(np.arange(4), 4, 0)
 
 
 @pytest.mark.parametrize("kind", ["numbers", "classes", "two classes", "copies", "groups"])
