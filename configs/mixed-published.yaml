@@ -32,6 +32,6 @@ training:
   batch: 40
   sampling: random
   batches_per_epoch: 100
-  epochs: 2500
+  epochs: 40000  # only a limit: the goal ends the run, after a few thousand on most seeds
   tolerance: 1e-4
   stop: {correct_rate: 0.985}

@@ -6,7 +6,26 @@ from typing import Any
 from nnrun.cli.terminal import LINE_WIDTH, show, show_table
 
 Metrics = dict[str, Any]
-METRIC_ORDER = ("rows", "loss", "rmse", "mae", "mse", "r2", "correct_rate", "accuracy", "misclassified", "mcc", "auc")
+METRIC_ORDER = (
+    "rows",
+    "loss",
+    "rmse",
+    "mae",
+    "mse",
+    "r2",
+    "correct_rate",
+    "accuracy",
+    "misclassified",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "mcc",
+    "auc",
+    "average_precision",
+    "log_loss",
+)
+TARGET_METRICS = ("rmse", "mae", "r2", "accuracy", "misclassified", "f1", "mcc", "auc")  # as many as fit a line
 # More than these would not fit a screen. The JSON has everything.
 MOST_CLASSES = 20  # in a confusion matrix
 MOST_TARGETS = 20
@@ -14,12 +33,16 @@ MOST_MATRICES = 3
 
 
 def show_metrics(by_split: dict[str, Metrics]) -> None:
-    """A column of metrics per split. The baseline, the targets and the confusion matrix are those of the last."""
+    """A column of metrics per split. The two baselines, the targets and the confusion are those of the last."""
     if not by_split:
         return
     split, last = list(by_split.items())[-1]
     of_split = f" ({split})" if len(by_split) > 1 else ""
-    columns = by_split | {f"baseline{of_split}": last["baseline"]}
+    columns = dict(by_split)
+    if "linear" in last:
+        columns[f"linear{of_split}"] = last["linear"]
+    # Beside the linear model's heading, there is no room to name the split again.
+    columns["baseline" if "linear" in last else f"baseline{of_split}"] = last["baseline"]
     rows = [[key, *(metrics.get(key) for metrics in columns.values())] for key in METRIC_ORDER if key in last]
     show_table(["", *columns], rows)
     targets = last.get("targets")
@@ -33,7 +56,7 @@ def show_metrics(by_split: dict[str, Metrics]) -> None:
 
 
 def _show_targets(targets: dict[str, Metrics], of_split: str) -> None:
-    keys = [key for key in METRIC_ORDER if key != "mse" and any(key in metrics for metrics in targets.values())]
+    keys = [key for key in TARGET_METRICS if any(key in metrics for metrics in targets.values())]
     rows = [[name, *(metrics.get(key) for key in keys)] for name, metrics in targets.items()]
     show("")
     show_table([f"target{of_split}", *keys], rows[:MOST_TARGETS])

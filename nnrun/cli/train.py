@@ -26,6 +26,7 @@ _STOP_WORDS = {
     "seconds": "Ran out of time",
     "interrupted": "Stopped",
 }
+_STOP_WORDS_OF_FAILURE = _STOP_WORDS | {"epochs": "Ended", "converged": "Could gain no more"}
 
 
 def train(
@@ -56,7 +57,7 @@ def train(
     workers = Workers.of(jobs, cluster, processes=not monitors)
     with open_session(config, out, overrides or (), resume, numbered=True) as session:
         run = _run(session, workers, monitors, quiet, plots=not no_plots)
-    say(_how_it_ended(run))
+    say(run.summary["verdict"]["text"], _how_it_ended(run))
     show_metrics(run.metrics)
     new_notes = run.summary["notes"][len(session.notes) :]  # the session's were shown before training
     say(_how_to_read_scores(run), *new_notes)
@@ -100,7 +101,10 @@ def _how_to_go_on(session: "Session") -> str:
 def _how_it_ended(run: "Run") -> str:
     summary = run.summary
     kept = len(run.model.members)
-    words = f"{_STOP_WORDS[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}"
+    verdict = summary["verdict"]
+    has_succeeded = verdict["goal_met"] is not False and verdict["beats_baseline"]
+    stop_words = _STOP_WORDS if has_succeeded else _STOP_WORDS_OF_FAILURE
+    words = f"{stop_words[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}"
     words += f", in {summary['train_seconds']:.2f} s"
     if summary["kept_epoch"] != summary["epochs"]:
         words += f"; kept epoch {summary['kept_epoch']:,}"
@@ -118,7 +122,10 @@ def _how_it_ended(run: "Run") -> str:
 def _how_to_read_scores(run: "Run") -> str:
     """How far each score can be trusted."""
     steered = " and validation rows steered it" if "validation" in run.metrics else ""
-    honest = "test rows give the honest score" if "test" in run.metrics else "for an honest score, add `data.test`"
-    if run.metrics.get("test", {}).get("repeats_training_rows"):
-        honest = "test rows were held out, but not all are new"
-    return f"Train rows fitted the model{steered}; {honest}."
+    if "test" not in run.metrics:
+        test = "to score it on other rows, add `data.test`"
+    elif run.metrics["test"]["repeats_training_rows"]:
+        test = "test rows were held out, but not all are new"
+    else:
+        test = "test rows were held out"
+    return f"Train rows fitted the model{steered}; {test}."

@@ -16,8 +16,14 @@ METRIC_HEADINGS = {
     "loss": "loss",
     "accuracy": "accuracy",
     "misclassified": "misclassified",
+    "balanced_accuracy": "balanced accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
     "mcc": "MCC",
     "auc": "AUC",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
     "correct_rate": "correct rate",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -27,11 +33,11 @@ METRIC_HEADINGS = {
 SPLIT_ROLES = {
     "train": "The train rows trained the model, so their figures flatter it.",
     "validation": "The validation rows steered it (when to stop, what to keep), so theirs flatter it too.",
-    "test": "The test rows played no part in training.",
+    "test": "The test rows were held out from training.",
 }
 STOP_REASONS = {
     "epochs": "ran all its epochs",
-    "converged": "converged",
+    "converged": "could gain no more",
     "correct_rate": "reached its correct rate",
     "loss": "reached its loss",
     "patience": "stopped improving",
@@ -54,7 +60,7 @@ class MetricsTable:
 
 
 def headline(run: Run) -> str:
-    """The page's first sentences: why training stopped, how long it took, and what the model is."""
+    """What follows the verdict: why training stopped, how long it took, and what the model is."""
     summary = run.summary
     stop_reason = STOP_REASONS.get(summary["stopped"], "stopped")
     epochs = counted(summary["epochs"], "epoch")
@@ -70,12 +76,11 @@ def headline(run: Run) -> str:
 
 
 def splits_table(run: Run) -> MetricsTable:
-    """A row for each split, and one under it for its baseline."""
+    """A row for each split, and under it those of the linear model and the baseline."""
     rows = []
     for split, metrics in run.metrics.items():
         rows.append((split, metrics, False))
-        if "baseline" in metrics:
-            rows.append(("baseline", metrics["baseline"], True))
+        rows += [(name, metrics[name], True) for name in ("linear", "baseline") if name in metrics]
     return _metrics_table(rows)
 
 
@@ -101,9 +106,9 @@ def _metrics_table(rows: list[tuple[str, Metrics, bool]]) -> MetricsTable:
 def _metric_text(key: str, value: float | None) -> str:
     if value is None:
         return ""
-    if key in ("accuracy", "correct_rate"):
+    if key in ("accuracy", "balanced_accuracy", "correct_rate"):
         return percent_text(value)
-    if key in ("r2", "mcc", "auc"):
+    if key in ("r2", "mcc", "auc", "precision", "recall", "f1", "average_precision"):
         return score_text(value)
     return number_text(value)
 

@@ -18,6 +18,7 @@ RESIDUAL = "#12855c"
 
 # The plots.
 SPLITS = {"train": "#2166ac", "validation": "#e8820c", "test": "#12855c"}
+CLASS_COLOURS = ("#2166ac", "#e8820c", "#12855c", "#c01048", "#7a4fc4", "#8a6a2f")
 ALARM = "#c01048"  # recoveries from divergence
 
 # The diagram's glyphs, by colour key. Light enough to carry dark numbers.

@@ -1,4 +1,4 @@
-"""Makes the picture files of a run's directory: loss.png, fit.png, network.svg and report.html."""
+"""Makes the picture files of a run's directory: its plots, network.svg and report.html."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -17,9 +17,12 @@ def run_pictures(run: Run) -> Iterator[tuple[str, bytes | Exception]]:
     makers: dict[str, Callable[[], bytes]] = {
         "loss.png": lambda: _loss_png(run),
         "fit.png": lambda: _fit_png(run),
+        "probabilities.png": lambda: _probabilities_png(run),
         "network.svg": lambda: scene_to_svg(build_scene(schematic(), run.summary["name"])).encode(),
         "report.html": lambda: report_page(run, made, schematic).encode(),
     }
+    if not (any(run.model.encoder.output_is_class) and run.scored.keys() - {"train"}):
+        del makers["probabilities.png"]
     for name, make in makers.items():
         try:
             made[name] = make()
@@ -35,7 +38,7 @@ def _schematic(run: Run) -> Schematic:
     return make_schematic(model.topology, model.members[0], encoder.inputs.input_names(), encoder.output_names())
 
 
-# These two import late, so that even a broken Matplotlib costs only the plots.
+# These import late, so that even a broken Matplotlib costs only the plots.
 def _loss_png(run: Run) -> bytes:
     from nnrun.report.plots import loss_plot
 
@@ -49,3 +52,9 @@ def _fit_png(run: Run) -> bytes:
     from nnrun.report.plots import fit_plot
 
     return fit_plot(run)
+
+
+def _probabilities_png(run: Run) -> bytes:
+    from nnrun.report.plots import probabilities_plot
+
+    return probabilities_plot(run)

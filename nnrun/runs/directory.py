@@ -31,7 +31,8 @@ _LONGEST_STEM = 60  # of NAME in runs/NAME-N, to stay well within the limits on 
 _HISTORY_HEADER = b"epoch,step,seconds,learning_rate,loss"
 _DATA_COPY = re.compile(r"(train|validation|test)(-inputs|-targets)?\.(npy|csv)")
 _RUN_FILES = re.compile(
-    r"(model|summary)\.json|(history|steps|restarts|predictions)\.csv|(loss|fit)\.png|network\.svg|report\.html"
+    r"(model|summary)\.json|(history|steps|restarts|predictions)\.csv|(loss|fit|probabilities)\.png"
+    r"|network\.svg|report\.html"
     r"|config\.yaml|checkpoint\.npz|(train|validation|test)(-inputs|-targets)?\.(hashes|npy|csv)"
 )
 

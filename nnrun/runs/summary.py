@@ -12,7 +12,9 @@ from nnrun.arrays import Array
 from nnrun.errors import counted
 from nnrun.model import Model
 from nnrun.results import Curves, Run
-from nnrun.scoring.metrics import ScoredRows, measure_with_baseline
+from nnrun.runs.verdict import make_verdict
+from nnrun.scoring.linear_model import fit_linear_model
+from nnrun.scoring.metrics import ScoredRows, measure_alternative, measure_with_baseline
 from nnrun.training.restart import split_columns
 from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import RestartState, RunState
@@ -36,7 +38,7 @@ def training_settings(setup: TrainingSetup) -> dict[str, Any]:
 def summarise(
     setup: TrainingSetup, run_state: RunState, best: RestartState, data_hashes: dict[str, str], notes: list[str]
 ) -> dict[str, Any]:
-    """summary.json, but for the metrics."""
+    """summary.json, but for the metrics and the verdict."""
     tuned_l2 = best.latest.scalars.get("l2", run_state.l2)
     if failed := sum(state.stopped == "diverged" for state in run_state.states.values()):
         notes = [*notes, f"{failed:,} of {len(run_state.states):,} restarts diverged."]
@@ -72,7 +74,7 @@ def make_run(
     config_text: str,
     hurry: bool,
 ) -> Run:
-    """Completes `summary` with the metrics. In a `hurry`, they are left out if they would take long."""
+    """Completes `summary` with the metrics and the verdict. In a `hurry`, slow metrics are left out."""
     row_count = sum(len(split.raw) for split in setup.splits.values())
     work = row_count * setup.topology.work * len(model.members)
     splits = {} if hurry and work > MOST_HURRIED_WORK else setup.splits
@@ -85,6 +87,10 @@ def make_run(
             repeats = int(np.isin(hashed_rows[name], hashed_rows["train"]).sum())
             metrics["repeats_training_rows"] = repeats
             summary["notes"] += _repeat_notes(name, len(split), repeats)
+    if not hurry:
+        with np.errstate(all="ignore"):  # unscaled columns may overflow
+            _add_linear_model(setup, model, summary)
+    summary["verdict"] = make_verdict(setup, model, summary, scored, hashed_rows)
     weighted = any(np.ptp(split.weights) for split in setup.splits.values())
     summary["notes"] += _loss_notes(setup, summary, weighted)
     restarts = _restart_rows(run_state, setup.settings.keep, weighted)
@@ -95,6 +101,16 @@ def make_run(
         restarts = [model_row | restarts[0]]
     curves = Curves([], []) if hurry else run_state.kept(1)[0].curves()  # only the pictures would read them
     return Run(model, summary, curves, restarts, scored, config_text)
+
+
+def _add_linear_model(setup: TrainingSetup, model: Model, summary: dict[str, Any]) -> None:
+    train = setup.splits["train"]
+    linear = fit_linear_model(model, train.raw, train.truth, train.weights)
+    if linear is None:
+        return
+    for name, split in setup.splits.items():
+        summary["metrics"][name]["linear"] = measure_alternative(model, linear.outputs(split.raw), split.truth)
+    summary["linear_rows"] = linear.rows
 
 
 def _repeat_notes(split: str, rows: int, repeats: int) -> Iterator[str]:

@@ -155,6 +155,12 @@ def measure_with_baseline(model: Model, outputs: Array, truth: Array) -> Metrics
     return measure(model, outputs, truth) | {"baseline": scalar_metrics(baseline)}
 
 
+def measure_alternative(model: Model, outputs: Array, truth: Array) -> dict[str, float]:
+    """The single-number metrics of another model of the same targets. It was not trained on this one's `loss`."""
+    with np.errstate(all="ignore"):
+        return scalar_metrics(_target_metrics(model, outputs, truth))
+
+
 def scalar_metrics(metrics: Metrics) -> dict[str, float]:
     """The metrics that are single numbers, without the count of rows."""
     return {key: value for key, value in metrics.items() if isinstance(value, int | float) and key != "rows"}

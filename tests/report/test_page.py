@@ -90,5 +90,6 @@ def test_a_picture_that_fails_costs_no_other(run, monkeypatch):
     made = dict(run_pictures(run))
     assert {name: type(content) for name, content in made.items()} == {
         "loss.png": bytes, "fit.png": MemoryError, "network.svg": MemoryError, "report.html": bytes,
+        "probabilities.png": bytes,
     }  # fmt: skip
     assert b"fit.png could not be drawn" in made["report.html"]

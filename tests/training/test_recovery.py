@@ -76,3 +76,4 @@ def test_the_published_mixed_recipe_recovers_and_learns(configs):
     run = nnrun.train(configs / "mixed-published.yaml")
     assert run.summary["recoveries"] > 0
     assert run.metrics["validation"]["loss"] < 3e-4
+    assert run.metrics["validation"]["correct_rate"] >= 0.985
