@@ -8,7 +8,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.dataset import Dataset
-from nnrun.data.splits import Salt
+from nnrun.data.splits import Salt, Splitter
 from nnrun.errors import ConfigError, counted
 from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.model_spec import ModelSpec
@@ -49,7 +49,7 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
     rows = _rows_outside_tests(candidates, notes)
     # Where configs split in different ways, the way that leaks least holds for all.
     splitters = (candidate.loaded.dataset.splitter for candidate in candidates)
-    splitter = max(splitters, key=lambda splitter: (splitter.groups is not None, splitter.ordered))
+    splitter = max(splitters, key=_strictness)
     noun = "row" if splitter.groups is None else "group"
     units = len(rows) if splitter.groups is None else len(np.unique(splitter.groups[rows]))
     folds = splitter.folds(rows, count, Salt.COMPARISON_FOLDS) if units >= count else []
@@ -57,6 +57,12 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
         source = candidates[0].loaded.dataset.rows.features.source
         raise ConfigError(f"{source}: {counted(units, noun)} cannot fill {count:,} folds. Lower --folds.")
     return Comparison(candidates, folds, splitter.ordered)
+
+
+def _strictness(splitter: Splitter) -> tuple[bool, bool, int]:
+    """Groups count most, then order, then how many rows are kept with a copy: that depends on the input columns."""
+    copied_rows = 0 if splitter.copies is None else len(splitter.copies) - len(np.unique(splitter.copies))
+    return splitter.groups is not None, splitter.ordered, copied_rows
 
 
 def _targets(dataset: Dataset) -> Array:

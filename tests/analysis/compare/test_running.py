@@ -45,6 +45,26 @@ def test_with_a_rare_class_the_model_that_finds_it_beats_a_blind_and_a_collapsed
     assert [entry["verdict"] for entry in entries] == ["best", "worse", "worse"]
 
 
+def test_no_skill_is_found_in_repeated_noise_even_if_only_a_later_config_sees_the_copies():
+    random = np.random.default_rng(6)
+    order = random.permutation(np.repeat(np.arange(70), 3))
+    x, y = random.normal(size=(70, 5))[order], random.normal(size=70)[order]
+    x[:, 4] = random.normal(size=len(x))  # with this column, no two rows are alike
+    memoriser = config_on(x, y, "memoriser", [{"neurons": 20, "transfer": "tanh"}, {}], ignore=["x5"])
+    entries = nnrun.compare([config_on(x, y, "line"), memoriser], jobs=1)
+    assert max(means(entries, "r2").values()) < 0
+    assert entries[1]["verdict"] == "unclear"
+
+
+def test_ordered_folds_cannot_borrow_a_level_from_later_rows():
+    random = np.random.default_rng(7)
+    day = np.arange(240.0)
+    y = np.where(day < 215, 0, 8) + random.normal(0, 0.1, 240)  # a jump that nothing before it foretells
+    config = config_on(day[:, None], y, layers=HIDDEN, split="ordered")
+    (entry,) = nnrun.compare(config, jobs=1)
+    assert [fold["rmse"] < 1 for fold in entry["folds"]] == [True] * 4 + [False]
+
+
 @pytest.mark.parametrize("metric", [name for name, known in RANKING_METRICS.items() if known.needs != "tolerance"])
 def test_each_metric_puts_the_better_model_first(metric):
     x = np.random.default_rng(1).normal(size=(120, 2))
