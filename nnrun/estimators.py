@@ -12,7 +12,7 @@ from nnrun.api import train
 from nnrun.arrays import Array
 from nnrun.engine.runtime.threads import usable_cores
 from nnrun.errors import DataError
-from nnrun.scaffold.default_layers import hidden_layers, wave_columns
+from nnrun.scaffold.default_layers import default_bins, default_layers
 
 _TRAINING_KEYS = ("optimizer", "learning_rate", "epochs", "batch", "l2", "restarts", "keep")
 _WEIGHT_COLUMN = "(sample_weight)"
@@ -74,7 +74,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         config = {
             "seed": self._seed(),
             "data": data,
-            "layers": _default_layers(x, targets, classes) if self.layers is None else self.layers,
+            "layers": _default_layers(targets, classes) if self.layers is None else self.layers,
             "training": (self.training or {}) | shortcuts,
         }
         self.model_ = train(config, jobs=self._jobs()).model
@@ -87,6 +87,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "scale": self.scale,
             "validation": self.validation or "none",
         }
+        if self.layers is None and (bins := default_bins(*x.shape)):
+            data["bins"] = bins
         if sample_weight is not None:
             columns[_WEIGHT_COLUMN] = _checked_weights(sample_weight, len(x))
             data["weight"] = _WEIGHT_COLUMN
@@ -113,13 +115,12 @@ def _checked_weights(sample_weight: Any, rows: int) -> Array:
     return weights
 
 
-def _default_layers(x: Array, targets: Array, classes: int) -> list[dict[str, Any]]:
+def _default_layers(targets: Array, classes: int) -> list[dict[str, Any]]:
     """The layers that `nnrun init` would write. `classes` is their number, or 0 for a regressor."""
-    hidden = hidden_layers([column + 1 for column in wave_columns(x, range(x.shape[1]))])
     if classes:
-        return [*hidden, {"neurons": 1 if classes == 2 else classes}]
-    # To a regressor, a target of 0s and 1s is still a number.
-    return [*hidden, {"neurons": targets.shape[1], "transfer": "linear"}]
+        return default_layers(1 if classes == 2 else classes)
+    *hidden, output = default_layers(targets.shape[1])
+    return [*hidden, output | {"transfer": "linear"}]  # to a regressor, a target of 0s and 1s is still a number
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]

@@ -83,9 +83,14 @@ def _describe_columns(encoder: Encoder) -> Iterator[Description]:
     kinds = dict.fromkeys(inputs.dates, "date") | dict.fromkeys(inputs.categories, "category")
     kinds |= dict.fromkeys(inputs.lookups, "looked up") | dict.fromkeys(inputs.logs, "logarithm")
     used = {name: (kinds.get(column, "number"), int(inputs.widths[column])) for column, name in enumerate(inputs.names)}
+    extras: dict[str, Description] = {name: {} for name in inputs.names}
+    for column, bins in inputs.bins.items():
+        extras[inputs.names[column]]["bins"] = bins.edges
+    for column in inputs.flagged:
+        extras[inputs.names[column]]["flags_gaps"] = True
     for number, name in enumerate(encoder.link_columns, 1):
         kind, width = used.get(name, ("left out", 0))
-        yield {"number": number, "name": name, "kind": kind, "inputs": width}
+        yield {"number": number, "name": name, "kind": kind, "inputs": width} | extras.get(name, {})
 
 
 def _describe_group(block: Block, owns_parameters: bool) -> Description:

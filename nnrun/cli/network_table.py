@@ -71,9 +71,13 @@ def _inputs_line(network: Description) -> str:
 
 
 def _column_text(column: Description) -> str:
-    kinds = {"category": counted(column["inputs"], "code"), "number": "and its gaps" if column["inputs"] > 1 else ""}
-    kind = kinds.get(column["kind"], str(column["kind"]))
-    return f"{column['number']} {column['name']}{_in_brackets(kind)}".replace(" ", _NO_BREAK)
+    traits = [{"category": counted(column["inputs"], "code"), "number": ""}.get(column["kind"], column["kind"])]
+    if "bins" in column:
+        traits.append(counted(len(column["bins"]) - 1, "bin"))
+    if "flags_gaps" in column:
+        traits.append("gaps")
+    aside = _in_brackets(", ".join(filter(None, traits)))
+    return f"{column['number']} {column['name']}{aside}".replace(" ", _NO_BREAK)
 
 
 def _targets_line(network: Description) -> str:

@@ -95,6 +95,9 @@ class DataConfig(Section):
     missing: Annotated[str | float, *(v.number() | v.choice("mean", "median", "min"))] = key(
         "What fills a missing number.", "mean"
     )
+    bins: Annotated[int | None, *v.whole(2, 1000)] = key(
+        "Also codes each number column as up to this many ramps between its quantiles, to follow sharp turns."
+    )
     log: References = key("Inputs and targets to model as logarithms. Predictions and metrics keep the file's units.")
     wild: Annotated[str, *v.choice("missing", "keep")] = key(
         "What becomes of typos and sentinels such as -999: they count as missing, or are kept as they are.", "missing"
@@ -251,6 +254,10 @@ class TrainingConfig(Section):
     stop: StopConfig = Field(default_factory=lambda: StopConfig(), description="When to end before `epochs`.")
     restarts: Annotated[int | None, *v.whole(1, limits.RESTARTS)] = key("Train from this many random starts.")
     keep: Count = key("The model averages this many of the best restarts. Default: 1 where `restarts` is given.")
+    folds: Annotated[int | None, *v.whole(2, 100)] = key(
+        "In place of `restarts`: each network holds one of this many folds of the training rows out. They choose the "
+        "penalty and the networks to keep, and give the model its intervals."
+    )
     start_from: Annotated[str | None, *v.FILE] = key(
         "A model with the same wiring, whose parameters and encoder training starts from."
     )

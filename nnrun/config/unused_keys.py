@@ -70,5 +70,7 @@ def unused_keys(settings: Settings) -> UnusedKeys:
             yield ("data", "shift"), reason
     elif "momentum" in training.given() and not _takes_momentum(training.optimizer):
         yield ("training", "momentum"), reason
+    for name in sorted(training.given() & {"restarts", "keep"}) if training.folds else ():
+        yield ("training", name), "beside `folds`"
     if "improvement" in training.stop.given() and training.stop.patience is None:
         yield ("training", "stop", "improvement"), "without `patience`"

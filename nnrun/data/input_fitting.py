@@ -7,6 +7,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data import cells
+from nnrun.data.bins import fit_bins
 from nnrun.data.cells import Categories
 from nnrun.data.date_cycles import visible_cycles
 from nnrun.data.inputs import InputEncoder
@@ -87,6 +88,13 @@ def fit_inputs(
             if visible := visible_cycles(seconds[~fences.get(index, NO_FENCES).exclude(seconds)]):
                 cycles[index] = visible
 
+    bins = {}
+    for index, column in enumerate(columns if options.bins and options.adds_inputs else ()):
+        if index not in categories and index not in dates:
+            values = table.cells[:, column]
+            if found_bins := fit_bins(values[~fences.get(index, NO_FENCES).exclude(values)], options.bins):
+                bins[index] = found_bins
+
     return InputEncoder(
         names=[table.names[column] for column in columns],
         fill=fill,
@@ -102,6 +110,7 @@ def fit_inputs(
         flagged=frozenset(flagged),
         cycles=dict(sorted(cycles.items())),
         lookups=frozenset(lookups),
+        bins=bins,
     )
 
 

@@ -4,11 +4,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data import cells
+from nnrun.data.bins import RAMP_SCALE, Bins
 from nnrun.data.cells import Categories
 from nnrun.data.date_cycles import waves
 from nnrun.data.logarithms import positive_numbers
@@ -43,6 +45,7 @@ class InputEncoder:
     flagged: frozenset[int] = frozenset()  # those whose gaps the network is told of
     cycles: dict[int, list[str]] = field(default_factory=dict)  # of dates, by their names in `date_cycles`
     lookups: frozenset[int] = frozenset()  # categories that the network looks up by their number
+    bins: dict[int, Bins] = field(default_factory=dict)
 
     @cached_property
     def text_columns(self) -> list[int]:
@@ -87,6 +90,10 @@ class InputEncoder:
         known = CodedInput(column, low=low, high=high)
         scaling = {"fill": self.fill[column], "offset": self.offset[column], "scale": self.scale[column]}
         yield "", known._replace(kind=CODING_CODES[kind], **scaling)
+        if bins := self.bins.get(column):
+            for (lower, upper), mean in zip(pairwise(bins.edges), bins.means, strict=True):
+                ramp = known._replace(kind=CODING_CODES["ramp"], a=1 / (upper - lower), b=lower)
+                yield f" ({lower:.4g} to {upper:.4g})", ramp._replace(fill=mean, offset=mean, scale=RAMP_SCALE)
         for cycle in self.cycles.get(column, ()):
             for wave in waves(cycle):
                 yield f" ({wave.name})", known._replace(kind=CODING_CODES["sine"], a=wave.frequency, b=wave.phase)

@@ -11,6 +11,7 @@ from nnrun.arrays import Array
 class EncodingOptions:
     scale: str
     missing: str | float
+    bins: int  # the most for a number column; 0 for none
     is_image: bool
     is_basic: bool  # `encoding: basic`
     keeps_wild: bool

@@ -14,11 +14,19 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.formulas.ops import Ops, Value
 
+
+def _ramp(ops: Ops, x: Value, a: Value, b: Value) -> Value:
+    """From 0 where x is b, up to 1 where x is b + 1 / a."""
+    height = (x - b) * a
+    return ops.where(height > 1, 1.0, ops.where(height < 0, 0.0, height))
+
+
 CODINGS: dict[str, Callable[[Ops, Value, Value, Value], Value]] = {
     "identity": lambda ops, x, a, b: x,
     "constant": lambda ops, x, a, b: a,  # with the range, it tests for one category or for a missing cell
     "log": lambda ops, x, a, b: ops.log(x),
     "sine": lambda ops, x, a, b: ops.sin(a * x + b),
+    "ramp": _ramp,
 }
 CODING_CODES = {name: code for code, name in enumerate(CODINGS)}
 

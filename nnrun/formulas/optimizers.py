@@ -1,5 +1,6 @@
 """The optimizers. The schema, the defaults, the update kernel and the manual's table all follow from this table."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -11,6 +12,7 @@ from nnrun.formulas.ops import Ops, Value
 ADAM_BETA1, ADAM_BETA2 = 0.9, 0.999
 RMSPROP_DECAY = 0.99
 EPSILON = 1e-8
+L1_ROUNDING = 0.01  # about a step of Adam, so that a weight near 0 settles there
 
 
 class UpdateOps(Ops, Protocol):
@@ -154,6 +156,16 @@ OPTIMIZERS: dict[str, Optimizer] = {
         default_l2=0.01,
         # Adam's steps have size 1 whatever the gradient, so a decay of `l2` holds the weights under 1 / l2.
         l2_at_strength=lambda strength, rows: strength / 3,
+    ),
+    "adam_l1": StepOptimizer(
+        method="`adam`, but the penalty is `l2 * sum(abs(w))`, as in the lasso, rounded off within 0.01 of 0",
+        suits="many inputs, of which few matter",
+        update=_adam,
+        weight_decay=lambda weight, gradient, penalty, rate: (weight, gradient + penalty / (abs(weight) + L1_ROUNDING)),
+        momentum=ADAM_BETA1,
+        corrected_decay=ADAM_BETA2,
+        # The noise in a gradient falls with the root of the rows, and the penalty has to outweigh it.
+        l2_at_strength=lambda strength, rows: strength / (100 * math.sqrt(rows)),
     ),
     "rmsprop": StepOptimizer(
         method="decay rate 0.99, epsilon 1e-8",

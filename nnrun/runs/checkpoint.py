@@ -111,9 +111,10 @@ class StoredRun(Stored):
     seconds: float
     states: list[StoredRestart]
 
-    def restore(self, parameter_count: int, restarts: int) -> RunState:
-        check(all(state.restart <= restarts for state in self.states), "a 'restart' is past the last")
-        return self.to(RunState, states={state.restart: state.restore(parameter_count) for state in self.states})
+    def restore(self, parameter_counts: dict[int, int]) -> RunState:
+        check(all(state.restart in parameter_counts for state in self.states), "a 'restart' is past the last")
+        states = {state.restart: state.restore(parameter_counts[state.restart]) for state in self.states}
+        return self.to(RunState, states=states, selected=None)
 
 
 def _store_restart(state: RestartState) -> StoredRestart:
@@ -161,8 +162,8 @@ def _require_modest_size(archive: Any) -> None:
     check(sum(entry.file_size for entry in archive.zip.infolist()) <= limits.WORKING_BYTES, "it is too large")
 
 
-def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint: dict[str, str]) -> RunState:
-    """`fingerprint` must be the one that it was saved with."""
+def load_checkpoint(path: Path, parameter_counts: dict[int, int], fingerprint: dict[str, str]) -> RunState:
+    """`parameter_counts` are by restart. `fingerprint` must be the one that it was saved with."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
             _require_modest_size(archive)
@@ -171,7 +172,7 @@ def load_checkpoint(path: Path, parameter_count: int, restarts: int, fingerprint
             check(archive[DIGEST_ENTRY].tobytes() == hashlib.sha256(text).digest(), "its ledger has been changed")
             stored = StoredRun.parse(content, context=archive)
         _require_same(stored.fingerprint, fingerprint, path)
-        return stored.restore(parameter_count, restarts)
+        return stored.restore(parameter_counts)
     except ModelError:
         raise
     except Exception as error:  # zipfile and NumPy have a dozen ways to fail on a damaged file

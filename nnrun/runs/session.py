@@ -35,7 +35,7 @@ from nnrun.runs.signals import SignalHandler
 from nnrun.runs.summary import make_run, summarise, training_settings, without_folders
 from nnrun.storage.model_file import MODEL_FILE, model_path, save_model
 from nnrun.training.event_bus import EventBus
-from nnrun.training.fitting import fit, make_model
+from nnrun.training.fitting import Trainer
 from nnrun.training.loaded_inputs import load_inputs
 from nnrun.training.model_spec import make_model_spec
 from nnrun.training.parallel.workers import Workers
@@ -92,7 +92,7 @@ class Session:
         self.setup = make_setup(loaded, spec, splits, loaded.dataset.parts["train"])
 
         self.settings = config.settings
-        self.run_state = RunState()
+        self.trainer = Trainer(self.setup, RunState())
         graph_notes = [
             line for layer in self.setup.topology.layers if layer.graph for line in describe_graph(layer.graph)
         ]
@@ -113,6 +113,10 @@ class Session:
             self.notes.append("The `start_from` model is not in its run directory, so it may have met held-out rows.")
 
     @property
+    def run_state(self) -> RunState:
+        return self.trainer.run_state
+
+    @property
     def _fingerprint(self) -> dict[str, str]:
         return make_fingerprint(self.data_hashes, self.config_text)
 
@@ -128,12 +132,7 @@ class Session:
         self.directory = directory
         self.config_text = (directory / CONFIG_FILE).read_text("utf-8", "replace")
         if (checkpoint := directory / CHECKPOINT_FILE).exists():
-            self.run_state = load_checkpoint(
-                checkpoint,
-                parameter_count=self.setup.topology.parameter_count,
-                restarts=self.setup.settings.restarts,
-                fingerprint=self._fingerprint,
-            )
+            self.trainer.run_state = load_checkpoint(checkpoint, self.trainer.parameter_counts(), self._fingerprint)
         clear_partial_files(directory)
 
     def run(self, workers: Workers, callbacks: Sequence[Callback], plots: bool) -> Run:
@@ -147,11 +146,11 @@ class Session:
         with signals.caught():
             bus.emit(self._build_event())
             signals.run_interruptibly(self.setup.warm_up)
-            fit(self.setup, workers, bus, self.run_state, checkpointer.save_if_due)
+            self.trainer.fit(workers, bus, checkpointer.save_if_due)
             checkpointer.save()
             if not self.run_state.kept(1):
                 signals.raise_if_received()
-            unfinished = bool(bus.stop_flag) and not self.run_state.has_finished(self.setup.settings.restarts)
+            unfinished = bool(bus.stop_flag) and not self.trainer.has_finished
             run = self._finish(unfinished, hurry=signals.received > 0)
             signals.raise_if_received()
             bus.emit(End(run.summary["stopped"], run.summary["epochs"], run.summary["steps"], run.metrics))
@@ -168,7 +167,7 @@ class Session:
         return Build(
             name=self.setup.name,
             rows=rows,
-            training=training_settings(self.setup),
+            training=training_settings(self.setup) | {"restarts": self.trainer.planned_restarts},
             chosen=self.setup.settings.chosen,
             notes=self.notes[:],
             topology=self.setup.topology,
@@ -186,16 +185,19 @@ class Session:
         summary = summarise(setup, run_state, best, self.data_hashes, self.notes)
         if unfinished:
             summary["stopped"] = "interrupted"
-        if directory and not usable:  # `make_model` is about to raise, so leave a record of what happened
+        if directory and not usable:  # the trainer is about to raise, so leave a record of what happened
             result_files.write_history(directory, best, with_steps=False)
             result_files.write_summary(directory, summary)
             if not unfinished:
                 (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
-        model = make_model(setup, run_state)
+        model = self.trainer.model()
         if directory:
             save_model(model, directory / MODEL_FILE)
             result_files.write_history(directory, best, with_steps=setup.settings.record == "step")
         run = make_run(setup, run_state, model, summary, self.hashed_rows, self.config_text, hurry)
+        if variants := self.trainer.variant_names():
+            for row in run.restarts:
+                row["variant"] = variants[row["restart"]]
         if directory:
             result_files.write_tables(directory, run, self.hashed_rows)
             result_files.write_summary(directory, summary)

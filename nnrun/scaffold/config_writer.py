@@ -15,12 +15,13 @@ from nnrun.data.time_order import find_time_order
 from nnrun.errors import counted, listing
 from nnrun.files import relative_path
 from nnrun.scaffold.column_choice import ColumnChoice
-from nnrun.scaffold.default_layers import WAVE_GROUP, hidden_layers, wave_columns
+from nnrun.scaffold.default_layers import default_bins, default_layers
 from nnrun.text import printable
 
 TEST_FRACTION = 0.2  # the customary 80/20 split
 LEAST_ROWS_TO_TEST = 10  # fewer would leave under two test rows
 ONE_LINE = 200  # a width at which PyYAML wraps no layer
+SAMPLE_ROWS = 1000  # enough to tell a column of 0s and 1s
 MOST_NAMED = 12  # more columns than this are written as ranges of positions
 _NEEDS_NO_QUOTES = re.compile(r"([A-Za-z_/]|\.\./)[\w./-]*", re.ASCII)
 _YAML_WORDS = ("null", "none", "no", "yes", "on", "off", "true", "false")
@@ -33,18 +34,15 @@ def draft_config(choice: ColumnChoice, data: Path, out: Path, sheet: str | None 
         f"# {sizes}. Train it with: nnrun train {out.name}",
         *(f"# Warning: {warning}" for warning in choice.warnings),
         f"name: {_yaml_scalar(data.name.partition('.')[0].strip() or 'network')}",
-        "",
         "data:",
         f"  train: {_yaml_scalar(_data_path(data, out.parent))}",
         *([f"  sheet: {_yaml_scalar(sheet)}"] if sheet else []),
         *_column_lines(choice),
         *_split_lines(choice),
-        "",
+        *_bin_lines(choice),
         "layers:",
         *_layer_lines(choice),
-        "",
-        "# With no `training` section, nnrun chooses the optimizer, the penalty and",
-        "# the restarts, and says what it chose.",
+        "# With no `training` section, nnrun chooses how to train, and says what it chose.",
     ]
     return "".join(f"{printable(line)}\n" for line in lines)
 
@@ -111,16 +109,18 @@ def _yaml_mapping(mapping: dict[str, Any]) -> str:
     return yaml.safe_dump(mapping, default_flow_style=True, sort_keys=False, width=ONE_LINE).strip()
 
 
-def _layer_lines(choice: ColumnChoice) -> Iterator[str]:
+def _bin_lines(choice: ColumnChoice) -> Iterator[str]:
     table = choice.table
-    numbers = [column for column in choice.inputs if table.kinds[column] == "number"]
-    links = [_yaml_scalar(table.names[column]) for column in wave_columns(table.cells, numbers)]
-    for layer in hidden_layers(links):
-        if "groups" in layer:
-            yield f"  - name: {layer['name']}  # a few sines of each number column, to follow its sharp turns"
-            yield "    groups:"
-            yield f"      - {{<<: &wave {_yaml_mapping(WAVE_GROUP)}, links: [{links[0]}]}}"
-            yield from (f"      - {{<<: *wave, links: [{link}]}}" for link in links[1:])
-        else:
-            yield f"  - {_yaml_mapping(layer)}"
-    yield f"  - {{neurons: {choice.output_neurons}}}  # the output layer"
+    numbers = sum(table.kinds[column] == "number" and not _is_flag(table, column) for column in choice.inputs)
+    if bins := default_bins(table.rows, numbers):
+        yield f"  bins: {bins}  # pieces of each number column, to follow thresholds and sharp turns"
+
+
+def _is_flag(table: Table, column: int) -> bool:
+    return bool(np.isin(table.cells[:SAMPLE_ROWS, column], (0, 1)).all())
+
+
+def _layer_lines(choice: ColumnChoice) -> Iterator[str]:
+    *hidden, output = default_layers(choice.output_neurons)
+    yield from (f"  - {_yaml_mapping(layer)}" for layer in hidden)
+    yield f"  - {_yaml_mapping(output)}  # the output, with a direct path for straight lines"

@@ -1,36 +1,26 @@
-"""The hidden layers that `nnrun init` and the estimators use by default."""
+"""The network that `nnrun init` and the estimators use by default."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from nnrun.arrays import Array
-
-DENSE_LAYER = {"neurons": 64, "transfer": "relu"}
-LEAST_ROWS_FOR_WAVES = 500  # a smaller table would be overfitted
-MOST_WAVE_COLUMNS = 20  # more would make the network slow
-MOST_COLUMNS_TO_EXAMINE = 10 * MOST_WAVE_COLUMNS  # counting a column's values sorts it, which a wide table is spared
-LEAST_VALUES_FOR_WAVES = 4  # a column with fewer distinct values has no curve to follow
-# "Waves" are a learnt periodic embedding of one column: sin(weight * x + bias).
-WAVE_GROUP = {"neurons": 8, "transfer": "sin", "weights": {"normal": 2}, "bias": {"normal": 2}}
+HIDDEN_NEURONS = 64
+MOST_BINS, LEAST_BINS = 32, 4
+MOST_BINNED_INPUTS = 1024  # more would make the first layer slow
+MOST_BINNED_CELLS = 2**27  # rows x bins: half a gigabyte, once encoded
+LEAST_ROWS_FOR_BINS = 50
 
 
-def wave_columns(cells: Array, number_columns: Sequence[int]) -> list[int]:
-    """Which of `number_columns` get a group of sine neurons, with which a network can follow sharp turns.
-
-    `cells` is rows x columns. A small or a wide table gets none.
-    """
-    if len(cells) < LEAST_ROWS_FOR_WAVES or len(number_columns) > MOST_COLUMNS_TO_EXAMINE:
-        return []
-    varied = [column for column in number_columns if len(np.unique(cells[:, column])) >= LEAST_VALUES_FOR_WAVES]
-    return varied if len(varied) <= MOST_WAVE_COLUMNS else []
+def default_bins(rows: int, number_columns: int) -> int | None:
+    """For `data.bins`: fewer for a wide or a long table, and None for one that cannot pay for any."""
+    if not number_columns or rows < LEAST_ROWS_FOR_BINS:
+        return None
+    bins = min(MOST_BINS, min(MOST_BINNED_INPUTS, MOST_BINNED_CELLS // rows) // number_columns)
+    return bins if bins >= LEAST_BINS else None
 
 
-def hidden_layers(wave_links: Sequence[int | str]) -> list[dict[str, Any]]:
-    """Two dense layers, as a config writes them; before them, a group of sines for each column in `wave_links`."""
-    dense = dict(DENSE_LAYER)
-    if not wave_links:
-        return [dense, dense]
-    waves = {"name": "waves", "groups": [WAVE_GROUP | {"links": [link]} for link in wave_links]}
-    return [waves, dense | {"from": ["input", "waves"]}, dense]
+def default_layers(output_neurons: int) -> list[dict[str, Any]]:
+    """As a config writes them. The output also reads the input directly, so a straight line is easy to learn."""
+    return [
+        {"neurons": HIDDEN_NEURONS, "transfer": "silu"},  # smooth, for measured curves
+        {"neurons": HIDDEN_NEURONS, "transfer": "relu", "name": "hidden"},
+        {"neurons": output_neurons, "from": ["hidden", "input"]},
+    ]

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
+from nnrun.data.bins import Bins
 from nnrun.data.cells import Categories
 from nnrun.data.date_cycles import CYCLES
 from nnrun.data.encoder import Encoder
@@ -37,7 +38,7 @@ StoredFences = Annotated[
     ),
     PlainSerializer(list),
 ]
-BY_NAME = ("categories", "dates", "fences", "cycles")  # the encoder has these by a column's index
+BY_NAME = ("categories", "dates", "fences", "cycles", "bins")  # the encoder has these by a column's index
 NAME_LISTS = ("logs", "complete", "flagged", "lookups")
 
 
@@ -57,6 +58,7 @@ class StoredInputs(Stored):
     dates: dict[str, str]
     fences: dict[str, StoredFences]
     cycles: dict[str, list[Annotated[str, one_of(CYCLES)]]]
+    bins: dict[str, Annotated[tuple[list[float], list[float]], Field(strict=False)]]  # edges and means
     logs: list[str]
     complete: list[str]
     flagged: list[str]
@@ -73,6 +75,9 @@ class StoredInputs(Stored):
         check(all(self.low[columns[name]] > 0 for name in self.logs), "a column of 'logs' is not positive")
         dicts = {key: {columns[name]: value for name, value in getattr(self, key).items()} for key in BY_NAME}
         dicts["fences"] = {column: _fences(sides) for column, sides in dicts["fences"].items()}
+        dicts["bins"] = {column: Bins(*lists) for column, lists in dicts["bins"].items()}
+        for edges, means in dicts["bins"].values():
+            check(len(edges) == len(means) + 1 and edges == sorted(set(edges)), "a column's 'bins' are wrong")
         sets = {key: frozenset(columns[name] for name in getattr(self, key)) for key in NAME_LISTS}
         return self.to(InputEncoder, **dicts, **sets)
 
@@ -157,7 +162,7 @@ def upgrade_from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         encoder = model["encoder"]
         encoder["finds_wild"] = False
         encoder["conventions"] = {"basic": True, "decimal_point": False, "units": {}, "markers": {}}
-        encoder["inputs"] |= {"fences": {}, "cycles": {}} | {key: [] for key in NAME_LISTS}
+        encoder["inputs"] |= {"fences": {}, "cycles": {}, "bins": {}} | {key: [] for key in NAME_LISTS}
         for target in encoder["targets"]:
             target |= {"is_log": False, "floor": None, "fences": [None, None], "low": None, "high": None}
             target |= {"class_fractions": [], "is_balanced": False, "threshold": None}

@@ -26,10 +26,20 @@ SMALL_NETWORK = 1000  # parameters; such a one often ends in a poor minimum
 BATCHES = {0: 32, 500: 64, 10_000: 128}  # from so many training rows on
 ADAM_RATE = 0.01
 ADAM_RATE_PER_LINK = 0.05  # over the root of the fan-in, since all of a neuron's links move at once
+# A run on folds trains some 25 networks, so each is short, with larger batches and a higher rate.
+FOLDS, LEAST_ROWS_FOR_FOLDS = 5, 30
+FOLD_STEPS, FOLD_EPOCHS = 1500, 30  # the least of each, where there is time
+FOLD_SECONDS, SLOW_FOLD_SECONDS = 0.03, 0.3  # for one network: steps are added up to the first, and cut to the second
+FOLD_RATE_BOOST = 2
+STEPS_PER_EPOCH, LEAST_BATCH, MOST_BATCH = 40, 16, 256
+FINE_TUNING_RATE_BOOST = 0.5  # larger steps would lose what the stored model has learnt
 
 
 def choose_defaults(settings: Settings, spec: ModelSpec, rows: int) -> dict[str, Any]:
     """A value for each key of `training` that the config leaves to nnrun. `rows` counts the training rows."""
+    on_folds = _Chooser(settings, spec, rows)
+    if on_folds.choose_folds():
+        return on_folds.choices
     chooser = _Chooser(settings, spec, rows)
     optimizer = chooser.choose("optimizer", chooser.best_optimizer())
     full_batch = FULL_BATCH_OPTIMIZERS.get(optimizer)
@@ -39,15 +49,19 @@ def choose_defaults(settings: Settings, spec: ModelSpec, rows: int) -> dict[str,
     return chooser.choices
 
 
-def default_learning_rate(topology: Topology, optimizer: str, momentum: float) -> float:
-    """To one significant digit. It is lower where the typical weight belongs to a neuron with many links."""
+def typical_fan_in(topology: Topology) -> float:
+    """The mean, over all weights, of the number of links that the weight's neuron has."""
     weights, summed_fan_ins = 0.0, 0.0
     for block in topology.owners:
         fan_ins = block.wiring.summed_links.astype(float)
         weights += fan_ins.sum() * block.wiring.width
         summed_fan_ins += fan_ins @ fan_ins * block.wiring.width
-    typical_fan_in = summed_fan_ins / weights if weights else 1
-    adam_rate = min(ADAM_RATE, ADAM_RATE_PER_LINK / math.sqrt(typical_fan_in))
+    return summed_fan_ins / weights if weights else 1
+
+
+def default_learning_rate(topology: Topology, optimizer: str, momentum: float, boost: float = 1) -> float:
+    """To one significant digit. It is lower where the typical weight belongs to a neuron with many links."""
+    adam_rate = boost * min(ADAM_RATE, ADAM_RATE_PER_LINK / math.sqrt(typical_fan_in(topology)))
     # The config's momentum lengthens each step by 1 / (1 - momentum).
     rate = adam_rate * (STEP_OPTIMIZERS[optimizer].rate_factor * (1 - momentum))
     return float(f"{rate:.1g}")
@@ -92,6 +106,39 @@ class _Chooser:
         cost = costs.iteration_cost(self.topology, self.rows, FULL_BATCH_OPTIMIZERS["lm"])
         is_affordable = cost <= LM_ITERATION_SECONDS * (10 if is_tiny else 1)
         return "lm" if is_affordable and (is_determined or self.has_goal) else "adam"
+
+    def choose_folds(self) -> bool:
+        """Choose all settings for a run on folds. Returns False if the run should not be one."""
+        given, start = self.given, self.spec.start
+        is_wanted = self.is_automatic and given.given().isdisjoint(("restarts", "keep", "l2"))
+        optimizer = self.choose("optimizer", "adam" if is_wanted and start is not None else self.best_optimizer())
+        if not given.folds and not (is_wanted and optimizer == "adam" and self.rows >= LEAST_ROWS_FOR_FOLDS):
+            return False
+        full_batch = FULL_BATCH_OPTIMIZERS.get(optimizer)
+        if full_batch:
+            cost = self.choose_iterations(full_batch)
+        else:
+            cost = self._choose_fold_steps(optimizer) if self.is_automatic else self.choose_steps(optimizer)
+        self.choose("folds", FOLDS)
+        self.choose("l2", "auto" if self.is_automatic and start is None else OPTIMIZERS[optimizer].default_l2)
+        is_double = full_batch or (start is not None and start.dtype.itemsize == 8)
+        self.choose("precision", "double" if is_double else "single")
+        return bool(given.folds) or start is not None or cost <= min(RUN_SECONDS, (given.stop.seconds or math.inf) / 30)
+
+    def _choose_fold_steps(self, optimizer: str) -> float:
+        """Returns the cost of one restart."""
+        rows = self.rows * (1 - 1 / (self.given.folds or FOLDS))
+        power_of_two = 2 ** round(math.log2(max(rows / STEPS_PER_EPOCH, LEAST_BATCH)))
+        batch = self.choose("batch", min(power_of_two, MOST_BATCH, self.rows))
+        steps_per_epoch = math.ceil(rows / batch)
+        epoch_cost = steps_per_epoch * costs.step_cost(self.topology, batch) + costs.EPOCH
+        usual = max(FOLD_STEPS / steps_per_epoch, FOLD_EPOCHS)
+        cheap = min(FOLD_SECONDS / epoch_cost, 4 * usual)
+        epochs = max(min(usual, SLOW_FOLD_SECONDS / epoch_cost), cheap, LEAST_EPOCHS)
+        self.choose("schedule", "linear")
+        boost = FOLD_RATE_BOOST if self.spec.start is None else FINE_TUNING_RATE_BOOST
+        self.choose("learning_rate", default_learning_rate(self.topology, optimizer, self.given.momentum, boost))
+        return float(self.choose("epochs", math.ceil(epochs)) * epoch_cost)
 
     def choose_iterations(self, optimizer: FullBatchOptimizer) -> float:
         """Returns the cost of one restart."""

@@ -11,7 +11,7 @@ from nnrun.engine.runtime.threads import StoppedError
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.training import costs
 from nnrun.training.batches import BatchRunner
-from nnrun.training.defaults import default_learning_rate
+from nnrun.training.defaults import FOLD_RATE_BOOST, default_learning_rate
 from nnrun.training.evaluator import constant_loss
 from nnrun.training.saturation import LayerSaturation, measure_saturation
 from nnrun.training.setup import TrainingSetup
@@ -93,7 +93,8 @@ class DivergenceMonitor:
     def _is_rate_to_blame(self, rate: float, loss: float, recent_loss: float) -> bool:
         """With nothing to learn, a network falls silent at any rate, and cutting the rate would only harm."""
         settings = self._setup.settings
-        if rate <= default_learning_rate(self._setup.topology, settings.optimizer, settings.momentum):
+        boost = FOLD_RATE_BOOST if settings.folds else 1
+        if rate <= default_learning_rate(self._setup.topology, settings.optimizer, settings.momentum, boost):
             return False
         if min(loss, recent_loss) > HARMFUL * self.constant_loss:
             return True

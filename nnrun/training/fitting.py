@@ -1,8 +1,9 @@
-"""Runs all restarts of a setup, ranks them and makes the model."""
+"""Runs all restarts of a setup, picks the best and makes the model."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from nnrun.errors import TrainingError
 from nnrun.events import Epoch, RestartEnd
 from nnrun.model import Model
 from nnrun.training.event_bus import EventBus
+from nnrun.training.fold_restarts import FoldRestarts, train_on_fold
+from nnrun.training.fold_selection import FoldSelector, Selection
 from nnrun.training.history import history_rows
-from nnrun.training.parallel.workers import Workers, spread_tasks
+from nnrun.training.parallel.workers import Work, Workers, spread_tasks
 from nnrun.training.restart import solver_class, train_restart
-from nnrun.training.settings import ResolvedSettings
 from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import RestartState, RunState
 from nnrun.training.tuning import tune_l2
@@ -21,58 +23,118 @@ from nnrun.training.tuning import tune_l2
 TUNING_FRACTION = 1 / 3  # of `stop.seconds`, so that most is left for the restarts
 
 
-def fit(
-    setup: TrainingSetup,
-    workers: Workers,
-    bus: EventBus,
-    run_state: RunState,
-    on_change: Callable[[], None] = lambda: None,
-) -> None:
-    """Train the restarts that `run_state` lacks, and put each there as it ends."""
-    settings = setup.settings
-    solver_class(settings.optimizer)  # its import is not to be timed as training
-    setup.warm_up()
-    began = time.monotonic() - run_state.seconds
-    seconds = settings.stop.seconds or math.inf
+class Trainer:
+    """Trains the restarts that `run_state` lacks, and puts each there as it ends."""
 
-    if settings.needs_l2_trials:
-        if run_state.l2 is None:
-            bus.deadline = began + seconds * TUNING_FRACTION
-            l2 = tune_l2(setup, workers, bus)
-            if bus.stop_flag:
-                return
-            run_state.l2 = l2
-        setup = setup.with_l2(run_state.l2)
+    def __init__(self, setup: TrainingSetup, run_state: RunState) -> None:
+        self.setup = setup
+        self.run_state = run_state
+        self.folds = FoldRestarts(setup) if setup.settings.folds else None
+        self.selection: Selection | None = None  # with folds, once any restart has finished
+        self.has_finished = False
 
-    leaders = [state for state in run_state.kept(settings.restarts) if state.finished]
+    @property
+    def planned_restarts(self) -> int:
+        return FoldSelector(self.folds, self.run_state).planned if self.folds else self.setup.settings.restarts
 
-    def receive(index: int, state: RestartState) -> None:
-        if workers.cluster and bus.callbacks:  # local processes serve only runs that nobody monitors
-            _replay_events(state, bus)
-        run_state.states[state.restart] = state
-        if state.finished and not state.diverged:
+    def parameter_counts(self) -> dict[int, int]:
+        """By the number of each restart that there may be."""
+        if self.folds is None:
+            return dict.fromkeys(range(1, self.setup.settings.restarts + 1), self.setup.topology.parameter_count)
+        numbers = range(1, self.folds.slots * len(self.folds.variants) + 1)
+        return {number: self.folds.parameter_count(number) for number in numbers}
+
+    def fit(self, workers: Workers, bus: EventBus, on_change: Callable[[], None] = lambda: None) -> None:
+        solver_class(self.setup.settings.optimizer)  # its import is not to be timed as training
+        self.setup.warm_up()
+        self._workers, self._bus, self._on_change = workers, bus, on_change
+        self._began = time.monotonic() - self.run_state.seconds
+        if self.folds:
+            self._fit_on_folds(self.folds)
+        else:
+            self._fit_on_all_rows()
+
+    def _set_deadline(self, fraction: float = 1) -> None:
+        self._bus.deadline = self._began + fraction * (self.setup.settings.stop.seconds or math.inf)
+
+    def _fit_on_folds(self, folds: FoldRestarts) -> None:
+        selector = FoldSelector(folds, self.run_state)
+        self._set_deadline()
+        for restarts in selector.rounds():
+            self.has_finished = self._train(train_on_fold, folds, restarts, after_each=lambda state: None)
+            if not self.has_finished or time.monotonic() > self._bus.deadline:
+                break
+        self.selection = selector.select()
+        self.run_state.selected = self.selection.restarts if self.selection else None
+
+    def _fit_on_all_rows(self) -> None:
+        setup, run_state = self.setup, self.run_state
+        if setup.settings.needs_l2_trials:
+            if run_state.l2 is None:
+                self._set_deadline(TUNING_FRACTION)
+                l2 = tune_l2(setup, self._workers, self._bus)
+                if self._bus.stop_flag:
+                    return
+                run_state.l2 = l2
+            setup = setup.with_l2(run_state.l2)
+        leaders = [state for state in run_state.kept(setup.settings.restarts) if state.finished]
+
+        def drop_beaten(state: RestartState) -> None:
+            """Free the arrays of the restarts that can no longer be among the best."""
             leaders.append(state)
-            _drop_beaten(leaders, settings.keep, run_state)
-        if state.finished and settings.restarts > 1:
-            bus.emit(RestartEnd(state.restart, state.stopped, state.loss))
-        run_state.seconds = time.monotonic() - began
-        on_change()
+            leaders.sort(key=lambda leader: (leader.loss, leader.restart))
+            for beaten in leaders[setup.settings.keep :]:
+                run_state.states[beaten.restart] = beaten.without_arrays()
+            del leaders[setup.settings.keep :]
 
-    bus.deadline = began + seconds
-    starts = _unfinished_restarts(run_state, settings)
-    spread_tasks(train_restart, setup, starts, workers, bus, receive, settings.full_batch is not None)
-    run_state.seconds = time.monotonic() - began
+        self._set_deadline()
+        self.has_finished = self._train(train_restart, setup, range(1, setup.settings.restarts + 1), drop_beaten)
 
+    def _train(
+        self, work: Work, shared: Any, restarts: Iterable[int], after_each: Callable[[RestartState], None]
+    ) -> bool:
+        """Returns whether all these restarts have now finished. `after_each` gets those that finish well."""
+        states, bus, settings = self.run_state.states, self._bus, self.setup.settings
 
-def _unfinished_restarts(run_state: RunState, settings: ResolvedSettings) -> list[int | RestartState]:
-    """For each, its state if it can go on from there, and else its number."""
-    can_resume = settings.full_batch is None or settings.full_batch.resumes
-    starts: list[int | RestartState] = []
-    for restart in range(1, settings.restarts + 1):
-        state = run_state.states.get(restart)
-        if state is None or not state.finished:
-            starts.append(state if state and can_resume else restart)
-    return starts
+        def receive(index: int, state: RestartState) -> None:
+            if self._workers.cluster and bus.callbacks:  # local processes serve only runs that nobody monitors
+                _replay_events(state, bus)
+            states[state.restart] = state
+            if state.finished and not state.diverged:
+                after_each(state)
+            if state.finished and settings.restarts > 1:
+                bus.emit(RestartEnd(state.restart, state.stopped, state.loss))
+            self.run_state.seconds = time.monotonic() - self._began
+            self._on_change()
+
+        unfinished = [restart for restart in restarts if restart not in states or not states[restart].finished]
+        can_resume = settings.full_batch is None or settings.full_batch.resumes
+        starts = [states.get(restart, restart) if can_resume else restart for restart in unfinished]
+        if starts:
+            spread_tasks(work, shared, starts, self._workers, bus, receive, settings.full_batch is not None)
+        self.run_state.seconds = time.monotonic() - self._began
+        return all(restart in states and states[restart].finished for restart in unfinished)
+
+    def model(self) -> Model:
+        if self.selection:
+            return self.setup.model(self.selection.members.astype(self.setup.program.dtype))
+        kept = self.run_state.kept(self.setup.settings.keep)
+        if not kept:
+            subject = "Every restart" if len(self.run_state.states) > 1 else "Training"
+            diagnoses = (state.diagnosis for state in self.run_state.ranked() if state.diagnosis)
+            raise TrainingError(f"{subject} failed: {next(diagnoses, 'it was stopped too soon.')}")
+        members = [state.kept for state in kept]
+        if self.folds:  # stopped before any restart had finished
+            members = [self.folds.subnetworks[self.folds.variant_of(kept[0].restart)].expand(kept[0].kept)]
+        return self.setup.model(np.array(members, self.setup.program.dtype))
+
+    def variant_names(self) -> dict[int, str]:
+        """By restart, where there are variants to tell apart."""
+        if self.folds is None or len(self.folds.variants) == 1:
+            return {}
+        return {
+            number: self.folds.variants[self.folds.variant_of(number)].describe() for number in self.run_state.states
+        }
 
 
 def _replay_events(state: RestartState, bus: EventBus) -> None:
@@ -81,20 +143,3 @@ def _replay_events(state: RestartState, bus: EventBus) -> None:
         bus.emit(recovery)
     for row in history_rows(state.history):
         bus.emit(Epoch(state.restart, **row))
-
-
-def _drop_beaten(leaders: list[RestartState], keep: int, run_state: RunState) -> None:
-    """Free the arrays of the restarts that can no longer be among the best `keep`."""
-    leaders.sort(key=lambda leader: (leader.loss, leader.restart))
-    for beaten in leaders[keep:]:
-        run_state.states[beaten.restart] = beaten.without_arrays()
-    del leaders[keep:]
-
-
-def make_model(setup: TrainingSetup, run_state: RunState) -> Model:
-    kept = run_state.kept(setup.settings.keep)
-    if not kept:
-        subject = "Every restart" if len(run_state.states) > 1 else "Training"
-        diagnoses = (state.diagnosis for state in run_state.ranked() if state.diagnosis)
-        raise TrainingError(f"{subject} failed: {next(diagnoses, 'it was stopped too soon.')}")
-    return setup.model(np.array([state.kept for state in kept], setup.program.dtype))

@@ -57,6 +57,9 @@ def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec
     shape = image_shape(settings.data, table, len(roles.inputs), loaded.mistakes)
     options = _encoding_options(settings, is_image=shape is not None)
 
+    if options.bins and not options.adds_inputs:
+        reason = "with `encoding: basic`, on images, or where the layers count on one input per column"
+        loaded.mistakes.add(("data", "bins"), f"this has no effect {reason}. Remove it.")
     inputs, notes = _fit_inputs(loaded, train, options)
     link_columns = [table.names[column] for column in roles.link_columns]
     source = Source.of_columns(inputs, link_columns, shape)
@@ -81,6 +84,7 @@ def _encoding_options(settings: Settings, is_image: bool) -> EncodingOptions:
     return EncodingOptions(
         scale=data.scale or ("unit" if is_image else "standard"),
         missing=data.missing,
+        bins=data.bins or 0,
         is_image=is_image,
         is_basic=is_basic,
         keeps_wild=is_basic or is_image or data.wild == "keep" or data.scale == "none",

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from nnrun import limits
 from nnrun.config.schema import Settings, StopConfig, TrainingConfig
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS, FullBatchOptimizer
 from nnrun.training.defaults import batch_rows, choose_defaults
@@ -18,7 +19,8 @@ class ResolvedSettings:
     optimizer: str
     epochs: int
     l2: float | None  # None until it is tuned
-    restarts: int
+    folds: int  # 0 for none
+    restarts: int  # this and `keep` have no limit where there are folds
     keep: int
     precision: str
     stop: StopConfig
@@ -54,15 +56,16 @@ def resolve_settings(settings: Settings, spec: ModelSpec, rows: int) -> Resolved
     """`rows` counts the training rows."""
     choices = choose_defaults(settings, spec, rows)
     training = settings.training.model_copy(update=choices)
-    assert training.epochs is not None and training.restarts and training.keep
+    assert training.epochs is not None
     resolved = ResolvedSettings(
         seed=settings.seed,
         shift=settings.data.shift,
         optimizer=training.optimizer,
         epochs=training.epochs,
         l2=None if isinstance(training.l2, str) else training.l2,
-        restarts=training.restarts,
-        keep=training.keep,
+        folds=training.folds or 0,
+        restarts=training.restarts or limits.RESTARTS,
+        keep=training.keep or limits.RESTARTS,
         precision=training.precision,
         stop=training.stop,
         tolerance=training.tolerance,

@@ -92,6 +92,14 @@ class TrainingSetup:
         vars(changed).update(program=self.program, encoded=self.encoded)  # what is cached still holds
         return changed
 
+    def on_rows(self, rows: Array, spec: ModelSpec, settings: ResolvedSettings, program: Program) -> "TrainingSetup":
+        """For training another network, which `program` runs, on some of the training rows. Nothing is encoded anew."""
+        part = replace(
+            self, spec=spec, settings=settings, splits=self.splits | {"train": self.splits["train"].take(rows)}
+        )
+        vars(part).update(program=program, encoded=self.encoded | {"train": self.encoded["train"].take(rows)})
+        return part
+
     def decays(self) -> Array:
         """By parameter, the factor of its square in the L2 penalty."""
         is_tuned = self.settings.training.l2 == "auto"

@@ -91,16 +91,17 @@ class RunState:
     states: dict[int, RestartState] = field(default_factory=dict)  # by restart
     l2: float | None = None  # once trial runs have chosen it
     seconds: float = 0.0
+    selected: list[int] | None = None  # with `folds`, the restarts in the model. It is not stored, but worked out.
 
     def ranked(self) -> list[RestartState]:
-        """Best first, and those that diverged last."""
-        return sorted(self.states.values(), key=lambda state: (state.diverged, state.loss, state.restart))
+        """The selected first, then the others by their loss, and those that diverged last."""
+        by_loss = sorted(self.states.values(), key=lambda state: (state.diverged, state.loss, state.restart))
+        return sorted(by_loss, key=lambda state: state.restart not in (self.selected or ()))
 
     def kept(self, keep: int) -> list[RestartState]:
-        """The best `keep` of those that have usable parameters."""
+        """The best `keep` of those that have usable parameters; or of those that are selected."""
+        if self.selected:
+            return self.ranked()[: min(keep, len(self.selected))]
         finite = [state for state in self.ranked() if not state.diverged and np.isfinite(state.kept).all()]
         # A network may have no parameters at all, so the history tells it from `without_arrays`.
         return [state for state in finite if len(state.kept) or len(state.history)][:keep]
-
-    def has_finished(self, restarts: int) -> bool:
-        return sum(state.finished for state in self.states.values()) == restarts

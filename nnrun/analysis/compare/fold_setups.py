@@ -13,7 +13,7 @@ from nnrun.data.wild_rows import tame_rows
 from nnrun.model import Model
 from nnrun.network.rewiring import rewire
 from nnrun.training.event_bus import EventBus
-from nnrun.training.fitting import fit, make_model
+from nnrun.training.fitting import Trainer
 from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.model_spec import ModelSpec, make_model_spec
 from nnrun.training.parallel.workers import Workers
@@ -54,9 +54,9 @@ def _rewired(spec: ModelSpec, random: np.random.Generator) -> ModelSpec:
 
 def train_model(setup: TrainingSetup, bus: EventBus, threads: int) -> tuple[Model, RunState]:
     """In this process, and heeding only the bus's stop flag. Raises `TrainingError` if no restart is usable."""
-    run_state = RunState()
-    fit(setup, Workers(threads, processes=False), EventBus(stop_flag=bus.stop_flag), run_state)
-    return make_model(setup, run_state), run_state
+    trainer = Trainer(setup, RunState())
+    trainer.fit(Workers(threads, processes=False), EventBus(stop_flag=bus.stop_flag))
+    return trainer.model(), trainer.run_state
 
 
 def scorable_rows(candidate: Candidate, positions: Array, encoder: Encoder) -> Rows:

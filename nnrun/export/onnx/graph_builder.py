@@ -23,7 +23,7 @@ OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div", "<": "Less", ">": "
 class OnnxBuilder(Tracer):
     """Adds nodes to one graph. A tensor is a `Symbol`, whose first axis is the rows; arithmetic on it adds nodes too.
 
-    In such arithmetic, a plain number becomes a float32 constant.
+    In such arithmetic, a plain number becomes a constant of `number_type`.
     """
 
     def __init__(self) -> None:
@@ -32,6 +32,7 @@ class OnnxBuilder(Tracer):
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
         self._constant_bytes = 0
+        self.number_type: DTypeLike = np.float32
 
     def apply(self, operation: str, *operands: Symbol | float) -> Symbol:
         # ONNX has neither of these two.
@@ -39,7 +40,9 @@ class OnnxBuilder(Tracer):
             return self.apply("exp", *operands) - 1.0
         if operation == "log1p":
             return self.apply("log", self.apply("+", 1.0, *operands))
-        tensors = [operand if isinstance(operand, Symbol) else self.constant(operand) for operand in operands]
+        tensors = [
+            operand if isinstance(operand, Symbol) else self.constant(operand, self.number_type) for operand in operands
+        ]
         return self.node(OPERATORS.get(operation, operation.capitalize()), *tensors)
 
     def node(self, operator: str, *inputs: Symbol, **attributes: Any) -> Symbol:

@@ -33,7 +33,9 @@ def to_onnx(model: Model, name: str) -> bytes:
     builder = _new_builder()
     targets = model.encoder.targets
     raw = builder.add_input("inputs", len(model.inputs))
+    builder.number_type = np.float64
     coded = _encode(builder, model.encoder.inputs.coding, raw)
+    builder.number_type = np.float32
     scores = _average_networks(builder, model, builder.cast(coded, np.float32))
     if any(model.encoder.output_is_class):
         predictions = builder.concat([_predict_target(builder, target, scores) for target in targets])
