@@ -96,9 +96,9 @@ def _describe_targets(choice: ColumnChoice) -> str:
 
 def _split_lines(choice: ColumnChoice) -> Iterator[str]:
     if choice.table.rows < LEAST_ROWS_TO_TEST:
-        yield f"  # test: {TEST_FRACTION}  # for an honest score, once there are rows to spare"
+        yield f"  # test: {TEST_FRACTION}  # to score the model, once there are rows to spare"
         return
-    yield f"  test: {TEST_FRACTION}  # held out, only to report an honest score"
+    yield f"  test: {TEST_FRACTION}  # held out, only to score the model"
     if find_time_order(choice.table, choice.targets):
         yield "  # split: random  # the rows run in time, so without this the latest are held out"
     elif any(choice.table.kinds[column] == "date" for column in choice.inputs):

@@ -11,7 +11,6 @@ from nnrun.data.splits import Salt
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.errors import DataError, counted
-from nnrun.training import costs
 from nnrun.training.defaults import typical_fan_in
 from nnrun.training.event_bus import EventBus
 from nnrun.training.restart import train_restart
@@ -19,8 +18,7 @@ from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import RestartState
 from nnrun.training.variants import variant_l2, variant_network, variants_of
 
-# A variant with fewer links than the whole network takes a higher rate, and more epochs in the same time.
-MOST_RATE_GAIN, MOST_EPOCH_GAIN = 4, 3
+MOST_RATE_GAIN = 4  # a variant with fewer links than the whole network takes a higher rate
 REFITS = 3  # networks of each chosen variant that are trained on all rows, where the rows run in time
 
 
@@ -88,13 +86,9 @@ class FoldRestarts:
         if not settings.full_batch:
             batch = settings.batch if settings.sampling == "random" else min(settings.batch, len(rows))
             gain = math.sqrt(typical_fan_in(whole.topology) / typical_fan_in(network.topology))
-            speed_up = costs.step_cost(whole.topology, batch) / costs.step_cost(network.topology, batch)
             settings = replace(
                 settings,
                 batch=batch,
-                epochs=math.ceil(settings.epochs * min(speed_up, MOST_EPOCH_GAIN))
-                if variant.hidden
-                else settings.epochs,
                 steps_per_epoch=settings.training.batches_per_epoch or math.ceil(len(rows) / batch),
                 learning_rate=settings.learning_rate * min(gain, MOST_RATE_GAIN),
             )
