@@ -29,7 +29,7 @@ ADAM_RATE_PER_LINK = 0.05  # over the root of the fan-in, since all of a neuron'
 # A run on folds trains some 25 networks, so each is short, with larger batches and a higher rate.
 FOLDS, LEAST_ROWS_FOR_FOLDS = 5, 30
 FOLD_STEPS, FOLD_EPOCHS = 1500, 30  # the least of each, where there is time
-FOLD_SECONDS, SLOW_FOLD_SECONDS = 0.03, 0.3  # for one network: steps are added up to the first, and cut to the second
+FOLD_SECONDS, SLOW_FOLD_SECONDS = 0.08, 0.3  # for one network: steps are added up to the first, and cut to the second
 FOLD_RATE_BOOST = 2
 STEPS_PER_EPOCH, LEAST_BATCH, MOST_BATCH = 40, 16, 256
 FINE_TUNING_RATE_BOOST = 0.5  # larger steps would lose what the stored model has learnt
