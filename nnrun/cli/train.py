@@ -108,6 +108,9 @@ def _how_it_ended(run: "Run") -> str:
     words += f", in {summary['train_seconds']:.2f} s"
     if summary["kept_epoch"] != summary["epochs"]:
         words += f"; kept epoch {summary['kept_epoch']:,}"
+    if "folds" in summary["training"]:
+        variants = dict.fromkeys(row["variant"] for row in run.restarts if row["kept"])
+        return f"{words}. The model averages {counted(kept, 'network')}, chosen on folds ({'; '.join(variants)})."
     if summary["training"]["l2"] == "auto":
         words += f"; l2 came to {number_text(summary['l2'])}"
     restarts = len(run.restarts)

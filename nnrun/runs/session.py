@@ -195,9 +195,8 @@ class Session:
             save_model(model, directory / MODEL_FILE)
             result_files.write_history(directory, best, with_steps=setup.settings.record == "step")
         run = make_run(setup, run_state, model, summary, self.hashed_rows, self.config_text, hurry)
-        if variants := self.trainer.variant_names():
-            for row in run.restarts:
-                row["variant"] = variants[row["restart"]]
+        for row in run.restarts:
+            row |= self.trainer.fold_columns(row["restart"])
         if directory:
             result_files.write_tables(directory, run, self.hashed_rows)
             result_files.write_summary(directory, summary)

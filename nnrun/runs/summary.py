@@ -93,7 +93,7 @@ def make_run(
     summary["verdict"] = make_verdict(setup, model, summary, scored, hashed_rows)
     weighted = any(np.ptp(split.weights) for split in setup.splits.values())
     summary["notes"] += _loss_notes(setup, summary, weighted)
-    restarts = _restart_rows(run_state, setup.settings.keep, weighted)
+    restarts = _restart_rows(run_state, setup.settings.keep, weighted and not setup.settings.folds)
     if setup.settings.restarts == 1:  # a lone restart is not measured by itself: its metrics are the model's
         model_row: dict[str, Any] = {"restart": 1}
         for name, metrics in summary["metrics"].items():

@@ -128,12 +128,15 @@ class Trainer:
             members = [self.folds.subnetworks[self.folds.variant_of(kept[0].restart)].expand(kept[0].kept)]
         return self.setup.model(np.array(members, self.setup.program.dtype))
 
-    def variant_names(self) -> dict[int, str]:
-        """By restart, where there are variants to tell apart."""
-        if self.folds is None or len(self.folds.variants) == 1:
+    def fold_columns(self, restart: int) -> dict[str, Any]:
+        """What a run on folds adds to the restart's row of restarts.csv."""
+        if self.folds is None:
             return {}
+        state = self.run_state.states[restart]
+        is_judged = state.finished and not state.diverged and len(self.folds.fold_of(restart).held_out) > 0
         return {
-            number: self.folds.variants[self.folds.variant_of(number)].describe() for number in self.run_state.states
+            "held_out_loss": state.loss if is_judged else None,
+            "variant": self.folds.variants[self.folds.variant_of(restart)].describe(),
         }
 
 
