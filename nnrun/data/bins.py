@@ -30,7 +30,7 @@ def fit_bins(values: Array, count: int) -> Bins | None:
         # One value, often 0, fills most rows. The spare bins go to the others, where the thresholds then are.
         edges = np.union1d(edges, _quantiles(distinct, count + 2 - len(edges)))
     with np.errstate(all="ignore"):
-        if not np.isfinite(edges[:-1] / np.diff(edges)).all():
+        if not np.isfinite(1 / np.diff(edges)).all():  # a ramp too steep for a double
             return None
 
     # A row counts 1 in the bins below its own, and a fraction in that.

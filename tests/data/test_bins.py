@@ -85,6 +85,11 @@ def test_under_three_values_get_no_bins(values):
     assert fit_bins(np.array(values), 8) is None
 
 
+def test_values_too_close_to_divide_by_do_not_spoil_a_model():
+    rows = {"p": np.tile([0, 1e-320, 0.5, 1], 15), "y": np.arange(60.0)}  # p-values do come so small
+    assert np.isfinite(fit(rows, ["y"], bins=BINS).model.predict(rows)).all()
+
+
 def test_only_number_columns_that_vary_enough_are_binned(run):
     inputs = run.model.encoder.inputs
     assert [inputs.names[column] for column in inputs.bins] == BINNED
