@@ -14,7 +14,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.training.fold_restarts import FoldRestarts
-from nnrun.training.state import RunState
+from nnrun.training.state import RestartState, RunState
 from nnrun.training.variants import FEW_VARIANTS
 
 FINALISTS = 3  # more gain nothing on new rows, and enlarge the model
@@ -91,8 +91,14 @@ class FoldSelector:
         return [self.restarts.restart(variant, slot) for slot in slots for variant in variants]
 
     def _is_usable(self, restart: int) -> bool:
-        state = self.run_state.states.get(restart)
-        return bool(state and state.finished and not state.diverged and np.isfinite(state.kept).all())
+        """One that `stop.seconds` cut short may hardly have begun, so it counts only if none ran to its end."""
+        states = self.run_state.states
+        state = states.get(restart)
+        if not (state and _has_ended_well(state)):
+            return False
+        if state.stopped != "seconds":
+            return True
+        return all(other.stopped == "seconds" for other in states.values() if _has_ended_well(other))
 
     def _with_all(self, slots: Sequence[int]) -> list[int]:
         """The variants that have a usable restart in each of these slots."""
@@ -160,7 +166,14 @@ class FoldSelector:
         best = min(map(at, FINE_TUNING_STEPS), key=lambda tried: self.restarts.row_losses(*tried.held_out).mean())
         gains = self.restarts.row_losses(*unchanged.held_out) - self.restarts.row_losses(*best.held_out)
         standard_error = gains.std() / math.sqrt(len(gains))
+        stored = setup.spec.start
+        assert stored is not None
         if gains.mean() > LEAST_GAIN_IN_ERRORS * standard_error:
-            return best
-        assert setup.spec.start is not None
-        return unchanged._replace(members=setup.spec.start)
+            # A stored network that diverged, or that there was no time for, still belongs in the average.
+            untrained = np.delete(stored, [(number - 1) % len(stored) for number in numbers], axis=0)
+            return best._replace(members=np.concatenate([best.members, untrained]))
+        return unchanged._replace(members=stored)
+
+
+def _has_ended_well(state: RestartState) -> bool:
+    return state.finished and not state.diverged and bool(np.isfinite(state.kept).all())

@@ -1,8 +1,11 @@
 """Short runs on folds."""
 
+import time
+
 import numpy as np
 
 import nnrun
+from nnrun import events
 from nnrun.runs.session import open_session
 from nnrun.training.parallel.workers import Workers
 
@@ -29,3 +32,14 @@ def train_and_look(config, callbacks=()):
 
 def rmse(model, rows):
     return float(np.sqrt(np.mean((np.ravel(model.predict(rows[0])) - rows[1]) ** 2)))
+
+
+def run_out_of_time(monkeypatch, restart):
+    """A callback that puts the clock on by an hour as this restart begins."""
+    real_clock = time.monotonic
+
+    def callback(event):
+        if isinstance(event, events.Epoch) and (event.restart, event.epoch) == (restart, 0):
+            monkeypatch.setattr(time, "monotonic", lambda: real_clock() + 3600)
+
+    return callback

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.folds import config_of, rmse, train
+from tests.support.folds import config_of, rmse, run_out_of_time, train
 from tests.support.jobs import smooth_rows
 
 HELD_OUT = smooth_rows(2000, seed=99, noise=0.3)
@@ -39,3 +39,10 @@ def test_rows_that_it_cannot_improve_on_leave_the_model_as_it_was(start):
     x, _ = smooth_rows(100, seed=1)
     model = fine_tune(start, (x, np.ravel(start.model.predict(x)) + np.random.default_rng(0).normal(size=100)))
     np.testing.assert_array_equal(model.members, start.model.members)
+
+
+def test_stored_networks_that_there_was_no_time_for_stay_in_the_model(start, monkeypatch):
+    rows = shifted(smooth_rows(400, seed=1, noise=0.3))
+    model = fine_tune(start, rows, [run_out_of_time(monkeypatch, restart=3)], stop={"seconds": 600})
+    assert rmse(model, shifted(HELD_OUT)) < rmse(start.model, shifted(HELD_OUT))
+    np.testing.assert_array_equal(model.members[2:], start.model.members[2:])

@@ -7,7 +7,7 @@ import pytest
 
 import nnrun
 from nnrun import events
-from tests.support.folds import LAYERS, config_of, rmse, train, train_and_look
+from tests.support.folds import LAYERS, config_of, rmse, run_out_of_time, train, train_and_look
 from tests.support.jobs import smooth_rows
 from tests.support.topologies import structured
 
@@ -95,6 +95,16 @@ def test_stop_seconds_ends_an_endless_run():
     run = train(config_of(ROWS, folds=3, epochs=10**8, stop={"seconds": 0.1}))
     assert run.summary["stopped"] == "seconds"
     assert np.isfinite(run.model.predict(NEW_ROWS[0])).all()
+
+
+@pytest.mark.parametrize(("split", "slot"), [("random", 2), ("ordered", 5)], ids=["third fold", "first refit"])
+def test_a_network_that_the_clock_cut_short_does_not_displace_finished_ones(split, slot, monkeypatch):
+    config = config_of(ROWS, data={"split": split}, epochs=30, stop={"seconds": 600})
+    whole, trainer = train_and_look(config)
+    late = next(number for number in trainer.run_state.states if number >= trainer.folds.restart(0, slot))
+    run = train(config, callbacks=[run_out_of_time(monkeypatch, late)])
+    assert [(row["restart"], row["kept"]) for row in run.restarts if row["stopped"] == "seconds"] == [(late, 0)]
+    assert rmse(run.model, NEW_ROWS) < 1.5 * rmse(whole.model, NEW_ROWS)
 
 
 @pytest.mark.parametrize(("count", "training"), [(2, {}), (29, {}), (30, {}), (3, {"folds": 5}), (6, {"folds": 2})])
