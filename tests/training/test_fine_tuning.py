@@ -23,7 +23,7 @@ def shifted(rows):
     return rows[0], rows[1] + 0.6 * rows[0][:, 1]
 
 
-@pytest.mark.parametrize(("count", "seed"), [(40, 1), (180, 2), (180, 3)])
+@pytest.mark.parametrize(("count", "seed"), [(4, 1), (12, 1), (25, 1), (40, 1), (180, 2), (180, 3)])
 def test_fewer_rows_of_the_same_kind_do_no_harm(start, count, seed):
     model = fine_tune(start, smooth_rows(count, seed, noise=0.3))
     assert rmse(model, HELD_OUT) <= 1.01 * rmse(start.model, HELD_OUT)

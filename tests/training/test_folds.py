@@ -140,6 +140,11 @@ def test_with_fewer_groups_than_folds_each_group_is_a_fold(count):
     assert rmse(run.model, NEW_ROWS) < 0.7 * NEW_ROWS[1].std()
 
 
+def test_rows_of_one_group_still_train():
+    run = train(config_of(as_table(ROWS, site=np.ones(100)), data={"split": {"group": "site"}}, epochs=20))
+    assert rmse(run.model, NEW_ROWS) < 0.7 * NEW_ROWS[1].std()
+
+
 def test_rows_of_next_to_no_weight_neither_train_nor_choose():
     x, y = smooth_rows(300)
     is_true = np.arange(300) % 3 == 0
