@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from nnrun.arrays import Array
+from nnrun.data.cells import as_dates
 from nnrun.data.encoder import Encoder
 from nnrun.data.lone_rows import lone_row_as_table
 from nnrun.data.reading import as_table, read_table
@@ -20,9 +21,12 @@ from nnrun.data.targets import with_threshold
 from nnrun.engine.runtime.network import Network
 from nnrun.engine.runtime.predictor import Predictor, UsualValues, member_matrix
 from nnrun.engine.runtime.program import Program
-from nnrun.errors import DataError
+from nnrun.errors import ConfigError, DataError, ModelError, listing
 from nnrun.formulas.losses import LOSSES
+from nnrun.intervals import Calibration
 from nnrun.network.topology import Topology
+
+Bounds = dict[str, tuple[Array, Array]]  # by number target, each row's low and high bound
 
 
 class Model:
@@ -36,6 +40,7 @@ class Model:
         members: Array,
         losses: list[str],
         tolerance: float | None,
+        intervals: dict[str, Calibration] | None = None,
     ) -> None:
         self.name = name
         self.encoder = encoder
@@ -43,13 +48,22 @@ class Model:
         self.members = member_matrix(members)  # networks x parameters
         self.losses = losses  # the engine's name of each output's loss
         self.tolerance = tolerance
+        self.intervals = intervals or {}  # by name, for every number target or for none
         # An array with this shape of row needs no reading, and goes straight to the engine.
         is_plain = not encoder.inputs.categories and list(encoder.layouts[len(self.inputs)]) == self.inputs
         self._plain_width = (len(self.inputs),) if is_plain else None
         self._all_numbers = not any(target.classes or target.date_format is not None for target in encoder.targets)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.name, self.encoder, self.topology, self.members, self.losses, self.tolerance)
+        return Model, (
+            self.name,
+            self.encoder,
+            self.topology,
+            self.members,
+            self.losses,
+            self.tolerance,
+            self.intervals,
+        )
 
     @property
     def inputs(self) -> list[str]:
@@ -80,12 +94,46 @@ class Model:
         outputs = self.outputs(rows)
         if self._all_numbers:
             return outputs if outputs.shape[1] > 1 else outputs[:, 0]
-        columns = [target.answers(outputs) for target in targets]
-        if len(columns) == 1:
-            return columns[0]
-        if len({column.dtype.kind == "M" for column in columns}) > 1:  # dates share no type with the others
-            columns = [column.astype(object) for column in columns]
-        return np.column_stack(columns)
+        return _side_by_side([target.answers(outputs) for target in targets])
+
+    def predict_interval(self, rows: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+        """The low and the high bounds that hold the true value in this fraction of new rows.
+
+        Each is shaped as the result of `predict`, without any targets that are classes.
+        """
+        self.check_interval(coverage)
+        raw = self._read(rows)
+        bounds = self.bounds(raw, self.member_outputs(raw).mean(axis=1), coverage)
+        lows, highs = [], []
+        for target in self.encoder.targets:
+            if not target.classes:
+                low, high = bounds[target.name]
+                lows.append(low if target.date_format is None else as_dates(low, "s"))
+                highs.append(high if target.date_format is None else as_dates(high, "s"))
+        return _side_by_side(lows), _side_by_side(highs)
+
+    def bounds(self, raw: Array, outputs: Array, coverage: float) -> Bounds:
+        """As numbers, from the encoder's raw rows and their rows x output neurons."""
+        return {
+            target.name: self.intervals[target.name].bounds(target, raw, outputs, coverage)
+            for target in self.encoder.targets
+            if not target.classes
+        }
+
+    def check_interval(self, coverage: float) -> None:
+        """Raises an error, with the remedy, unless the model can give intervals of this coverage."""
+        if all(target.classes for target in self.encoder.targets):
+            raise ConfigError(
+                f"An interval needs a target that is a number, but this model predicts the class of "
+                f"{listing(map(repr, self.targets))}. Use the probabilities of the classes instead."
+            )
+        if not self.intervals:
+            raise ModelError(
+                "This model has no intervals, which need held-out rows other than the test rows. Add "
+                "`data.validation: 0.2` or, without `start_from`, `training.folds: 5` to the config, and train again."
+            )
+        for calibration in self.intervals.values():
+            calibration.score_for(coverage)
 
     def outputs(self, rows: Any) -> Array:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
@@ -155,3 +203,12 @@ class Model:
             encoder.output_offset,
             usual=UsualValues(*usual_range(encoder.inputs), gap_is_unusual),
         )
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    """Rows x columns, or the only column as it is."""
+    if len(columns) == 1:
+        return columns[0]
+    if len({column.dtype.kind == "M" for column in columns}) > 1:  # dates share no type with the others
+        columns = [column.astype(object) for column in columns]
+    return np.column_stack(columns)

@@ -17,7 +17,7 @@ LAYERS = [
     {"data"},
     {"network"},
     {"engine"},
-    {"events", "model"},
+    {"events", "intervals", "model"},
     {"storage", "scoring"},
     {"results"},
     {"training"},

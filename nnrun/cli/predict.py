@@ -36,6 +36,9 @@ def predict(
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: standard output.")] = None,
     sheet: Sheet = None,
     threshold: Threshold = None,
+    interval: Annotated[
+        float | None, Option(metavar="P", help="Add bounds that hold the true number in this fraction of rows, as 0.9.")
+    ] = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
     from nnrun.runs.output_guard import output_file
@@ -44,6 +47,8 @@ def predict(
     if data and rows:
         raise ConfigError("Give a DATA file or --input, not both.")
     model = model_file.load(model_path).with_threshold(threshold)
+    if interval is not None:
+        model.check_interval(interval)
     file = None if data == Path("-") else data
     keep = keep or []
     inputs: list[Path | int] = [model_file.model_path(model_path), file or STDIN_DESCRIPTOR]  # `out` may be neither
@@ -51,10 +56,10 @@ def predict(
         with output_file(out, inputs) if out else contextlib.nullcontext(sys.stdout.buffer) as stream:
             if rows or file or not sys.stdin.isatty():
                 tables = _input_tables(model, file, rows, keep, sheet)
-                surprises = _write_predictions(model, tables, keep, stream)
+                surprises = _write_predictions(model, tables, keep, interval, stream)
                 say(*surprises.sentences())
             else:
-                _write_predictions(model, _prompted_rows(model), keep, stream)
+                _write_predictions(model, _prompted_rows(model), keep, interval, stream)
     except BrokenPipeError:  # the reader has all that it wants
         redirect_to_null(sys.stdout)
 
@@ -71,7 +76,9 @@ def _input_tables(
     return stream_tables(file or sys.stdin.buffer, hints)
 
 
-def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str], stream: BinaryIO) -> "Surprises":
+def _write_predictions(
+    model: "Model", tables: "Iterable[Table]", keep: list[str], coverage: float | None, stream: BinaryIO
+) -> "Surprises":
     """Write each table's predictions as it comes, under one header. Returns the counts of unusual inputs."""
     from nnrun.data.cells import pick_columns
     from nnrun.data.surprises import Surprises
@@ -84,7 +91,8 @@ def _write_predictions(model: "Model", tables: "Iterable[Table]", keep: list[str
     for table in tables:
         say(*(note for note in table.notes if note not in said))
         said.update(table.notes)
-        columns, surprises = predict_table(model, table, pick_columns(table, keep, "--keep") if keep else [])
+        kept_columns = pick_columns(table, keep, "--keep") if keep else []
+        columns, surprises = predict_table(model, table, kept_columns, coverage)
         if names and list(columns) != names:
             raise DataError(f"{table.source}: some rows hold their targets and some do not. Give all the same columns.")
         text = csv_bytes(columns, header=not names)

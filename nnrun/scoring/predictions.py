@@ -10,22 +10,28 @@ from nnrun.data.cells import UNSEEN, category_text
 from nnrun.data.surprises import Surprises, find_surprises
 from nnrun.data.table import Table
 from nnrun.data.targets import Target
-from nnrun.model import Model
+from nnrun.model import Bounds, Model
 
 Columns = dict[str, Array]
 
 
-def prediction_columns(model: Model, member_outputs: Array, truth: Array | None) -> Columns:
+def prediction_columns(
+    model: Model, member_outputs: Array, truth: Array | None, bounds: Bounds | None = None
+) -> Columns:
     """`NAME_pred` for each target, with `NAME_prob_CLASS` and `NAME_std` where the model gives them.
 
     `member_outputs` is rows x networks x output neurons. `truth` (rows x targets) adds the true values, `loss` and
-    `correct`.
+    `correct`. `bounds` adds `NAME_low` and `NAME_high`.
     """
     outputs = member_outputs.mean(axis=1)
     columns: Columns = {}
     for target in model.encoder.targets:
         decided = target.decide(outputs)
         columns[f"{target.name}_pred"] = _as_file_values(target, decided)
+        if bounds and target.name in bounds:
+            low, high = bounds[target.name]
+            columns[f"{target.name}_low"] = _as_file_values(target, low)
+            columns[f"{target.name}_high"] = _as_file_values(target, high)
         if target.gives_probabilities:
             for label, probabilities in zip(target.class_names, target.scores(outputs).T, strict=True):
                 columns[f"{target.name}_prob_{label}"] = probabilities
@@ -36,12 +42,19 @@ def prediction_columns(model: Model, member_outputs: Array, truth: Array | None)
     return columns if truth is None else join_columns(columns, _truth_columns(model, outputs, truth))
 
 
-def predict_table(model: Model, table: Table, keep: Sequence[int]) -> tuple[Columns, Surprises]:
-    """The table's `keep` columns, then the predictions; and counts of the inputs that are unlike those of training."""
+def predict_table(
+    model: Model, table: Table, keep: Sequence[int], coverage: float | None = None
+) -> tuple[Columns, Surprises]:
+    """The table's `keep` columns, then the predictions; and counts of the inputs that are unlike those of training.
+
+    A `coverage`, which must have passed `Model.check_interval`, adds intervals.
+    """
     encoder = model.encoder
     raw = encoder.raw(table)
     truth = encoder.truth(table) if encoder.has_targets(table) else None
-    columns = prediction_columns(model, model.member_outputs(raw), truth)
+    member_outputs = model.member_outputs(raw)
+    bounds = None if coverage is None else model.bounds(raw, member_outputs.mean(axis=1), coverage)
+    columns = prediction_columns(model, member_outputs, truth, bounds)
     if truth is not None:
         for target, values in zip(encoder.targets, truth.T, strict=True):
             if len(target.columns) > 1:

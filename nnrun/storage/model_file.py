@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import PlainSerializer, ValidationInfo, field_validator
+from pydantic import Field, PlainSerializer, ValidationInfo, field_validator
 
 from nnrun import limits
 from nnrun.arrays import Array
@@ -17,6 +17,7 @@ from nnrun.formulas.losses import LOSSES
 from nnrun.model import Model
 from nnrun.storage.array_json import pack, unpack
 from nnrun.storage.encoder_json import StoredEncoder, store_encoder, upgrade_from_format_1
+from nnrun.storage.intervals_json import StoredCalibration, store_calibration
 from nnrun.storage.schema import DamageError, Migration, NonEmpty, Stored, check, one_of, upgrade
 from nnrun.storage.topology_json import StoredTopology, store_topology
 from nnrun.storage.topology_reader import restore_topology
@@ -35,6 +36,7 @@ class StoredModel(Stored):
     encoder: StoredEncoder
     topology: StoredTopology
     parameters: NonEmpty[Annotated[Any, PlainSerializer(pack)]]  # a vector for each network of the ensemble
+    intervals: dict[str, StoredCalibration] = Field(default_factory=dict)  # by target
 
     @field_validator("parameters")
     @classmethod
@@ -49,7 +51,10 @@ class StoredModel(Stored):
         check(outputs == encoder.targets[-1].span.stop == len(self.losses), "the outputs do not fit the targets")
         for size in map(len, self.parameters):
             check(size == topology.parameter_count, f"'parameters' has {size:,} entries, which does not fit the blocks")
-        return Model(self.name, encoder, topology, np.array(self.parameters), self.losses, self.tolerance)
+        numbers = {target.name for target in encoder.targets if not target.classes}
+        check(not self.intervals or self.intervals.keys() == numbers, "the intervals do not fit the targets")
+        intervals = {name: stored.restore(len(encoder.inputs.names)) for name, stored in self.intervals.items()}
+        return Model(self.name, encoder, topology, np.array(self.parameters), self.losses, self.tolerance, intervals)
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -60,8 +65,11 @@ def save_model(model: Model, path: Path) -> None:
         encoder=store_encoder(model.encoder),
         topology=store_topology(model.topology),
         parameters=list(model.members),
+        intervals={name: store_calibration(calibration) for name, calibration in model.intervals.items()},
     )
     content = {"format": FORMAT, "format_version": FORMAT_VERSION} | stored.model_dump(by_alias=True)
+    if not model.intervals:
+        del content["intervals"]
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
     write_file(path, "{\n" + ",\n".join(lines) + "\n}\n")
 

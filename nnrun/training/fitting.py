@@ -10,6 +10,7 @@ import numpy as np
 from nnrun.errors import TrainingError
 from nnrun.events import Epoch, RestartEnd
 from nnrun.model import Model
+from nnrun.training.calibration import calibrate
 from nnrun.training.event_bus import EventBus
 from nnrun.training.fold_restarts import FoldRestarts, train_on_fold
 from nnrun.training.fold_selection import FoldSelector, Selection
@@ -116,6 +117,11 @@ class Trainer:
         return all(restart in states and states[restart].finished for restart in unfinished)
 
     def model(self) -> Model:
+        model = self.model_without_intervals()
+        model.intervals = calibrate(model, self.setup, self.selection.held_out if self.selection else None)
+        return model
+
+    def model_without_intervals(self) -> Model:
         if self.selection:
             return self.setup.model(self.selection.members.astype(self.setup.program.dtype))
         kept = self.run_state.kept(self.setup.settings.keep)

@@ -56,7 +56,7 @@ def train_model(setup: TrainingSetup, bus: EventBus, threads: int) -> tuple[Mode
     """In this process, and heeding only the bus's stop flag. Raises `TrainingError` if no restart is usable."""
     trainer = Trainer(setup, RunState())
     trainer.fit(Workers(threads, processes=False), EventBus(stop_flag=bus.stop_flag))
-    return trainer.model(), trainer.run_state
+    return trainer.model_without_intervals(), trainer.run_state
 
 
 def scorable_rows(candidate: Candidate, positions: Array, encoder: Encoder) -> Rows:
