@@ -58,7 +58,7 @@ class Splitter:
         if self.ordered:
             if len(rows) <= count:
                 shortage = f"{counted(len(rows), 'row')} in order cannot fill {count:,} folds"
-                raise DataError(f"{shortage}, since the first row only trains. Add rows, or lower --folds.")
+                raise DataError(f"{shortage}, since the first row only trains. Add rows, or use fewer folds.")
             periods = self._periods(rows, count)
             return [(rows[periods <= fold], rows[periods == fold + 1]) for fold in range(count)]
         row_folds = self._random_folds(rows, count, salt)

@@ -43,7 +43,9 @@ def _loss_png(run: Run) -> bytes:
     from nnrun.report.plots import loss_plot
 
     title = run.summary["name"]
-    if len(run.restarts) > 1:
+    if len(run.model.members) > 1:  # the average does better than any one's curve shows
+        title += f": one of the {len(run.model.members):,} networks that the model averages"
+    elif len(run.restarts) > 1:
         title += f": the best of {len(run.restarts):,} restarts"
     return loss_plot(run.curves, title)
 

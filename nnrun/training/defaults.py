@@ -33,6 +33,7 @@ FOLD_SECONDS, SLOW_FOLD_SECONDS = 0.08, 0.3  # for one network: steps are added 
 MOST_LENGTHENING = 4
 FOLD_RATE_BOOST = 2
 STEPS_PER_EPOCH, LEAST_BATCH, MOST_BATCH = 40, 16, 256
+LEAST_ROWS_TO_FINE_TUNE = 3  # on folds: the fewer the new rows, the more harm an unchecked fit does
 FINE_TUNING_RATE_BOOST = 0.5  # larger steps would lose what the stored model has learnt
 
 
@@ -115,16 +116,17 @@ class _Chooser:
     def choose_folds(self) -> bool:
         """Choose all settings for a run on folds. Returns False if the run should not be one."""
         given, start = self.given, self.spec.start
-        is_wanted = self.is_automatic and given.given().isdisjoint(("restarts", "keep", "l2"))
+        is_wanted = self.is_automatic and given.given().isdisjoint(("restarts", "keep", "l2")) and given.epochs != 0
         optimizer = self.choose("optimizer", "adam" if is_wanted and start is not None else self.best_optimizer())
-        if not given.folds and not (is_wanted and optimizer == "adam" and self.rows >= LEAST_ROWS_FOR_FOLDS):
+        least_rows = LEAST_ROWS_FOR_FOLDS if start is None else LEAST_ROWS_TO_FINE_TUNE
+        if not given.folds and not (is_wanted and optimizer == "adam" and self.rows >= least_rows):
             return False
         full_batch = FULL_BATCH_OPTIMIZERS.get(optimizer)
         if full_batch:
             cost = self.choose_iterations(full_batch)
         else:
             cost = self._choose_fold_steps(optimizer) if self.is_automatic else self.choose_steps(optimizer)
-        self.choose("folds", FOLDS)
+        self.choose("folds", min(FOLDS, self.rows - 1))  # of rows in time, the first is in no fold
         self.choose("l2", "auto" if self.is_automatic and start is None else OPTIMIZERS[optimizer].default_l2)
         is_double = full_batch or (start is not None and start.dtype.itemsize == 8)
         self.choose("precision", "double" if is_double else "single")

@@ -41,8 +41,11 @@ class FoldRestarts:
         self.subnetworks = [variant_network(setup.spec, variant) for variant in self.variants]
         self._programs = [Program(part.network.topology, setup.program.dtype) for part in self.subnetworks]
         self._all_rows = np.arange(len(setup.splits["train"]))
+        splitter = setup.splitter
+        if splitter.groups is not None and not np.ptp(splitter.groups):  # a lone group can only be cut by rows
+            splitter = replace(splitter, groups=None)
         # Backwards, so that rows in time are judged by their latest part first.
-        folds = reversed(setup.splitter.folds(self._all_rows, setup.settings.folds, Salt.TUNING_FOLDS))
+        folds = reversed(splitter.folds(self._all_rows, setup.settings.folds, Salt.TUNING_FOLDS))
         self.folds = [Fold(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
         if not self.folds:
             rows = counted(len(self._all_rows), "training row")

@@ -94,9 +94,8 @@ class TrainingSetup:
 
     def on_rows(self, rows: Array, spec: ModelSpec, settings: ResolvedSettings, program: Program) -> "TrainingSetup":
         """For training another network, which `program` runs, on some of the training rows. Nothing is encoded anew."""
-        part = replace(
-            self, spec=spec, settings=settings, splits=self.splits | {"train": self.splits["train"].take(rows)}
-        )
+        splits = self.splits | {"train": self.splits["train"].take(rows)}
+        part = replace(self, spec=spec, settings=settings, splits=splits, splitter=self.splitter.take(rows))
         vars(part).update(program=program, encoded=self.encoded | {"train": self.encoded["train"].take(rows)})
         return part
 

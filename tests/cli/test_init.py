@@ -25,7 +25,9 @@ def test_from_a_file_to_predictions(cli, data):
 def test_ways_to_name_targets(data, tmp_path, target):
     init(data, target, ["age"], tmp_path / "a.yaml")
     text = (tmp_path / "a.yaml").read_text()
-    assert all(part in text for part in ("targets: [price, grade]", "- age  # as asked", "{neurons: 4, from: [hidden, input]}"))
+    assert all(
+        part in text for part in ("targets: [price, grade]", "- age  # as asked", "{neurons: 4, from: [hidden, input]}")
+    )
 
 
 def test_it_asks_at_a_terminal_until_it_is_answered(data, tmp_path, monkeypatch, capsys):
