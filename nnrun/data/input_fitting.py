@@ -59,8 +59,6 @@ def fit_inputs(
     """`columns`, `categorical` and `logs` index the table's columns."""
     categories = _find_categories(table, columns, categorical)
     lookups = {index for index, found in categories.items() if len(found) > MOST_ONE_HOT and options.adds_inputs}
-    # The network needs a looked-up category's number, and only text is numbered.
-    categories |= {index: list(map(cells.category_text, categories[index])) for index in lookups}
     own_logs = {index for index, column in enumerate(columns) if column in logs}
 
     if options.is_image:

@@ -25,8 +25,8 @@ NamedInput = tuple[str, CodedInput]  # the text is what follows the column's nam
 class InputEncoder:
     """Each array has an entry per column. The dicts and sets are by a column's index.
 
-    A *raw* row has a number for each column: a text category's is its place in `categories`, from 1, and 0 if it is
-    unseen. A date's is seconds since 1970. A missing cell is NaN.
+    A *raw* row has a number for each column: a text or looked-up category's is its place in `categories`, from 1, and
+    0 if it is unseen. A date's is seconds since 1970. A missing cell is NaN.
     """
 
     names: list[str]
@@ -50,6 +50,17 @@ class InputEncoder:
     @cached_property
     def text_columns(self) -> list[int]:
         return [column for column, categories in self.categories.items() if isinstance(categories[0], str)]
+
+    @cached_property
+    def numeric_lookups(self) -> dict[int, Array]:
+        """By column, the ascending values of each looked-up category of numbers."""
+        columns = sorted(self.lookups.difference(self.text_columns))
+        return {column: np.array(self.categories[column], np.float64) for column in columns}
+
+    @cached_property
+    def numbered_columns(self) -> frozenset[int]:
+        """Those for which a raw row holds a category's place, and not its value."""
+        return self.lookups.union(self.text_columns)
 
     @cached_property
     def is_used(self) -> Array:
@@ -122,7 +133,7 @@ class InputEncoder:
             raise cells.missing_columns(table, absent, self.names)
         not_plain = {*table.levels, *table.faults, None}
         to_read = {column for column, index in enumerate(found) if index in not_plain}.union(
-            self.text_columns, self.logs
+            self.numbered_columns, self.logs
         )
         if found == list(range(len(found))) and not to_read:
             return table.cells[:, : len(found)]
@@ -136,4 +147,14 @@ class InputEncoder:
             return np.nan
         if column in self.text_columns:
             return cells.category_indexes(table, index, self.categories[column]) + 1
+        if column in self.numeric_lookups:
+            return _category_numbers(cells.numbers(table, index), self.numeric_lookups[column])
         return positive_numbers(table, index) if column in self.logs else cells.numbers(table, index)
+
+
+def _category_numbers(values: Array, categories: Array) -> Array:
+    """Each value's place in the ascending `categories`, from 1, or 0 if it is not there. NaN and infinity are kept."""
+    indexes = np.searchsorted(categories, values)
+    is_seen = categories.take(indexes, mode="clip") == values
+    numbers = np.where(is_seen, indexes + 1, 0)
+    return np.where(np.isfinite(values), numbers, values)

@@ -91,7 +91,8 @@ def _surprising_cells(inputs: InputEncoder, raw: Array) -> Iterator[tuple[int, s
     for column, categories in inputs.categories.items():
         values = raw[:, column]
         if inputs.is_used[column]:
-            is_seen = values != 0 if isinstance(categories[0], str) else np.isin(values, categories) | np.isnan(values)
+            is_numbered = column in inputs.numbered_columns
+            is_seen = values != 0 if is_numbered else np.isin(values, categories) | np.isnan(values)
             yield column, UNSEEN_CATEGORY, ~is_seen
     for column in np.flatnonzero(np.isnan(raw.min(axis=0)) & ~expects_gaps(inputs)).tolist():
         yield column, NEW_GAP, np.isnan(raw[:, column])

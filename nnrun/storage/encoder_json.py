@@ -79,7 +79,10 @@ class StoredInputs(Stored):
         for edges, means in dicts["bins"].values():
             check(len(edges) == len(means) + 1 and edges == sorted(set(edges)), "a column's 'bins' are wrong")
         sets = {key: frozenset(columns[name] for name in getattr(self, key)) for key in NAME_LISTS}
-        return self.to(InputEncoder, **dicts, **sets)
+        encoder = self.to(InputEncoder, **dicts, **sets)
+        for values in encoder.numeric_lookups.values():
+            check(bool((values[:-1] < values[1:]).all()), "the numbers of a column of 'lookups' do not ascend")
+        return encoder
 
 
 class StoredTarget(Stored):

@@ -65,6 +65,7 @@ def to_c(model: Model, name: str) -> str:
         network=network,
         enums=column_enums(encoder, name.upper()),
         parameters=[_parameter_tables(model, network, member) for member in model.members],
+        numeric_lookups=encoder.inputs.numeric_lookups,
         codings=codings,
         coding_kinds=kinds,
         coding_expressions={kinds[code]: coding_expression(kinds[code]) for code in sorted(set(coding.kind.tolist()))},
@@ -97,6 +98,7 @@ def _constant_bytes(model: Model, network: CNetwork, labels: list[list[ClassLabe
     """About how much read-only memory the file's tables take. `labels` has a list per target."""
     total = model.members.nbytes + network.table_bytes
     total += CODING_BYTES * model.topology.inputs
+    total += sum(values.nbytes for values in model.encoder.inputs.numeric_lookups.values())
     total += OUTPUT_BYTES * len(model.topology.outputs)
     for target_labels in labels:
         total += TARGET_BYTES

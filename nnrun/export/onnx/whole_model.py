@@ -7,6 +7,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
+from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.errors import OutputError
 from nnrun.export.conventions import class_values, identifier
@@ -32,8 +33,9 @@ def to_onnx(model: Model, name: str) -> bytes:
     """
     builder = _new_builder()
     targets = model.encoder.targets
-    raw = builder.add_input("inputs", len(model.inputs))
+    inputs = builder.add_input("inputs", len(model.inputs))
     builder.number_type = np.float64
+    raw = _raw_rows(builder, model.encoder.inputs, inputs)
     coded = _encode(builder, model.encoder.inputs.coding, raw)
     builder.number_type = np.float32
     scores = _average_networks(builder, model, builder.cast(coded, np.float32))
@@ -54,6 +56,39 @@ def _new_builder() -> "OnnxBuilder":
             f'ONNX export needs the `onnx` extra ({error}). In nnrun\'s folder, run: pip install ".[onnx]"'
         ) from error
     return OnnxBuilder()
+
+
+def _raw_rows(builder: "OnnxBuilder", encoder: InputEncoder, inputs: Symbol) -> Symbol:
+    """Rows x columns: `inputs`, with each looked-up category of numbers turned from its value to its number."""
+    lookups = encoder.numeric_lookups
+    if not lookups:
+        return inputs
+    numbers = [
+        _category_numbers(builder, builder.gather(inputs, [column]), categories)
+        for column, categories in lookups.items()
+    ]
+    columns = np.arange(len(encoder.names))
+    columns[list(lookups)] = len(columns) + np.arange(len(lookups))
+    return builder.gather(builder.concat([inputs, *numbers]), columns)
+
+
+def _category_numbers(builder: "OnnxBuilder", values: Symbol, categories: Array) -> Symbol:
+    """Rows x 1: each value's place in the ascending `categories`, from 1, or 0 if it is not there. NaN is kept.
+
+    It is an unrolled binary search, since to compare with every category would take rows x categories of memory.
+    """
+    table = builder.constant(categories, np.float64)
+    first = builder.constant(0, np.int64)
+    count = len(categories)
+    while count > 1:
+        half = count // 2
+        middle = first + builder.constant(half, np.int64)
+        first = builder.where(values < builder.node("Gather", table, middle), first, middle)
+        count -= half
+    is_seen = builder.node("Equal", builder.node("Gather", table, first), values)
+    numbers = builder.where(is_seen, builder.cast(first, np.float64) + 1.0, 0.0)
+    numbers_or_nan: Symbol = builder.where(builder.node("IsNaN", values), values, numbers)
+    return numbers_or_nan
 
 
 def _encode(builder: "OnnxBuilder", coding: Coding, raw: Symbol) -> Symbol:
