@@ -58,6 +58,7 @@ PORTFOLIO = (
     Variant(1, bins=False, hidden=False),
     Variant(8, "adam_l1", bins=False, hidden=False),
     Variant(60, bins=False, hidden=False),
+    Variant(50, "adam_l1", bins=False, hidden=False),  # all but a constant, for a table with little or no signal
 )
 FEW_VARIANTS = 3
 # What takes the place of the bins' and the linear variants in a network that has no use for them:
