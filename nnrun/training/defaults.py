@@ -26,11 +26,11 @@ SMALL_NETWORK = 1000  # parameters; such a one often ends in a poor minimum
 BATCHES = {0: 32, 500: 64, 10_000: 128}  # from so many training rows on
 ADAM_RATE = 0.01
 ADAM_RATE_PER_LINK = 0.05  # over the root of the fan-in, since all of a neuron's links move at once
-# A run on folds trains some 25 networks, so each is short, with larger batches and a higher rate.
+# A run on folds trains some 30 networks, so each is short, with larger batches and a higher rate.
 FOLDS, LEAST_ROWS_FOR_FOLDS = 5, 30
 FOLD_STEPS, FOLD_EPOCHS = 1500, 30  # the least of each, where there is time
-FOLD_SECONDS, SLOW_FOLD_SECONDS = 0.08, 0.3  # for one network: steps are added up to the first, and cut to the second
-MOST_LENGTHENING = 4
+FOLD_SECONDS, SLOW_FOLD_SECONDS = 0.06, 0.3  # for one network: steps are added up to the first, and cut to the second
+MOST_LENGTHENING = 4  # of a cheap network's run, past which it only overfits
 FOLD_RATE_BOOST = 2
 STEPS_PER_EPOCH, LEAST_BATCH, MOST_BATCH = 40, 16, 256
 LEAST_ROWS_TO_FINE_TUNE = 3  # on folds: the fewer the new rows, the more harm an unchecked fit does
@@ -67,10 +67,6 @@ def default_learning_rate(topology: Topology, optimizer: str, momentum: float, b
     # The config's momentum lengthens each step by 1 / (1 - momentum).
     rate = adam_rate * (STEP_OPTIMIZERS[optimizer].rate_factor * (1 - momentum))
     return float(f"{rate:.1g}")
-
-
-def usual_fold_epochs(steps_per_epoch: int) -> float:
-    return max(FOLD_STEPS / steps_per_epoch, FOLD_EPOCHS)
 
 
 def batch_rows(training: TrainingConfig, rows: int) -> int:
@@ -139,7 +135,7 @@ class _Chooser:
         batch = self.choose("batch", min(power_of_two, MOST_BATCH, self.rows))
         steps_per_epoch = math.ceil(rows / batch)
         epoch_cost = steps_per_epoch * costs.step_cost(self.topology, batch) + costs.EPOCH
-        usual = usual_fold_epochs(steps_per_epoch)
+        usual = max(FOLD_STEPS / steps_per_epoch, FOLD_EPOCHS)
         cheap = min(FOLD_SECONDS / epoch_cost, MOST_LENGTHENING * usual)
         epochs = max(min(usual, SLOW_FOLD_SECONDS / epoch_cost), cheap, LEAST_EPOCHS)
         self.choose("schedule", "linear")

@@ -11,7 +11,7 @@ from nnrun.data.splits import Salt
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.errors import DataError, counted
-from nnrun.training.defaults import typical_fan_in, usual_fold_epochs
+from nnrun.training.defaults import typical_fan_in
 from nnrun.training.event_bus import EventBus
 from nnrun.training.restart import train_restart
 from nnrun.training.setup import TrainingSetup
@@ -89,13 +89,10 @@ class FoldRestarts:
         if not settings.full_batch:
             batch = settings.batch if settings.sampling == "random" else min(settings.batch, len(rows))
             gain = math.sqrt(typical_fan_in(whole.topology) / typical_fan_in(network.topology))
-            steps_per_epoch = settings.training.batches_per_epoch or math.ceil(len(rows) / batch)
-            usual_epochs = math.ceil(usual_fold_epochs(steps_per_epoch))
             settings = replace(
                 settings,
                 batch=batch,
-                epochs=settings.epochs if variant.fits_closely else min(settings.epochs, usual_epochs),
-                steps_per_epoch=steps_per_epoch,
+                steps_per_epoch=settings.training.batches_per_epoch or math.ceil(len(rows) / batch),
                 learning_rate=settings.learning_rate * min(gain, MOST_RATE_GAIN),
             )
         return whole.on_rows(rows, replace(whole.spec, network=network), settings, self._programs[index])

@@ -31,11 +31,6 @@ class Variant:
     bins: bool = True  # whether it reads the bins of `data.bins`
     hidden: bool = True  # if not, only the output layer's direct links to the input are used
 
-    @property
-    def fits_closely(self) -> bool:
-        """Whether its penalty is weak. Only such a variant gains from a long run; the others would learn noise."""
-        return self.strength is None or self.strength < 1
-
     def describe(self) -> str:
         """Such as `adamw, strength 0.3, dropout`."""
         traits = {"dropout": self.dropout, "no bins": not self.bins, "no hidden layers": not self.hidden}
