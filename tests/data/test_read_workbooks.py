@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nnrun import limits
-from nnrun.data.formats import parquet
+from nnrun.data.formats import parquet, sheet_spans
 from nnrun.data.reading import read_table, stream_tables
 from nnrun.data.table import ReadHints
 from nnrun.errors import DataError
@@ -120,6 +120,20 @@ def test_a_stray_cell_in_the_far_corner(tmp_path):
     workbook.save(tmp_path / "far.xlsx")
     with pytest.raises(DataError, match="stray cells"):
         read_table(tmp_path / "far.xlsx")
+
+
+@pytest.mark.parametrize("chunk_bytes", [50, 2**22])
+@pytest.mark.parametrize("stray", ["Z1000000", "XFD900"])
+def test_a_stray_cell_is_refused_before_its_sheet_is_read(book, monkeypatch, stray, chunk_bytes):
+    monkeypatch.setattr(sheet_spans, "_CHUNK_BYTES", chunk_bytes)
+    path = book(Clean=ROWS, Stretched=ROWS)
+    workbook = openpyxl.load_workbook(path)
+    workbook["Stretched"][stray] = "note"
+    workbook["Clean"][stray].number_format = "0.00"  # a format alone fills no cell
+    workbook.save(path)
+    with pytest.raises(DataError, match=f"'Stretched': its 9 cells are spread over A1:{stray}"):
+        read_table(path)
+    assert read_table(path, ReadHints(sheet="Clean")).rows == 3
 
 
 def test_a_workbook_is_not_unpacked_past_the_limit(book, monkeypatch):

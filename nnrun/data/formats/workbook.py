@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,12 +18,15 @@ from nnrun.data.formats.footnotes import count_data_rows, may_be_footnote
 from nnrun.data.formats.header_search import SEARCHED_ROWS, HeaderSearch, TableStart
 from nnrun.data.formats.python_values import read_values
 from nnrun.data.formats.raw_table import RawTable
+from nnrun.data.formats.sheet_spans import sheet_spans
 from nnrun.data.table import ReadHints, name_key
 from nnrun.errors import MOST_CHOICES, DataError, counted, listing
 from nnrun.text import quoted
 
 _MAX_EXACT_INTEGER = 2**53
 _MIN_TABLE_ROWS = 2  # of two cells or more; a sheet with fewer holds a title or notes
+_CHEAP_AREA = 2_000_000  # cells that are read in a moment, however empty
+_MAX_AREA_PER_FILLED_CELL = 100  # a sheet that is emptier than this is stretched by a stray cell
 
 
 def read_workbook(content: bytes, name: str, hints: ReadHints) -> RawTable:
@@ -32,6 +36,7 @@ def read_workbook(content: bytes, name: str, hints: ReadHints) -> RawTable:
         with CalamineWorkbook.from_filelike(io.BytesIO(content)) as workbook:
             has_merges = b"opendocument" not in content[:100]  # the library cannot list those of OpenDocument
             titles = _candidate_sheets(workbook, name, hints.sheet)
+            _check_spans(content, titles, name)
             sheets = (workbook.get_sheet_by_name(title, load_merged_cells=has_merges) for title in titles)
             sheet = _choose_sheet(sheets, name, hints, notes)
     source = f"{name}, sheet {quoted(sheet.name)}"
@@ -46,7 +51,15 @@ def read_workbook(content: bytes, name: str, hints: ReadHints) -> RawTable:
 def _library_errors(name: str) -> Iterator[None]:
     try:
         yield
-    except (CalamineError, zipfile.BadZipFile, NotImplementedError, OSError, UnicodeError) as error:
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        NotImplementedError,
+        OSError,
+        UnicodeError,
+    ) as error:
         if "Cell limit" in str(error):
             raise _too_many_cells(name) from error
         raise DataError(
@@ -68,6 +81,22 @@ def _check_unpacked_size(content: bytes, name: str) -> None:
             size = sum(member.file_size for member in archive.infolist())
         if size > limits.WORKBOOK_BYTES:
             raise DataError(f"{name}: unpacks to over {limits.WORKBOOK_BYTES:,} bytes. Save the table as CSV.")
+
+
+def _check_spans(content: bytes, titles: list[str], name: str) -> None:
+    """Refuse a sheet that is too large or nearly all empty, before the library takes memory for its whole area."""
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for span in sheet_spans(archive, titles):
+            source = f"{name}, sheet {quoted(span.title)}"
+            if span.area > max(_CHEAP_AREA, _MAX_AREA_PER_FILLED_CELL * span.filled_cells):
+                raise DataError(
+                    f"{source}: its {span.filled_cells:,} cells are spread over {span.reference}. "
+                    "Delete any stray cells far from the table; Ctrl+End goes to the far corner."
+                )
+            if span.area > limits.WORKBOOK_CELLS:
+                raise _too_many_cells(source)
 
 
 def _candidate_sheets(workbook: CalamineWorkbook, name: str, wanted: str | None) -> list[str]:
