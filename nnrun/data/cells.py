@@ -187,6 +187,8 @@ def as_typed(table: Table, column: int) -> Array:
     cells = table.cells[:, column].astype(np.float64)
     if column in table.levels:
         return texts_at(table.levels[column], cells)
+    if column in table.booleans:
+        return texts_at([table.booleans[column].get(value, "") for value in (0, 1)], cells)
     if table.kinds[column] == "date":
         return date_texts(as_dates(cells, "us"))
     return cells.astype(np.int64) if are_whole(cells) else cells

@@ -35,7 +35,7 @@ def plan_copy(data: Any, stem: str, config: DataConfig) -> tuple[str, Writer]:
     table = as_table(
         with_index_of_names(data, ReadHints(transpose=config.transpose)), stem, replace(hints, transpose=False)
     )
-    if not table.has_header and set(table.kinds) == {"number"} and table.typed is None:
+    if not table.has_header and set(table.kinds) == {"number"} and table.typed is None and not table.booleans:
         array = table.cells.reshape(table.rows, *table.shape) if table.shape else table.cells
         return ".npy", lambda stream: np.save(stream, array)
     if not table.levels or _reads_back(table, hints):
@@ -75,7 +75,8 @@ def _write_parquet(table: Table, stream: IO[bytes]) -> None:
             levels = table.levels[column]
             dtype = pl.Enum(levels) if table.kinds[column] == "nominal" else pl.Categorical()
             columns.append(pl.Series(name, texts_at(levels, values).tolist(), dtype))
-        elif table.typed is not None and column in table.typed.columns:  # with its unit, or its order of date
+        elif column in table.booleans or (table.typed is not None and column in table.typed.columns):
+            # As text, it keeps its words, its unit, or its order of date.
             columns.append(pl.Series(name, as_typed(table, column).tolist(), pl.String))
         else:
             columns.append(pl.Series(name, as_dates(values, "us") if table.kinds[column] == "date" else values))

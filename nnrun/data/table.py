@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["number", "date", "text", "nominal"]
 SourceFormat = Literal["text", "sheet", "arff", "idx", "array"]
+BOOLEAN_WORDS = ("False", "True")  # for 0 and 1, as a data frame writes them to CSV
 
 
 def normal_text(text: str) -> str:

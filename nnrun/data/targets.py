@@ -10,7 +10,7 @@ from nnrun.arrays import Array
 from nnrun.data import cells
 from nnrun.data.cells import Categories
 from nnrun.data.logarithms import positive_numbers
-from nnrun.data.table import Table
+from nnrun.data.table import BOOLEAN_WORDS, Table
 from nnrun.data.wild_values import NO_FENCES, Fences
 from nnrun.errors import ConfigError, listing
 
@@ -99,6 +99,9 @@ class Target:
     def answers(self, outputs: Array) -> Array:
         """Each row's number, date or class, as a user would give it."""
         decided = self.decide(outputs)
+        is_format_1 = not self.class_fractions
+        if tuple(self.classes) == BOOLEAN_WORDS and not is_format_1:
+            return decided.astype(bool)  # as a string, "False" would be true and equal no boolean
         if self.classes:
             labels: Array = self.labels()[decided]
             return labels

@@ -165,6 +165,26 @@ def test_true_and_false_are_predicted_as_typed(tmp_path):
     assert model.predict({"x": columns["x"]}).tolist() == columns["code"]
 
 
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_a_boolean_target_is_the_same_from_every_source(tmp_path, has_gap):
+    columns = labelled([True, False])
+    truth = list(columns["code"])
+    if has_gap:
+        columns["code"][5] = None
+    frame = pd.DataFrame(columns)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    frame.to_excel(tmp_path / "rows.xlsx", index=False)
+    pl.DataFrame(columns).write_parquet(tmp_path / "rows.parquet")
+    with_category = frame.assign(size=pd.Categorical([3, 8] * 75))  # its run's copy is a Parquet file
+    runs = [fit(frame, "code", out=tmp_path / "run"), fit(with_category, "code", out=tmp_path / "other")]
+    runs += [fit(str(tmp_path / f"rows.{suffix}"), "code") for suffix in ("csv", "xlsx", "parquet")]
+    runs += [nnrun.train(tmp_path / name / "config.yaml", jobs=1, plots=False) for name in ("run", "other")]
+    for run in runs:
+        assert run.model.encoder.targets[0].classes == ["False", "True"]
+        predictions = run.model.predict(with_category)
+        assert (predictions.dtype, predictions.tolist()) == (bool, truth)
+
+
 def read_column(tmp_path, cells, separator=",", **hints):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([["v", "w"], *([cell, "a"] for cell in cells)])

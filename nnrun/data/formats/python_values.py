@@ -148,7 +148,7 @@ def _read_columns(columns: list[_Column], header: Sequence[Any] | None, source: 
         elif kind == "M":
             raw.numbers[:, index] = (values.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
             raw.declared[index] = DeclaredType("date", date_format="%Y-%m-%d")
-        elif kind == "b":
+        elif kind == "b" or (not hints.basic and _holds_boolean_objects(values)):
             raw.numbers[:, index] = values
             raw.declared[index] = DeclaredType("boolean")
         elif kind in "iuf" or (index not in as_text and _holds_number_objects(values)):
@@ -173,6 +173,15 @@ def _declare_categories(raw: RawTable, index: int, column: _Column) -> None:
     codes = {level: code for code, level in enumerate(levels)}
     raw.numbers[:, index] = [codes.get(text, np.nan) for text in texts]
     raw.declared[index] = DeclaredType("nominal" if is_nominal else "text", tuple(levels))
+
+
+def _holds_boolean_objects(column: NDArray[Any]) -> bool:
+    """As a sheet's booleans are held, and a frame's where they have gaps."""
+    if column.dtype.kind != "O":
+        return False
+    present = (value for value in column if value is not None)
+    is_boolean = (isinstance(value, bool | np.bool_) for value in present)
+    return next(is_boolean, False) and all(is_boolean)
 
 
 def _holds_number_objects(column: NDArray[Any]) -> bool:

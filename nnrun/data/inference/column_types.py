@@ -8,7 +8,7 @@ import numpy as np
 
 from nnrun.data.formats.raw_table import DeclaredType, RawTable
 from nnrun.data.inference.totals_row import TotalsSearch
-from nnrun.data.table import Conventions, Kind, ReadHints, Table, name_key
+from nnrun.data.table import BOOLEAN_WORDS, Conventions, Kind, ReadHints, Table, name_key
 from nnrun.errors import DataError, counted, listing
 from nnrun.text import quoted
 
@@ -85,7 +85,9 @@ class TypeInference:
             case "boolean":
                 if wanted == "text":
                     table.kinds[column] = "text"
-                    table.levels[column] = ["False", "True"]
+                    table.levels[column] = list(BOOLEAN_WORDS)
+                elif not self._hints.basic:
+                    table.booleans[column] = dict(enumerate(BOOLEAN_WORDS))
             case "date":
                 table.kinds[column] = "date"
                 table.date_formats[column] = declared.date_format
