@@ -36,7 +36,7 @@ def opened(run, tmp_path_factory):
 def test_the_page_needs_nothing_else(opened):
     page, events = opened
     assert events == [page.url]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True, True]
 
 
 def test_hostile_names_stay_text(opened):
