@@ -90,10 +90,11 @@ class Model:
         `rows` is an array, a list of rows, a data frame, a dict of columns, a file's path, or one row.
         `threshold` is as in `with_threshold`.
         """
+        if self._all_numbers and threshold is None:
+            outputs = self.outputs(rows)
+            return outputs if outputs.shape[1] > 1 else outputs[:, 0]
         targets = with_threshold(self.encoder.targets, threshold)
         outputs = self.outputs(rows)
-        if self._all_numbers:
-            return outputs if outputs.shape[1] > 1 else outputs[:, 0]
         return _side_by_side([target.answers(outputs) for target in targets])
 
     def predict_interval(self, rows: Any, coverage: float = 0.9) -> tuple[Array, Array]:

@@ -1,7 +1,5 @@
 """The entry point for prediction: raw columns in, the file's units out."""
 
-import math
-
 from nnrun.engine.codegen.jit import inlined, kernel
 from nnrun.engine.codegen.lanewise import scalar_choice
 from nnrun.engine.kernels.forward import forward
@@ -41,16 +39,20 @@ def _encode(call: PredictArguments, raw: Doubles, out: Reals, rows: int) -> None
 
 
 @kernel
-def _count_unusual(call: PredictArguments) -> int:
-    low = call.usual_low
-    high = call.usual_high
-    gap_is_unusual = call.gap_is_unusual
+def _count_unusual(call: PredictArguments, raw: Doubles, rows: int) -> int:
+    columns = call.columns
     count = 0
-    for row in range(call.rows):
-        cells = call.raw + row * call.columns
-        for column in range(call.columns):
-            cell = cells[column]
-            count += (cell < low[column]) | (cell > high[column]) | (math.isnan(cell) & (gap_is_unusual[column] != 0))
+    for column in range(columns):
+        low = call.usual_low[column]
+        high = call.usual_high[column]
+        if call.gap_is_unusual[column]:  # NaN fails both tests
+            for row in range(rows):
+                cell = raw[row * columns + column]
+                count += not ((cell >= low) & (cell <= high))
+        else:
+            for row in range(rows):
+                cell = raw[row * columns + column]
+                count += (cell < low) | (cell > high)
     return count
 
 
@@ -75,10 +77,12 @@ def entry(call: PredictArguments, thread: int) -> None:
     if call.member_count == 0:
         _encode(call, call.raw, call.encoded, call.rows)
         return
-    call.unusual_count = _count_unusual(call)
+    call.unusual_count = 0
     for first_row in range(0, call.rows, tile.most_rows):
         start_tile(tile, min(tile.most_rows, call.rows - first_row))
-        _encode(call, call.raw + first_row * call.columns, tile.input_rows, tile.rows)
+        raw = call.raw + first_row * call.columns
+        _encode(call, raw, tile.input_rows, tile.rows)
+        call.unusual_count += _count_unusual(call, raw, tile.rows)
         gather(tile, tile.values, tile.input_rows, tile.identity, tile.input_count)
         for member in range(call.member_count):
             tile.parameters = call.member_parameters + member * call.member_stride
