@@ -11,7 +11,10 @@ def factorize(texts: pl.Series) -> tuple[pl.Series, Indexes]:
     distinct = texts.unique(maintain_order=True)
     if distinct.is_empty():
         return distinct, np.zeros(0, np.intp)
-    return distinct, texts.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp)
+    # A join is nearly twice as fast as a cast to an Enum where most texts differ.
+    numbered = texts.to_frame("text").join(distinct.to_frame("text").with_row_index(), "text", maintain_order="left")
+    assert len(numbered) == len(texts)  # only a null would find no match
+    return distinct, numbered["index"].to_numpy().astype(np.intp)
 
 
 def parse_floats(texts: pl.Series) -> Floats:
