@@ -64,6 +64,11 @@ class Splitter:
         row_folds = self._random_folds(rows, count, salt)
         return [(rows[row_folds != fold], rows[row_folds == fold]) for fold in range(count)]
 
+    def tuning_folds(self, rows: Array, count: int) -> list[tuple[Array, Array]]:
+        """The `folds` that choose settings, without any empty ones. Backwards, so that the latest rows judge first."""
+        folds = reversed(self.folds(rows, count, Salt.TUNING_FOLDS))
+        return [(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
+
     def _time_ranks(self, rows: Array, least: int) -> Array:
         """Each row's time, counted from 0. Where there are fewer than `least` times, ties go by position."""
         times = rows if self.times is None else self.times[rows]

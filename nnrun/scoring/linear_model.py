@@ -106,7 +106,7 @@ def fit_linear_model(model: Model, raw: Array, truth: Array, row_weights: Array)
 
 def _straight_coding(inputs: InputEncoder) -> Coding:
     coding = inputs.coding
-    return Coding.of(coding.columns, [coded for coded in coding.inputs() if coded.kind != CODING_CODES.get("ramp")])
+    return Coding.of(coding.columns, [coded for coded in coding.inputs() if coded.kind != CODING_CODES["ramp"]])
 
 
 def _sample_size(model: Model, rows: int, width: int) -> int:

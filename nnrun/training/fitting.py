@@ -101,7 +101,7 @@ class Trainer:
             if self._workers.cluster and bus.callbacks:  # local processes serve only runs that nobody monitors
                 _replay_events(state, bus)
             states[state.restart] = state
-            if state.finished and not state.diverged:
+            if state.succeeded:
                 after_each(state)
             if state.finished and settings.restarts > 1:
                 bus.emit(RestartEnd(state.restart, state.stopped, state.loss))
@@ -131,7 +131,7 @@ class Trainer:
             raise TrainingError(f"{subject} failed: {next(diagnoses, 'it was stopped too soon.')}")
         members = [state.kept for state in kept]
         if self.folds:  # stopped before any restart had finished
-            members = [self.folds.subnetworks[self.folds.variant_of(kept[0].restart)].expand(kept[0].kept)]
+            members = [self.folds.whole_parameters(kept[0])]
         return self.setup.model(np.array(members, self.setup.program.dtype))
 
     def fold_columns(self, restart: int) -> dict[str, Any]:
@@ -139,7 +139,7 @@ class Trainer:
         if self.folds is None:
             return {}
         state = self.run_state.states[restart]
-        is_judged = state.finished and not state.diverged and len(self.folds.fold_of(restart).held_out) > 0
+        is_judged = state.succeeded and len(self.folds.fold_of(restart).held_out) > 0
         return {
             "held_out_loss": state.loss if is_judged else None,
             "variant": self.folds.variants[self.folds.variant_of(restart)].describe(),

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.data.splits import Salt
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.errors import DataError, counted
@@ -44,9 +43,7 @@ class FoldRestarts:
         splitter = setup.splitter
         if splitter.groups is not None and not np.ptp(splitter.groups):  # a lone group can only be cut by rows
             splitter = replace(splitter, groups=None)
-        # Backwards, so that rows in time are judged by their latest part first.
-        folds = reversed(splitter.folds(self._all_rows, setup.settings.folds, Salt.TUNING_FOLDS))
-        self.folds = [Fold(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
+        self.folds = [Fold(*fold) for fold in splitter.tuning_folds(self._all_rows, setup.settings.folds)]
         if not self.folds:
             rows = counted(len(self._all_rows), "training row")
             raise DataError(f"{rows} of one group or time cannot be cut into folds. Remove `training.folds`.")
@@ -76,6 +73,10 @@ class FoldRestarts:
 
     def parameter_count(self, restart: int) -> int:
         return self.subnetworks[self.variant_of(restart)].network.topology.parameter_count
+
+    def whole_parameters(self, state: RestartState) -> Array:
+        """The restart's parameters as those of the whole network."""
+        return self.subnetworks[self.variant_of(state.restart)].expand(state.kept)
 
     def setup_of(self, restart: int) -> TrainingSetup:
         whole, index = self.setup, self.variant_of(restart)
@@ -120,6 +121,6 @@ def train_on_fold(restarts: FoldRestarts, start: int | RestartState, bus: EventB
     if setup.settings.l2 is not None:
         state.latest.scalars = state.latest.scalars | {"l2": setup.settings.l2}
     held_out = restarts.fold_of(restart).held_out
-    if state.finished and not state.diverged and len(held_out):
+    if state.succeeded and len(held_out):
         state.loss = float(restarts.row_losses(held_out, restarts.held_out_outputs(restart, state.kept)).mean())
     return state

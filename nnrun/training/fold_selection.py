@@ -81,10 +81,7 @@ class FoldSelector:
         numbers.sort(key=lambda number: (self.run_state.states[number].loss, number))
         if self.restarts.setup.spec.start is not None:
             return self._fine_tuned(numbers)
-        members = [
-            self.restarts.subnetworks[self.restarts.variant_of(number)].expand(self.run_state.states[number].kept)
-            for number in numbers
-        ]
+        members = [self.restarts.whole_parameters(self.run_state.states[number]) for number in numbers]
         return Selection(numbers, np.array(members), self._average(cross_validated))
 
     def _numbers(self, variants: Sequence[int], slots: Sequence[int]) -> list[int]:
@@ -176,4 +173,4 @@ class FoldSelector:
 
 
 def _has_ended_well(state: RestartState) -> bool:
-    return state.finished and not state.diverged and bool(np.isfinite(state.kept).all())
+    return state.succeeded and bool(np.isfinite(state.kept).all())

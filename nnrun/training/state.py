@@ -56,6 +56,10 @@ class RestartState:
         return self.stopped == "diverged"
 
     @property
+    def succeeded(self) -> bool:
+        return self.finished and not self.diverged
+
+    @property
     def kept(self) -> Array:
         """The parameters that it gives to the model."""
         return self.latest.parameters if self.latest.best is None else self.latest.best

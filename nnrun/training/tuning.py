@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nnrun.config.schema import StopConfig
-from nnrun.data.splits import Salt
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.events import Progress
 from nnrun.formulas.optimizers import OPTIMIZERS
@@ -90,11 +89,9 @@ def _folds(setup: TrainingSetup, settings: ResolvedSettings) -> list[tuple[Split
         step_cost = costs.step_cost(setup.topology, settings.batch)
     affordable = int(TRIAL_SECONDS / (len(STRENGTHS) * step_cost * settings.planned_steps))
     needed = math.ceil(ENOUGH_HELD_OUT_ROWS * FOLDS / len(train))
-    # Backwards, so that ordered rows are judged by their latest part first.
-    folds = reversed(setup.splitter.folds(np.arange(len(train)), FOLDS, Salt.TUNING_FOLDS))
-    usable = [(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
+    folds = setup.splitter.tuning_folds(np.arange(len(train)), FOLDS)
     count = max(min(affordable, needed), 1)
-    return [(train.take(fitted), train.take(held_out)) for fitted, held_out in usable[:count]]
+    return [(train.take(fitted), train.take(held_out)) for fitted, held_out in folds[:count]]
 
 
 def _held_out_loss(folds: list[TrainingSetup], trial: Trial, bus: EventBus, threads: int) -> float:
@@ -102,7 +99,7 @@ def _held_out_loss(folds: list[TrainingSetup], trial: Trial, bus: EventBus, thre
     silent_bus = EventBus(stop_flag=bus.stop_flag)
     silent_bus.deadline = bus.deadline
     state = train_restart(setup, trial.fold + 1, silent_bus, threads)
-    if state.diverged or not state.finished:
+    if not state.succeeded:
         return math.inf
     workspace = Workspace(setup.program, setup.spec.losses, threads)
     workspace.parameters[:] = state.kept

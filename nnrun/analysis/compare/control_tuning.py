@@ -11,7 +11,6 @@ import numpy as np
 from nnrun.analysis.compare.comparison import Candidate
 from nnrun.analysis.compare.fold_setups import scorable_rows, setup_on_rows, train_model
 from nnrun.arrays import Array
-from nnrun.data.splits import Salt
 from nnrun.errors import ConfigError, DataError, TrainingError
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.training import costs
@@ -69,10 +68,8 @@ def _trial_plan(control: Candidate, rows: Array) -> tuple[int, list[tuple[Array,
     iteration_cost = costs.iteration_cost(control.spec.network.topology, len(sample), FULL_BATCH_OPTIMIZERS[OPTIMIZER])
     affordable = TRIAL_SECONDS / (len(STRENGTHS) * iteration_cost)
     iterations = int(np.clip(affordable, *TRIAL_ITERATIONS))
-    # Backwards, so that ordered rows are judged by their latest part first.
-    folds = reversed(control.loaded.dataset.splitter.folds(sample, FOLDS, Salt.TUNING_FOLDS))
-    usable = [(fitted, held_out) for fitted, held_out in folds if len(fitted) and len(held_out)]
-    return iterations, usable[: max(int(affordable / iterations), 1)]
+    folds = control.loaded.dataset.splitter.tuning_folds(sample, FOLDS)
+    return iterations, folds[: max(int(affordable / iterations), 1)]
 
 
 def _trial_losses(trial: Candidate, fitted: Array, held_out: Array, bus: EventBus, threads: int) -> Array:
