@@ -9,11 +9,24 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.config.mistakes import KeyPath, Mistakes
 from nnrun.config.references import Choices
-from nnrun.config.schema import GraphConfig, LabelFile, LayerConfig
+from nnrun.config.schema import EdgeFile, GraphConfig, LabelFile, LayerConfig
 from nnrun.config.unused_keys import walk_layers
+from nnrun.data.formats.gmt import is_gmt, read_gmt
 from nnrun.data.reading import read_table
-from nnrun.data.table import ReadHints, Table
+from nnrun.data.table import ReadHints, Table, name_key
 from nnrun.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class FileEdges:
+    """Which of a graph's edges came from one file, and what is known of their direction."""
+
+    name: str  # without its folder
+    rows: slice
+    is_gmt: bool
+    has_stated_direction: bool  # the config gives `from` or `to`
+    has_more_columns: bool  # than the two that were read
+    descriptions: list[str]  # of a GMT file: the distinct ones that do not just repeat their set's name
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,7 @@ class Edges:
     labels: dict[str, str]  # what to show for a node, by its name
     # The edges that may be a header. In a file of names, only the rest of the network can tell.
     doubtful: list[int] = field(default_factory=list)
+    files: list[FileEdges] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -34,7 +48,9 @@ class _Pairs:
 
     names: list[str]
     rows: Array  # rows x 2, as indexes into `names`
-    first_may_be_header: bool
+    first_may_be_header: bool = False
+    has_more_columns: bool = False
+    descriptions: list[str] = field(default_factory=list)
 
 
 def read_graphs(layers: Sequence[LayerConfig], mistakes: Mistakes) -> dict[KeyPath, Edges]:
@@ -50,7 +66,7 @@ def read_graphs(layers: Sequence[LayerConfig], mistakes: Mistakes) -> dict[KeyPa
 
 
 def _read_graph(graph: GraphConfig) -> Edges:
-    files = [_read_pairs(edges.file, [edges.source, edges.to]) for edges in graph.edges]
+    files = [_read_edges(config) for config in graph.edges]
     names = sorted({name for pairs in files for name in pairs.names})
     positions = {name: position for position, name in enumerate(names)}
     rows_by_file = [np.array([positions[name] for name in pairs.names])[pairs.rows] for pairs in files]
@@ -62,6 +78,40 @@ def _read_graph(graph: GraphConfig) -> Edges:
         fed=rows[:, 1],
         labels=_read_labels(graph.labels) if graph.labels else {},
         doubtful=[row for row, pairs in zip(first_rows, files, strict=True) if pairs.first_may_be_header],
+        files=[_describe_file(*entry) for entry in zip(graph.edges, files, first_rows, strict=True)],
+    )
+
+
+def _describe_file(config: EdgeFile, pairs: _Pairs, first_row: int) -> FileEdges:
+    return FileEdges(
+        name=Path(config.file).name,
+        rows=slice(first_row, first_row + len(pairs.rows)),
+        is_gmt=is_gmt(Path(config.file)),
+        has_stated_direction=_states_direction(config),
+        has_more_columns=pairs.has_more_columns,
+        descriptions=pairs.descriptions,
+    )
+
+
+def _states_direction(config: EdgeFile) -> bool:
+    return not config.given().isdisjoint({"from", "to"})
+
+
+def _read_edges(config: EdgeFile) -> _Pairs:
+    path = Path(config.file)
+    if not is_gmt(path):
+        return _read_pairs(config.file, [config.source, config.to])
+    if _states_direction(config):
+        raise DataError(f"{path}: in a GMT file, each set reads its members. Remove `from` and `to`.")
+    sets = read_gmt(path)
+    members = [member for gene_set in sets for member in gene_set.members]
+    sizes = [len(gene_set.members) for gene_set in sets]
+    set_of_member = len(members) + np.repeat(np.arange(len(sets)), sizes)
+    descriptions = {description for name, description, _ in sets if name_key(description) != name_key(name)}
+    return _Pairs(
+        names=[*members, *(gene_set.name for gene_set in sets)],
+        rows=np.column_stack([np.arange(len(members)), set_of_member]),
+        descriptions=sorted(descriptions),
     )
 
 
@@ -85,7 +135,7 @@ def _read_pairs(file: str, columns: list[int | str]) -> _Pairs:
     if may_be_header:  # keep it as an edge, until the network shows whether it is one
         rows = np.vstack([[len(names), len(names) + 1], rows])
         names += [table.names[left], table.names[right]]
-    return _Pairs(names, rows, may_be_header)
+    return _Pairs(names, rows, may_be_header, has_more_columns=len(table.names) > 2)
 
 
 def _read_as_text(path: Path, columns: list[int | str]) -> tuple[Table, list[int]]:

@@ -13,6 +13,8 @@ import numpy as np
 from nnrun.arrays import Array, concatenated_ranges
 from nnrun.data.edges import Edges
 from nnrun.errors import counted, listing
+from nnrun.network.builder.edge_directions import right_way_up
+from nnrun.network.builder.gene_sets import check_descriptions, set_flags, with_genes_apart
 from nnrun.network.builder.near_misses import find_near_misses
 from nnrun.network.builder.sources import Source
 
@@ -30,7 +32,7 @@ class SortedGraph:
     # Links, sorted by the node that they feed. A feeder is a node or, if negative, ~(a link number of the source).
     fed: Array
     feeders: Array
-    facts: dict[str, Any]  # counts and examples of how the names matched; model.json stores them
+    facts: dict[str, Any]  # counts and examples of how the names matched; model.json stores all but `notes`
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,7 @@ class _SourceMatches:
     has_neurons: Array  # a column that was left out, as an id, has none
 
     @classmethod
-    def of(cls, names: list[str], source: Source) -> "_SourceMatches":
-        spans = [source.choices.named(name) for name in names]
+    def of(cls, spans: list[range | None], source: Source) -> "_SourceMatches":
         firsts = np.array([span.start if span else 0 for span in spans], np.int64)
         counts = np.array([len(span) if span else 0 for span in spans], np.int64)
         neurons_before = np.concatenate([[0], np.cumsum(source.counts)])
@@ -54,9 +55,9 @@ class _SourceMatches:
 def sort_graph(edges: Edges, source: Source) -> SortedGraph:
     """The nodes that `source` reaches, in an order in which they can be computed, and their links.
 
-    Raises ValueError, with advice, for a cycle or a graph that matches nothing.
+    Raises ValueError, with advice, for a cycle, a file of unclear direction, or a graph that matches nothing.
     """
-    matches = _SourceMatches.of(edges.names, source)
+    edges, matches, notes = _match_names(edges, source)
     is_edge = _real_edges(edges, matches)
     feeders, fed = _distinct_pairs(edges.feeders[is_edge], edges.fed[is_edge])
     is_node = _mask_of(fed, len(edges.names))
@@ -79,10 +80,28 @@ def sort_graph(edges: Edges, source: Source) -> SortedGraph:
         "duplicate_edges": int(is_edge.sum()) - len(fed),
         "dropped_nodes": int(is_node.sum()) - len(nodes),
     }
+    if notes:
+        facts["notes"] = notes
     names = [edges.names[node] for node in nodes]
     return SortedGraph(
         names=names, levels=depths[nodes], is_output=~feeds[nodes], fed=link_fed, feeders=link_feeders, facts=facts
     )
+
+
+def _match_names(edges: Edges, source: Source) -> tuple[Edges, _SourceMatches, list[str]]:
+    """The edges the right way up and with sets apart from genes, their names' matches, and notes on the files."""
+    check_descriptions(edges, source)
+    spans = [source.choices.named(name) for name in edges.names]
+    matches = _SourceMatches.of(spans, source)
+    edges, notes = right_way_up(edges, matches.has_neurons)
+    is_set = set_flags(edges)
+    if is_set.any():
+        edges = with_genes_apart(edges, matches.has_neurons)
+        gene_spans = [source.choices.named(name) for name in edges.names[len(spans) :]]
+        # A set reads its members only, and not the column of its name.
+        spans = [None if flag else span for span, flag in zip(spans, is_set.tolist(), strict=True)]
+        matches = _SourceMatches.of(spans + gene_spans, source)
+    return edges, matches, notes
 
 
 def _mask_of(indexes: Array, count: int) -> Array:
@@ -232,4 +251,4 @@ def describe_graph(facts: dict[str, Any]) -> list[str]:
     ):
         if facts[key]:
             lines.append(f"{counted(facts[key], noun)} {lack}: {_examples(facts, key, 8)}")
-    return lines + _near_miss_lines(facts)
+    return [*facts.get("notes", ()), *lines, *_near_miss_lines(facts)]
