@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nnrun.version import __version__
 
 if TYPE_CHECKING:
-    from nnrun.api import build, compare, train
+    from nnrun.api import build, compare, prune, train
     from nnrun.engine.runtime.network import Network
     from nnrun.errors import ConfigError, DataError, ModelError, NnrunError, OutputError, TrainingError
     from nnrun.model import Model
@@ -27,6 +27,7 @@ __all__ = [
     "build",
     "compare",
     "load",
+    "prune",
     "train",
 ]
 
@@ -37,6 +38,7 @@ _MODULES = {
     "Network": "engine.runtime.network",
     "Model": "model",
     "load": "storage.model_file",
+    "prune": "api",
     "Run": "results",
     "train": "api",
 }

@@ -1,4 +1,4 @@
-"""The functions of the Python interface that start from a config: `nnrun.train`, `compare` and `build`."""
+"""The functions of the Python interface that make networks: `nnrun.train`, `compare`, `prune` and `build`."""
 
 import logging
 import os
@@ -14,6 +14,7 @@ from nnrun.data.edges import read_graphs
 from nnrun.engine.runtime.network import PRECISIONS, Network
 from nnrun.errors import ConfigError
 from nnrun.events import Callback
+from nnrun.model import Model
 from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.results import Run
@@ -86,6 +87,40 @@ def compare(
     for sentence in result.sentences:
         logger.warning("%s", sentence)
     return result.entries
+
+
+def prune(
+    model: str | os.PathLike[str] | Run | Model,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    links: int | None = None,
+    tolerance: float | None = None,
+    data: Any = None,
+    test: Any = None,
+    jobs: int | None = None,
+    plots: bool = True,
+) -> Run:
+    """Turn a model into one small network. The arguments are the command's options. Without `out`, nothing is written.
+
+    `model` is a run, a run directory, a model.json or a model. One that has no run directory needs its training rows as
+    `data`: a file, a data frame, or `{"inputs": ..., "targets": ...}`. The path is in `summary["pruning"]`.
+    """
+    from nnrun.pruning.running import run_pruning  # SciPy is slow to import
+
+    run = run_pruning(
+        (model.directory or model.model) if isinstance(model, Run) else model,
+        links=links,
+        tolerance=tolerance,
+        data=data,
+        test=test,
+        out=None if out is None else Path(out),
+        numbered=False,
+        workers=Workers.of(jobs, None),
+        plots=plots,
+    )
+    for note in run.summary["notes"]:
+        logging.getLogger("nnrun").warning("%s", note)
+    return run
 
 
 def build(

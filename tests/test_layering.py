@@ -23,7 +23,7 @@ LAYERS = [
     {"training"},
     {"report", "export"},
     {"runs"},
-    {"analysis", "scaffold"},
+    {"analysis", "pruning", "scaffold"},
     {"api", "estimators", "__init__"},
     {"cli", "__main__"},
 ]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from nnrun.cli import compare, evaluate, explain, export, init, inspect, predict, schema, train
+from nnrun.cli import compare, evaluate, explain, export, init, inspect, predict, prune, schema, train
 from nnrun.cli.terminal import MessageHandler, redirect_to_null, say
 from nnrun.errors import NnrunError
 from nnrun.version import __version__
@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (init, train, predict, evaluate, inspect, compare, explain, export, schema):
+for module in (init, train, predict, evaluate, inspect, compare, explain, prune, export, schema):
     name = module.__name__.rpartition(".")[2]
     app.command(name)(getattr(module, name))
 
@@ -66,7 +66,8 @@ def _set_up_messages() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("nnrun")
-    logger.addHandler(MessageHandler())
+    if not any(isinstance(handler, MessageHandler) for handler in logger.handlers):  # `main` may be called again
+        logger.addHandler(MessageHandler())
     logger.setLevel(logging.INFO)
 
 

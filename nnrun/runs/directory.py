@@ -25,13 +25,15 @@ CONFIG_FILE = "config.yaml"
 HISTORY_FILE = "history.csv"
 LOSS_PLOT_FILE = "loss.png"
 SUMMARY_FILE = "summary.json"
+PRUNING_FILE = "pruning.csv"
+PRUNING_PLOT_FILE = "pruning.png"
 CHECKPOINT_FILE = "checkpoint.npz"
 SEEN_FILES = {"train": "train.hashes", "validation": "validation.hashes"}
 _LONGEST_STEM = 60  # of NAME in runs/NAME-N, to stay well within the limits on paths
 _HISTORY_HEADER = b"epoch,step,seconds,learning_rate,loss"
 _DATA_COPY = re.compile(r"(train|validation|test)(-inputs|-targets)?\.(npy|csv)")
 _RUN_FILES = re.compile(
-    r"(model|summary)\.json|(history|steps|restarts|predictions)\.csv|(loss|fit|probabilities)\.png"
+    r"(model|summary)\.json|(history|steps|restarts|predictions|pruning)\.csv|(loss|fit|probabilities|pruning)\.png"
     r"|network\.svg|report\.html"
     r"|config\.yaml|checkpoint\.npz|(train|validation|test)(-inputs|-targets)?\.(hashes|npy|csv)"
 )
@@ -67,6 +69,22 @@ def new_run_directory(out: Path | None, name: str, fill: Callable[[Path], None])
         directory = _create(out, name, fill)
         with locked(directory):
             yield directory
+
+
+def write_whole_run(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
+    """As `new_run_directory`, for a run that cannot resume: `fill` writes all its files, and none stays if it fails."""
+
+    def fill_or_clear(directory: Path) -> None:
+        try:
+            fill(directory)
+        except BaseException:
+            for file in directory.iterdir():
+                if _RUN_FILES.fullmatch(file.name):
+                    file.unlink()
+            raise
+
+    with new_run_directory(out, name, fill_or_clear) as directory:
+        return directory
 
 
 def _create(out: Path | None, name: str, fill: Callable[[Path], None]) -> Path:
@@ -119,7 +137,7 @@ def is_run_directory(directory: Path) -> bool:
     """
     if not (directory / CONFIG_FILE).is_file():
         return False
-    if _is_checkpoint(directory / CHECKPOINT_FILE) or _read_summary(directory):
+    if _is_checkpoint(directory / CHECKPOINT_FILE) or read_summary(directory):
         return True
     names = {file.name for file in directory.iterdir() if not file.name.startswith(".")}
     if _starts_with(directory / HISTORY_FILE, _HISTORY_HEADER):
@@ -136,7 +154,7 @@ def _is_checkpoint(path: Path) -> bool:
         return False
 
 
-def _read_summary(directory: Path) -> dict[str, Any] | None:
+def read_summary(directory: Path) -> dict[str, Any] | None:
     """The directory's summary.json, if nnrun wrote it."""
     try:
         summary: dict[str, Any] = json.loads((directory / SUMMARY_FILE).read_bytes())
@@ -161,7 +179,7 @@ def is_run_file(path: Path) -> bool:
 
 def is_finished(directory: Path) -> bool:
     """Whether the run has ended for last_good: its checkpoint is deleted only when all else is written."""
-    summary = _read_summary(directory)
+    summary = read_summary(directory)
     return summary is not None and summary["stopped"] != "interrupted" and not (directory / CHECKPOINT_FILE).exists()
 
 

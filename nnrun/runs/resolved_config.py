@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from nnrun.config.loading import config_text, is_inputs_and_targets, map_paths
+import yaml
+
+from nnrun.config.loading import YAML_WIDTH, config_text, is_inputs_and_targets, map_paths
 from nnrun.config.schema import Settings, TrainingConfig
 from nnrun.data.dataset import SPLITS
 from nnrun.data.python_copies import Writer, plan_copy
@@ -36,6 +38,24 @@ def resolved_config(
         resolved = resolved.model_copy(deep=True)
         map_paths(resolved, lambda file: file if file in python_data else relative_path(file, directory))
     return config_text(resolved), python_data
+
+
+def with_a_line_per_group(text: str) -> str:
+    """The same config, with each item of a layer's `groups` in braces, so that many small groups read as a table."""
+    document = yaml.compose(text, yaml.SafeLoader)
+    assert document is not None
+    for layers in _values_of(document, "layers"):
+        for layer in layers.value:
+            for groups in _values_of(layer, "groups"):
+                for group in groups.value:
+                    group.flow_style = True
+    compact: str = yaml.serialize(document, Dumper=yaml.SafeDumper, allow_unicode=True, width=YAML_WIDTH)
+    return compact
+
+
+def _values_of(mapping: yaml.Node, key: str) -> list[yaml.Node]:
+    """The key's value, or nothing."""
+    return [value for name, value in mapping.value if name.value == key]
 
 
 def write_python_data(directory: Path, python_data: dict[str, Writer]) -> None:

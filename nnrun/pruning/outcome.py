@@ -1,0 +1,71 @@
+"""What pruning did: the `pruning` entry of summary.json, and the sentences that say it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from nnrun.errors import counted, listing
+from nnrun.model import Model
+from nnrun.pruning.search import Search, link_count
+from nnrun.pruning.student import Student
+from nnrun.pruning.teacher import Teacher
+from nnrun.scoring.metrics import measure, scalar_metrics
+
+Outcome = dict[str, Any]
+MOST_NAMED_INPUTS = 100  # in a sentence; summary.json has them all
+
+
+def describe_outcome(
+    teacher: Teacher, found: Search, student: Student, links: int | None, tolerance: float | None
+) -> Outcome:
+    model = teacher.model
+    kept = set(student.encoder.inputs.names)
+    teacher_metrics = {
+        name: scalar_metrics(measure(model, model.member_outputs(split.raw).mean(axis=1), split.truth))
+        for name, split in teacher.setup.splits.items()
+        if name != "train"
+    }
+    return {
+        "most_links": None if links is None else int(links),
+        "tolerance": tolerance,
+        "links": student.size,
+        "neurons": student.hidden_count,
+        "dropped_inputs": [name for name in model.inputs if name not in kept],
+        "error_name": found.error_name,
+        "judged_on": found.judging.rows,
+        "judged_rows": len(set(found.held_out.numbers.tolist())),
+        "error_limit": found.choice.limit,
+        "tolerance_met": found.choice.is_by_teacher if tolerance is not None and found.judging.is_honest else None,
+        "teacher": {"links": link_count(teacher), "error": found.teacher_error, "metrics": teacher_metrics},
+        "path": [row._asdict() | {"chosen": int(index == found.choice.index)} for index, row in enumerate(found.path)],
+    }
+
+
+def outcome_notes(outcome: Outcome, teacher: Teacher, model: Model) -> Iterator[str]:
+    """What a user of the pruned `model` should know."""
+    inputs = len(teacher.model.inputs)
+    yield (
+        f"Pruned from {counted(outcome['teacher']['links'], 'link')} to {outcome['links']:,}, with "
+        f"{counted(outcome['neurons'], 'hidden neuron')} and {len(model.inputs):,} of {counted(inputs, 'input')}."
+    )
+    if dropped := outcome["dropped_inputs"]:
+        yield f"No longer needed: {listing(map(repr, dropped), MOST_NAMED_INPUTS)}."
+    yield from _category_notes(teacher.model, model)
+    if outcome["tolerance_met"] is False:
+        yield (
+            f"No size came within {100 * outcome['tolerance']:g}% of the full model's error. "
+            "This is the smallest that is so near to the best size's."
+        )
+    if outcome["judged_on"] == "seen":
+        tolerance = "" if outcome["tolerance"] is None else ", and the tolerance counts from the best size's error"
+        yield (
+            f"No rows but the test rows are known to be new to the full model. So the errors by size may "
+            f"flatter{tolerance}. For honest ones, prune a run that has `data.validation` or `training.folds`."
+        )
+
+
+def _category_notes(teacher: Model, model: Model) -> Iterator[str]:
+    before = {teacher.inputs[column]: len(known) for column, known in teacher.encoder.inputs.categories.items()}
+    for column, known in model.encoder.inputs.categories.items():
+        name = model.inputs[column]
+        if len(known) < before[name]:
+            yield f"It knows {len(known):,} of the {before[name]:,} categories of '{name}'. The rest count as unseen."
