@@ -55,6 +55,17 @@ def pathways():
     }
 
 
+def plant():
+    """A nonlinear system of second order, driven by random steps of `u`. Its output `y` is measured with noise."""
+    random = np.random.default_rng(11)
+    rows = 4000
+    u = np.repeat(random.uniform(-2, 2, rows), random.integers(1, 9, rows))[:rows].round(3)
+    y = np.zeros(rows)
+    for t in range(2, rows):
+        y[t] = y[t - 1] * y[t - 2] * (y[t - 1] + 2.5) / (1 + y[t - 1] ** 2 + y[t - 2] ** 2) + u[t - 1]
+    return table(["t", "u", "y"], np.column_stack([np.arange(rows), u, (y + random.normal(0, 0.02, rows)).round(3)]))
+
+
 def files():
     return {
         "mixed-train.csv": mixed(1),
@@ -67,6 +78,7 @@ def files():
         "parity-3-validation.csv": parity(3, 20, 7),
         "parity-6-drawn-64.csv": parity(6, 64, 9),
         "parity-6-validation.csv": parity(6, 64, 10),
+        "plant.csv": plant(),
         **pathways(),
     }
 

@@ -21,6 +21,7 @@ LIMITS = {
     "LINKS": "parameters; also the entries of all link lists together",
     "LM_PARAMETERS": "parameters that `lm` trains",
     "RESTARTS": "restarts",
+    "LAG": "a lag, in steps",
     "TABLE_BYTES": "a table in memory, or a gzip file once unpacked",
     "COLUMNS": "columns of a table",
     "WORKBOOK_BYTES": "an Excel workbook, once unpacked",

@@ -7,6 +7,7 @@ GROUPS = 100_000  # after `repeat` is expanded
 NEURONS = 20_000_000
 LINKS = 200_000_000  # stored link-list entries; also the limit on parameters
 RESTARTS = 100_000
+LAG = 100_000  # steps
 TABLE_BYTES = 8 * 2**30  # a table in memory, or a gzip file once unpacked
 WORKBOOK_BYTES = 2**30  # an Excel workbook once unpacked
 WORKBOOK_CELLS = 30_000_000  # in the rectangle around a sheet's cells; each takes about 80 bytes while it is read

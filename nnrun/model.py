@@ -15,15 +15,17 @@ from nnrun.data.cells import as_dates
 from nnrun.data.encoder import Encoder
 from nnrun.data.lone_rows import lone_row_as_table
 from nnrun.data.reading import as_table, read_table
-from nnrun.data.surprises import expects_gaps, find_surprises, usual_range
+from nnrun.data.series.future_rows import with_future_rows
+from nnrun.data.surprises import expects_gaps, usual_range
 from nnrun.data.table import ReadHints, Table
 from nnrun.data.targets import with_threshold
 from nnrun.engine.runtime.network import Network
 from nnrun.engine.runtime.predictor import Predictor, UsualValues, member_matrix
 from nnrun.engine.runtime.program import Program
 from nnrun.errors import ConfigError, DataError, ModelError, listing
+from nnrun.forecasting import PreparedRows, has_lagged_columns, prepare_rows, timeline_of
 from nnrun.formulas.losses import LOSSES
-from nnrun.intervals import Calibration
+from nnrun.intervals import Calibration, Horizons
 from nnrun.network.topology import Topology
 
 Bounds = dict[str, tuple[Array, Array]]  # by number target, each row's low and high bound
@@ -50,7 +52,9 @@ class Model:
         self.tolerance = tolerance
         self.intervals = intervals or {}  # by name, for every number target or for none
         # An array with this shape of row needs no reading, and goes straight to the engine.
-        is_plain = not encoder.inputs.categories and list(encoder.layouts[len(self.inputs)]) == self.inputs
+        is_plain = (
+            not (encoder.inputs.categories or encoder.lags) and list(encoder.layouts[len(self.inputs)]) == self.inputs
+        )
         self._plain_width = (len(self.inputs),) if is_plain else None
         self._all_numbers = not any(target.classes or target.date_format is not None for target in encoder.targets)
 
@@ -84,27 +88,30 @@ class Model:
         model.encoder = replace(self.encoder, targets=with_threshold(self.encoder.targets, threshold))
         return model
 
-    def predict(self, rows: Any, *, threshold: float | None = None) -> Array:
+    def predict(self, rows: Any, *, threshold: float | None = None, steps: int = 0) -> Array:
         """Numbers in the file's units, dates and class names: a value per row or, with several targets, a row of them.
 
         `rows` is an array, a list of rows, a data frame, a dict of columns, a file's path, or one row.
         `threshold` is as in `with_threshold`.
+
+        With lags, empty targets are forecast and feed the later rows, and `steps` more rows follow for each series.
+        A row with too short a past gets NaN, or None for a class.
         """
         if self._all_numbers and threshold is None:
-            outputs = self.outputs(rows)
+            outputs = self.outputs(rows, steps)
             return outputs if outputs.shape[1] > 1 else outputs[:, 0]
         targets = with_threshold(self.encoder.targets, threshold)
-        outputs = self.outputs(rows)
+        outputs = self.outputs(rows, steps)
         return _side_by_side([target.answers(outputs) for target in targets])
 
-    def predict_interval(self, rows: Any, coverage: float = 0.9) -> tuple[Array, Array]:
+    def predict_interval(self, rows: Any, coverage: float = 0.9, *, steps: int = 0) -> tuple[Array, Array]:
         """The low and the high bounds that hold the true value in this fraction of new rows.
 
         Each is shaped as the result of `predict`, without any targets that are classes.
         """
         self.check_interval(coverage)
-        raw = self._read(rows)
-        bounds = self.bounds(raw, self.member_outputs(raw).mean(axis=1), coverage)
+        prepared = self._read(rows, steps)
+        bounds = self.bounds(prepared.raw, self.run_prepared(prepared).mean(axis=1), coverage, prepared.horizons)
         lows, highs = [], []
         for target in self.encoder.targets:
             if not target.classes:
@@ -113,10 +120,10 @@ class Model:
                 highs.append(high if target.date_format is None else as_dates(high, "s"))
         return _side_by_side(lows), _side_by_side(highs)
 
-    def bounds(self, raw: Array, outputs: Array, coverage: float) -> Bounds:
+    def bounds(self, raw: Array, outputs: Array, coverage: float, horizons: Horizons | None = None) -> Bounds:
         """As numbers, from the encoder's raw rows and their rows x output neurons."""
         return {
-            target.name: self.intervals[target.name].bounds(target, raw, outputs, coverage)
+            target.name: self.intervals[target.name].bounds(target, raw, outputs, coverage, horizons)
             for target in self.encoder.targets
             if not target.classes
         }
@@ -136,23 +143,36 @@ class Model:
         for calibration in self.intervals.values():
             calibration.score_for(coverage)
 
-    def outputs(self, rows: Any) -> Array:
+    def outputs(self, rows: Any, steps: int = 0) -> Array:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
-        if type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu":
+        if type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu" and not steps:
             by_member, is_unusual = self._run(rows)
             if is_unusual:
                 self._read(rows)  # only to say what is unusual
         else:
-            by_member, _ = self._run(self._read(rows))
+            by_member = self.run_prepared(self._read(rows, steps))
         return by_member[:, 0] if by_member.shape[1] == 1 else by_member.mean(axis=1)
 
-    def _read(self, rows: Any) -> Array:
-        """The encoder's raw rows. What the command line would say of them goes to the logger."""
-        table = self.table(rows)
-        raw = self.encoder.raw(table)
-        for sentence in (*table.notes, *find_surprises(self.encoder.inputs, raw, table).sentences()):
+    def _read(self, rows: Any, steps: int = 0) -> PreparedRows:
+        """What the command line would say of the rows goes to the logger."""
+        prepared = self.prepare(self._file_table(rows), steps)
+        surprises = prepared.surprises(self.encoder)
+        for sentence in (*prepared.table.notes, *prepared.notes(), *surprises.sentences()):
             logging.getLogger("nnrun").warning("%s", sentence)
-        return raw
+        return prepared
+
+    def prepare(self, table: Table, steps: int = 0) -> PreparedRows:
+        """From a table of the file's columns, a raw row for each of its rows, and then those of `steps`."""
+        if steps:
+            table = with_future_rows(table, self.encoder, steps)
+        return prepare_rows(self.encoder, self._predictor, table)
+
+    def run_prepared(self, prepared: PreparedRows) -> Array:
+        """Rows x networks x output neurons, with NaN for a row whose past is too short."""
+        outputs = self.member_outputs(prepared.raw)
+        if prepared.has_past is not None:
+            outputs[~prepared.has_past] = np.nan
+        return outputs
 
     def member_outputs(self, raw: Array) -> Array:
         """Rows x networks x output neurons, from the encoder's raw rows."""
@@ -166,9 +186,24 @@ class Model:
         return self.encoder.finish(outputs), is_unusual
 
     def table(self, rows: Any) -> Table:
+        """A table that holds every input by name. With lags, only the rows that have their past, in the given order.
+
+        Its `lines` then tell which rows those are.
+        """
+        table = self._file_table(rows)
+        if has_lagged_columns(self.encoder, table):
+            return table
+        timeline = timeline_of(self.encoder, table)
+        notes = list(table.notes)
+        usable = np.sort(timeline.usable_rows(notes))
+        lines = np.arange(1, table.rows + 1) if table.lines is None else table.lines
+        return replace(timeline.table, notes=notes, lines=lines).take(usable)
+
+    def _file_table(self, rows: Any) -> Table:
         if isinstance(rows, str | os.PathLike):
             return read_table(Path(rows), self.hints)
-        return as_table(lone_row_as_table(rows, len(self.inputs)), "rows", self._python_hints)
+        row_width = min(self.encoder.layouts) if self.encoder.lags else len(self.inputs)
+        return as_table(lone_row_as_table(rows, row_width), "rows", self._python_hints)
 
     def row_losses(self, outputs: Array, truth: Array) -> Array:
         """The training loss of each row. A row of a class that the model does not know has none: NaN."""

@@ -17,7 +17,7 @@ LAYERS = [
     {"data"},
     {"network"},
     {"engine"},
-    {"events", "intervals", "model"},
+    {"events", "intervals", "forecasting", "model"},
     {"storage", "scoring"},
     {"results"},
     {"training"},

@@ -10,9 +10,11 @@ from nnrun.arrays import Array
 from nnrun.data.cells import locate
 from nnrun.data.pairing import PairingOptions
 from nnrun.data.rows import Rows, read_rows
+from nnrun.data.series.from_config import usable_rows
 from nnrun.data.surprises import find_surprises
 from nnrun.data.wild_rows import tame_rows
 from nnrun.errors import DataError, counted, listing
+from nnrun.forecasting import has_lagged_columns, timeline_of
 from nnrun.model import Model
 from nnrun.runs.directory import SEEN_FILES, seen_hashes
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
@@ -30,7 +32,12 @@ def evaluate(
     """The metrics, and notes on them. `run` is the directory that may hold the hashes of the model's rows."""
     encoder = model.encoder
     notes: list[str] = []
-    rows = _read_labelled(model, data, targets, sheet, notes).labelled(encoder.target_columns, notes)
+    rows = _read_labelled(model, data, targets, sheet, notes)
+    timeline = None
+    if not has_lagged_columns(encoder, rows.features):
+        timeline = timeline_of(encoder, rows.features)
+        rows = usable_rows(timeline, notes)
+    rows = rows.labelled(encoder.target_columns, notes)
     rows = rows.take(np.flatnonzero(tame_rows(rows, encoder, "row", notes)))
     raw = encoder.raw(rows.features)
     truth = encoder.truth(rows.labels)
@@ -43,6 +50,8 @@ def evaluate(
 
 def _read_labelled(model: Model, data: Path, targets: Path | None, sheet: str | None, notes: list[str]) -> Rows:
     columns = model.encoder.target_columns
+    if targets is not None and model.encoder.lags:
+        raise DataError(f"{targets}: a model with lags needs the inputs and the targets in one table. Join the two.")
     source = data if targets is None else {"inputs": data, "targets": targets}
     hints = replace(model.hints, sheet=sheet)
     rows = read_rows(source, "DATA", hints, PairingOptions(targets=tuple(columns)), notes, label_names=columns)

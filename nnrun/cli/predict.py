@@ -39,8 +39,12 @@ def predict(
     interval: Annotated[
         float | None, Option(metavar="P", help="Add bounds that hold the true number in this fraction of rows, as 0.9.")
     ] = None,
+    steps: Annotated[
+        int, Option(metavar="N", min=0, help="With lags: also forecast so many rows past the end of each series.")
+    ] = 0,
 ) -> None:
     """Predict, as CSV with one row per input row."""
+    from nnrun.data.series.future_rows import check_steps
     from nnrun.runs.output_guard import output_file
     from nnrun.storage import model_file
 
@@ -49,6 +53,7 @@ def predict(
     model = model_file.load(model_path).with_threshold(threshold)
     if interval is not None:
         model.check_interval(interval)
+    check_steps(model.encoder, steps)
     file = None if data == Path("-") else data
     keep = keep or []
     inputs: list[Path | int] = [model_file.model_path(model_path), file or STDIN_DESCRIPTOR]  # `out` may be neither
@@ -56,8 +61,10 @@ def predict(
         with output_file(out, inputs) if out else contextlib.nullcontext(sys.stdout.buffer) as stream:
             if rows or file or not sys.stdin.isatty():
                 tables = _input_tables(model, file, rows, keep, sheet)
-                surprises = _write_predictions(model, tables, keep, interval, stream)
+                surprises = _write_predictions(model, tables, keep, interval, stream, steps)
                 say(*surprises.sentences())
+            elif model.encoder.lags:
+                raise ConfigError("This model reads earlier rows. Give a DATA file that holds them.")
             else:
                 _write_predictions(model, _prompted_rows(model), keep, interval, stream)
     except BrokenPipeError:  # the reader has all that it wants
@@ -68,16 +75,20 @@ def _input_tables(
     model: "Model", file: Path | None, rows: list[str] | None, keep: list[str], sheet: str | None
 ) -> "Iterable[Table]":
     from nnrun.data.cells import names_among
-    from nnrun.data.reading import stream_tables
+    from nnrun.data.reading import read_stream, read_table, stream_tables
 
     if rows:
-        return [_typed_row(model, _split_row(model, row), "--input") for row in rows]
+        typed = [_split_row(model, row) for row in rows]
+        groups = [typed] if model.encoder.lags else [[values] for values in typed]
+        return [_typed_rows(model, group, "--input") for group in groups]
     hints = replace(model.encoder.hints(names_among(keep)), sheet=sheet, keeps_typed=bool(keep))
+    if model.encoder.lags:  # any row may be another's past
+        return [read_table(file, hints) if file else read_stream(sys.stdin.buffer, hints)]
     return stream_tables(file or sys.stdin.buffer, hints)
 
 
 def _write_predictions(
-    model: "Model", tables: "Iterable[Table]", keep: list[str], coverage: float | None, stream: BinaryIO
+    model: "Model", tables: "Iterable[Table]", keep: list[str], coverage: float | None, stream: BinaryIO, steps: int = 0
 ) -> "Surprises":
     """Write each table's predictions as it comes, under one header. Returns the counts of unusual inputs."""
     from nnrun.data.cells import pick_columns
@@ -92,7 +103,7 @@ def _write_predictions(
         say(*(note for note in table.notes if note not in said))
         said.update(table.notes)
         kept_columns = pick_columns(table, keep, "--keep") if keep else []
-        columns, surprises = predict_table(model, table, kept_columns, coverage)
+        columns, prepared = predict_table(model, table, kept_columns, coverage, steps)
         if names and list(columns) != names:
             raise DataError(f"{table.source}: some rows hold their targets and some do not. Give all the same columns.")
         text = csv_bytes(columns, header=not names)
@@ -102,7 +113,8 @@ def _write_predictions(
             stream.write(text)
             stream.flush()
         names = list(columns)
-        total.add(surprises)
+        say(*prepared.notes())
+        total.add(prepared.surprises(model.encoder))
     return total
 
 
@@ -116,19 +128,19 @@ def _split_row(model: "Model", row: str) -> dict[str, str]:
     for values in splits:
         if len(values) in layouts:
             return dict(zip(layouts[len(values)], values, strict=True))
+    needed = layouts[min(layouts)] if model.encoder.lags else model.inputs
     raise DataError(
         f"--input {row[:LONGEST_ROW]}: this is {counted(len(by_commas), 'value')}, "
-        f"and the model takes {len(model.inputs):,}: {listing(model.inputs)}. Separate them with commas."
+        f"and the model takes {len(needed):,}: {listing(needed)}. Separate them with commas."
     )
 
 
-def _typed_row(model: "Model", values: dict[str, str], source: str) -> "Table":
+def _typed_rows(model: "Model", rows: list[dict[str, str]], source: str) -> "Table":
     """Typed values are read as a file's would be."""
     from nnrun.data.reading import as_table
 
-    return as_table(
-        {name: [value.strip()] for name, value in values.items()}, source, replace(model.hints, keeps_typed=True)
-    )
+    columns = {name: [values.get(name, "").strip() for values in rows] for name in max(rows, key=len)}
+    return as_table(columns, source, replace(model.hints, keeps_typed=True))
 
 
 def _prompted_rows(model: "Model") -> "Iterator[Table]":
@@ -137,7 +149,7 @@ def _prompted_rows(model: "Model") -> "Iterator[Table]":
     say("Type each input; leave one empty if it is missing. Ctrl-D or Ctrl-C ends.")
     with contextlib.suppress(EOFError):
         while True:
-            table = _typed_row(model, {name: _ask(model, name) for name in model.inputs}, "what you typed")
+            table = _typed_rows(model, [{name: _ask(model, name) for name in model.inputs}], "what you typed")
             say(*find_surprises(model.encoder.inputs, model.encoder.raw(table), table).sentences())
             yield table
     say("")
@@ -155,7 +167,7 @@ def _ask(model: "Model", name: str) -> str:
         if not (line := sys.stdin.readline()):
             raise EOFError
         try:
-            _typed_row(model, {name: line}, "what you typed")
+            _typed_rows(model, [{name: line}], "what you typed")
         except DataError as error:
             say(f"Error: {error}")
         else:

@@ -79,6 +79,17 @@ class DataConfig(Section):
     transpose: Annotated[bool | None, *v.FLAG] = key(
         "Whether the samples are columns. Default: they are where the header holds the ids of the `targets` file."
     )
+    time: References = key(
+        "The date or number that orders the rows; or its columns, as `[year, month, day, hour]`. "
+        "Default, with `lags`: the rows are in order, a step apart."
+    )
+    lags: Annotated[dict[str, list[int]] | None, *v.by_column(v.LAGS, "`{COLUMN: [1-3, 24]}`")] = key(
+        "Earlier values of inputs and targets, as inputs named `COLUMN[-1]`. Lag 0 is an input's present value. "
+        "A column listed here brings only its listed lags."
+    )
+    series: Annotated[Reference | None, *v.REFERENCE] = key(
+        "The column that tells several series apart. No lag crosses from one to another."
+    )
     sheet: Name = key("The sheet of an Excel workbook. Default: the only one with a table, or with the named columns.")
     categorical: References = key("Number columns to treat as categories.")
     weight: Annotated[Reference | None, *v.REFERENCE] = key(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import PlainValidator, WithJsonSchema
 
+from nnrun import limits
 from nnrun.config.mistakes import LONGEST_QUOTE
 from nnrun.config.yaml_parser import Unquoted, YamlList
 from nnrun.errors import listing, suggest
@@ -22,6 +23,7 @@ LARGEST_WHOLE = 10**15  # numbers are read as floats, which are exact up to 9e15
 
 _NUMBER = re.compile(r"[+-]?(\d[\d_]*\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _POSITION = re.compile(r"-?(0|[1-9]\d{0,17})", re.ASCII)
+_LAG_RANGE = re.compile(r"(\d{1,18}) *[-\u2013] *(\d{1,18})", re.ASCII)
 _FLAG_WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -172,6 +174,27 @@ def keyed(expected: str, **fields: ValueParser) -> ValueParser:
     return ValueParser(convert, expected, schema)
 
 
+def by_column(item: ValueParser, expected: str) -> ValueParser:
+    """A mapping from columns to `item`s. A column's name or position becomes text."""
+
+    def convert(value: Any) -> dict[str, Any] | None:
+        fits = isinstance(value, Mapping) and len(value) > 0
+        return {TEXT(column): item(entry) for column, entry in value.items()} if fits else None
+
+    return ValueParser(convert, expected, {"type": "object", "additionalProperties": item.schema})
+
+
+def _lag_range(value: Any) -> range | None:
+    match = _LAG_RANGE.fullmatch(value) if isinstance(value, str) else None
+    first, last = map(whole(0, limits.LAG).convert, match.groups() if match else (value, value))
+    return None if first is None or last is None or first > last else range(first, last + 1)
+
+
+def _lags(value: Any) -> list[int] | None:
+    """Rising and distinct, from numbers and ranges."""
+    return sorted({lag for lags in set(_LAG_RANGES(value)) for lag in lags}) or None
+
+
 def _text(value: Any) -> str | None:
     if isinstance(value, os.PathLike):
         return str(os.fspath(value))
@@ -209,6 +232,9 @@ FLAG = ValueParser(_flag, "`true` or `false`", {"type": "boolean"})
 ROWS = ValueParser(_rows, "an array or a data frame", {})
 REFERENCE = ValueParser(_reference, "a name or a position", {"type": ["string", "integer"]})
 REFERENCES = one_or_more(REFERENCE, "a list of names, positions and ranges")
+_LAG_RANGE_PARSER = ValueParser(_lag_range, "steps back, as `1` or `1-3`", {"type": ["string", "integer"]})
+_LAG_RANGES = one_or_more(_LAG_RANGE_PARSER, "a list of lags")
+LAGS = ValueParser(_lags, "a list of lags, as `[1-3, 24]`", _LAG_RANGES.schema)
 POSITIVE = number("a number above 0", exclusiveMinimum=0)
 NOT_NEGATIVE = number("a number of 0 or more", minimum=0)
 RATE = number("a number from 0 to below 1", minimum=0, exclusiveMaximum=1)

@@ -96,7 +96,8 @@ def _as_number(word: str) -> float:
     return number if np.isfinite(number) else np.nan
 
 
-def _by_level(table: Table, column: int, values: Sequence[float]) -> Array:
+def by_level(table: Table, column: int, values: Sequence[float]) -> Array:
+    """For each row of a text column, its level's entry of `values`; NaN where it is empty."""
     codes = np.nan_to_num(table.cells[:, column], nan=len(values)).astype(np.int64)
     by_row: Array = np.array([*values, np.nan])[codes]
     return by_row
@@ -109,7 +110,7 @@ def numbers(table: Table, column: int) -> Array:
     cells = table.cells[:, column].astype(np.float64)
     if column not in table.levels:
         return cells
-    values = _by_level(table, column, [_as_number(word) for word in table.levels[column]])
+    values = by_level(table, column, [_as_number(word) for word in table.levels[column]])
     if (wrong := np.isnan(values) & ~np.isnan(cells)).any():
         row = int(wrong.argmax())
         word = table.levels[column][int(cells[row])]
@@ -151,7 +152,7 @@ def category_indexes(table: Table, column: int, categories: Categories) -> Array
         return next((known[key] for known in (exact, loose) for key in keys if key in known), UNSEEN)
 
     if column in table.levels:
-        return _by_level(table, column, [index_of(word) for word in table.levels[column]])
+        return by_level(table, column, [index_of(word) for word in table.levels[column]])
     values, positions = np.unique(table.cells[:, column].astype(np.float64), return_inverse=True)
     indexes: Array = np.array([np.nan if np.isnan(value) else index_of(value) for value in values.tolist()])
     return indexes[positions].astype(np.float64)

@@ -12,7 +12,10 @@ from nnrun.config.schema import DataConfig, Settings
 from nnrun.data.pairing import PairingOptions
 from nnrun.data.roles import Roles, assign_roles, named_columns
 from nnrun.data.rows import Rows, read_rows
-from nnrun.data.split_keys import make_splitter
+from nnrun.data.series.from_config import lag_training_rows, usable_rows
+from nnrun.data.series.lags import Lags
+from nnrun.data.series.timeline import Timeline, make_timeline
+from nnrun.data.split_keys import given_times, make_splitter
 from nnrun.data.splits import Salt, Splitter
 from nnrun.data.table import ReadHints, Table
 from nnrun.data.transposition import can_transpose
@@ -34,6 +37,12 @@ class Dataset:
     parts: dict[str, Array]  # the rows of each split that is cut from it
     files: dict[str, Rows]  # the splits that have their own files
     notes: list[str] = field(default_factory=list)
+    # With lags, by split: all rows of its file. A split's `Rows.numbers` count them from 1.
+    timelines: dict[str, Timeline] = field(default_factory=dict)
+
+    @property
+    def lags(self) -> Lags | None:
+        return self.timelines["train"].lags if self.timelines else None
 
     def splits(self) -> dict[str, Rows]:
         """The rows of each split that there is, in the order of `SPLITS`."""
@@ -48,14 +57,22 @@ def load_dataset(settings: Settings, mistakes: Mistakes, hints: ReadHints | None
     pairing = pairing_options(data)
     all_rows = read_rows(data.train, "data.train", _training_hints(data, hints or ReadHints()), pairing, notes)
     _report_unused_keys(data, all_rows.features, mistakes)
-    roles = assign_roles(data, all_rows, mistakes)
+    timeline = None
+    if data.lags:
+        timeline, roles = lag_training_rows(data, all_rows, mistakes) or (None, None)
+    else:
+        roles = assign_roles(data, all_rows, mistakes)
     if roles is None:
         return None
+    if timeline:
+        all_rows = usable_rows(timeline, notes)
     targets = [all_rows.labels.names[column] for column in roles.targets]
     rows = all_rows.labelled(targets, notes)
-    splitter = make_splitter(settings, rows, roles, notes)
+    times = timeline.positions.times[rows.numbers - 1] if timeline else given_times(data, rows.features, mistakes)
+    splitter = make_splitter(settings, rows, roles, notes, times)
     parts = {"train": np.arange(len(rows))}
     files = {}
+    timelines = dict.fromkeys(SPLITS, timeline) if timeline else {}
     for name in ("test", "validation"):
         source = getattr(data, name)
         if isinstance(source, float):
@@ -64,13 +81,16 @@ def load_dataset(settings: Settings, mistakes: Mistakes, hints: ReadHints | None
             held_out = read_rows(
                 source,
                 label=f"data.{name}",
-                hints=_held_out_hints(data, rows, roles),
+                hints=_held_out_hints(data, rows, roles, timeline.lags if timeline else None),
                 pairing=replace(pairing, targets=tuple(targets)),
                 notes=notes,
                 label_names=rows.labels.names,
             )
+            if timeline:
+                timelines[name] = make_timeline(held_out.features, timeline.lags, targets)
+                held_out = usable_rows(timelines[name], notes)
             files[name] = held_out.labelled(targets, notes)
-    return Dataset(rows, roles, splitter, parts, files, notes)
+    return Dataset(rows, roles, splitter, parts, files, notes, timelines)
 
 
 def pairing_options(data: DataConfig) -> PairingOptions:
@@ -106,6 +126,13 @@ def _report_unused_keys(data: DataConfig, features: Table, mistakes: Mistakes) -
             "this has no effect without `{inputs: FILE, targets: FILE}`. Remove it, or list the column in `ignore`."
         )
         mistakes.add(("data", "id"), message)
+    if data.series is not None and not data.lags and ("data", "lags") not in mistakes.removed:
+        mistakes.add(("data", "series"), "this has no effect without `lags`. Remove it, or add them.")
+    if data.lags and (data.split == "random" or data.splitting == "basic"):
+        message = "with `lags`, this would train on the future of the held-out rows. Remove it."
+        mistakes.add(("data", "split" if data.split == "random" else "splitting"), message)
+    if data.lags and any(is_inputs_and_targets(getattr(data, split)) for split in SPLITS):
+        mistakes.add(("data", "lags"), "this needs the inputs and the targets in one table. Join the two.")
     if data.transpose and not can_transpose(features.format, features.shape):
         mistakes.add(("data", "transpose"), "this has no effect on ARFF files, IDX files or images. Remove it.")
 
@@ -121,7 +148,7 @@ def _training_hints(data: DataConfig, start_hints: ReadHints) -> ReadHints:
     )
 
 
-def _held_out_hints(data: DataConfig, rows: Rows, roles: Roles) -> ReadHints:
+def _held_out_hints(data: DataConfig, rows: Rows, roles: Roles, lags: Lags | None) -> ReadHints:
     """Another file's columns are read as the training file's were."""
     features = rows.features
     used = [(features, column) for column in roles.inputs] + [(rows.labels, column) for column in roles.targets]
@@ -132,7 +159,7 @@ def _held_out_hints(data: DataConfig, rows: Rows, roles: Roles) -> ReadHints:
         if features.kinds[column] == "number" and column not in roles.categorical_inputs and not is_empty[column]
     ]
     dates = {table.names[column]: table.date_formats[column] for table, column in used if column in table.date_formats}
-    return ReadHints(
+    hints = ReadHints(
         names=tuple(table.names[column] for table, column in used),
         headerless=(tuple(features.names),),
         text=frozenset(table.names[column] for table, column in used if column in table.levels),
@@ -144,3 +171,4 @@ def _held_out_hints(data: DataConfig, rows: Rows, roles: Roles) -> ReadHints:
         basic=features.conventions.basic,
         transpose=data.transpose,
     )
+    return lags.file_hints(hints) if lags else hints

@@ -9,6 +9,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data import cells
 from nnrun.data.inputs import InputEncoder
+from nnrun.data.series.lags import Lags
 from nnrun.data.table import Conventions, ReadHints, Table, name_key
 from nnrun.data.targets import Target
 
@@ -23,6 +24,25 @@ class Encoder:
     decimal_comma: bool = False  # in the training file
     finds_wild: bool = False  # whether labelled rows with a wild value are left out
     conventions: Conventions = field(default_factory=Conventions)  # of the training file
+    lags: Lags | None = None  # how the inputs such as `y[-1]` are made from a file's columns
+
+    @cached_property
+    def _used_inputs(self) -> list[str]:
+        return [name for name, is_used in zip(self.inputs.names, self.inputs.is_used, strict=True) if is_used]
+
+    @cached_property
+    def used_lags(self) -> Lags | None:
+        """Without the lags that have no effect, so that no row needs a past for them."""
+        return self.lags.only(set(self._used_inputs)) if self.lags else None
+
+    def future_inputs(self, steps: int) -> list[str]:
+        """The file's columns whose values after the last known target are read by a forecast of so many steps."""
+        if self.lags is None or not steps:
+            return []
+        lagged = self.lags.columns
+        read = (name for name in self._used_inputs if name not in lagged or lagged[name].lag < steps)
+        known = {*self.lags.key_columns, *self.target_columns}
+        return [name for name in dict.fromkeys(map(self.lags.source_of, read)) if name not in known]
 
     @cached_property
     def output_scale(self) -> Array:
@@ -58,6 +78,10 @@ class Encoder:
     @cached_property
     def layouts(self) -> dict[int, tuple[str, ...]]:
         """By width, the columns of rows that come with no header. Where widths tie, the training file's order wins."""
+        if self.lags:
+            needed = {*map(self.lags.source_of, self.inputs.names), *self.lags.key_columns}
+            needed_columns = [name for name in self.file_columns if name in needed]
+            return {len(names): tuple(names) for names in (needed_columns, self.file_columns)}
         return {len(names): tuple(names) for names in (self.inputs.names, self.link_columns, self.file_columns)}
 
     def hints(self, keep: Sequence[str] = ()) -> ReadHints:
@@ -71,13 +95,14 @@ class Encoder:
                 dates[target.name] = target.date_format
             elif target.classes and isinstance(target.classes[0], str) and len(target.columns) == 1:
                 text.add(target.name)
-        model_keys = set(map(name_key, (*names, *self.target_columns)))
+        file_names = [*map(self.lags.source_of, names), *self.lags.key_columns] if self.lags else names
+        model_keys = set(map(name_key, (*file_names, *self.target_columns)))
         text |= {name for name in keep if name_key(name) not in model_keys}
         categories = [*inputs.categories.values(), *(target.classes or () for target in self.targets)]
         ranges = [*zip(names, inputs.low, inputs.high, strict=True)]
         ranges += [(target.name, target.low, target.high) for target in self.targets]
         fractions = {name_key(name) for name, low, high in ranges if low is not None and -1 <= low <= high <= 1}
-        return ReadHints(
+        hints = ReadHints(
             names=(*names, *self.target_columns, *keep),
             headerless=tuple(self.layouts.values()),
             text=frozenset(text),
@@ -89,10 +114,11 @@ class Encoder:
             fractions=frozenset(fractions),
             basic=self.conventions.basic,
         )
+        return self.lags.file_hints(hints) if self.lags else hints
 
     def raw(self, table: Table) -> Array:
         """Rows x input columns. A table with no header must be as wide as the inputs or the training file."""
-        if not table.has_header and len(table.names) not in self.layouts:
+        if not (table.has_header or self.lags or len(table.names) in self.layouts):
             raise cells.missing_columns(table, self.inputs.names, self.inputs.names)
         return self.inputs.raw(table)
 

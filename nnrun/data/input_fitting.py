@@ -54,9 +54,14 @@ def why_left_out(table: Table, column: int, can_look_up: bool = True) -> str | N
 
 
 def fit_inputs(
-    table: Table, columns: Sequence[int], categorical: Collection[int], logs: Collection[int], options: EncodingOptions
+    table: Table,
+    columns: Sequence[int],
+    categorical: Collection[int],
+    logs: Collection[int],
+    options: EncodingOptions,
+    times: Collection[str] = (),
 ) -> InputEncoder:
-    """`columns`, `categorical` and `logs` index the table's columns."""
+    """`columns`, `categorical` and `logs` index the table's columns. `times` name those of a series' time."""
     categories = _find_categories(table, columns, categorical)
     lookups = {index for index, found in categories.items() if len(found) > MOST_ONE_HOT and options.adds_inputs}
     own_logs = {index for index, column in enumerate(columns) if column in logs}
@@ -85,6 +90,8 @@ def fit_inputs(
             seconds = table.cells[:, columns[index]]
             if visible := visible_cycles(seconds[~fences.get(index, NO_FENCES).exclude(seconds)]):
                 cycles[index] = visible
+                if table.names[columns[index]] in times:  # every forecast would lie beyond the dates of training
+                    scale[index] = 0
 
     bins = {}
     for index, column in enumerate(columns if options.bins and options.adds_inputs else ()):

@@ -66,7 +66,7 @@ class InputEncoder:
     def is_used(self) -> Array:
         """By column, whether it has any effect."""
         is_used: Array = self.scale != 0
-        is_used[list(self.flagged)] = True
+        is_used[[*self.flagged, *self.cycles]] = True
         return is_used
 
     def lookup_rows(self, column: int) -> int:

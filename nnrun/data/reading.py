@@ -31,6 +31,11 @@ def read_table(path: Path, hints: ReadHints = _NO_HINTS) -> Table:
         raise DataError(f"{path}: does not fit in memory. Use fewer rows or columns.") from None
 
 
+def read_stream(stream: BinaryIO, hints: ReadHints, name: str = "standard input") -> Table:
+    """The whole of a pipe, as one table."""
+    return TypeInference(hints).table(next(batches_in_rows(_raw_tables(stream, name, hints, whole=True), None, hints)))
+
+
 def read_raw(path: Path, hints: ReadHints) -> RawTable:
     """The whole of a file as it is laid out, with no types inferred."""
     (raw,) = _raw_tables(path, str(path), hints, whole=True)

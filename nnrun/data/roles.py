@@ -10,7 +10,19 @@ from nnrun.data.rows import Rows
 from nnrun.data.table import Table
 
 # If one of these was refused, the roles would not be those that the user meant.
-_ROLE_KEYS = ("targets", "inputs", "ignore", "id", "transpose", "categorical", "log", "weight", "split", "shape")
+_ROLE_KEYS = (
+    "targets",
+    "inputs",
+    "ignore",
+    "id",
+    "transpose",
+    "categorical",
+    "log",
+    "weight",
+    "split",
+    "shape",
+    "lags",
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,7 @@ class Roles:
     group: int | None
 
 
-class _ColumnPicker:
+class ColumnPicker:
     """Finds a table's columns for the keys of `data`, and reports those that it cannot find."""
 
     def __init__(self, table: Table, mistakes: Mistakes) -> None:
@@ -51,6 +63,8 @@ def named_columns(data: DataConfig) -> tuple[str, ...]:
     """The names that the config expects in the header."""
     lists = [data.targets, data.inputs, data.ignore, data.categorical, data.log]
     lists += [_group_references(data), _weight_references(data), [] if data.id is None else [data.id]]
+    lists += [data.time, [] if data.series is None else [data.series]]
+    lists.append([name for name in data.lags or () if not name.isdecimal()])
     return tuple(name for references in lists for name in references or () if isinstance(name, str))
 
 
@@ -58,8 +72,8 @@ def assign_roles(data: DataConfig, rows: Rows, mistakes: Mistakes) -> Roles | No
     """None if a mistake leaves them in doubt."""
     mistakes_before = len(mistakes.found)
     is_one_table = rows.labels is rows.features
-    features = _ColumnPicker(rows.features, mistakes)
-    labels = features if is_one_table else _ColumnPicker(rows.labels, mistakes)
+    features = ColumnPicker(rows.features, mistakes)
+    labels = features if is_one_table else ColumnPicker(rows.labels, mistakes)
 
     targets = labels.pick("targets", data.targets) if data.targets else _default_targets(rows, mistakes)
     weight = features.pick("weight", _weight_references(data))
@@ -103,7 +117,7 @@ def _weight_references(data: DataConfig) -> list[Reference]:
 
 
 def _pick_in_both(
-    key: str, references: list[Reference] | None, features: _ColumnPicker, labels: _ColumnPicker
+    key: str, references: list[Reference] | None, features: ColumnPicker, labels: ColumnPicker
 ) -> tuple[frozenset[int], frozenset[int]]:
     """For a key that lists inputs and targets alike: its columns in the table of each."""
     if labels is features:
@@ -135,7 +149,7 @@ def _default_targets(rows: Rows, mistakes: Mistakes) -> list[int]:
 
 
 def _input_columns(
-    data: DataConfig, table: Table, picker: _ColumnPicker, targets: set[int], reserved: set[int]
+    data: DataConfig, table: Table, picker: ColumnPicker, targets: set[int], reserved: set[int]
 ) -> list[int]:
     """`reserved` columns, those of weights and groups, are inputs only where the config lists them."""
     ignored = set(picker.pick("ignore", data.ignore))

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.config.schema import LayerConfig, Settings
+from nnrun.config.mistakes import Mistakes
+from nnrun.config.schema import DataConfig, LayerConfig, Settings
 from nnrun.data import cells
-from nnrun.data.roles import Roles
+from nnrun.data.roles import ColumnPicker, Roles
 from nnrun.data.row_copies import find_copies
 from nnrun.data.rows import Rows
+from nnrun.data.series.time_columns import find_units, read_times
 from nnrun.data.splits import BasicSplitter, Splitter
 from nnrun.data.table import Table
 from nnrun.data.target_fitting import is_class_column
@@ -19,8 +21,16 @@ from nnrun.errors import DataError, listing
 MIN_STRATUM_ROWS = 10  # under `splitting: basic`, rarer combinations of several targets' classes form one stratum
 
 
-def make_splitter(settings: Settings, rows: Rows, roles: Roles, notes: list[str]) -> Splitter:
-    """What the user should know is added to `notes`."""
+def given_times(data: DataConfig, table: Table, mistakes: Mistakes) -> Array | None:
+    """Each row's time, if `data.time` names its columns."""
+    columns = ColumnPicker(table, mistakes).pick("time", data.time) if data.time else []
+    return read_times(table, columns, find_units(table, columns)) if columns else None
+
+
+def make_splitter(
+    settings: Settings, rows: Rows, roles: Roles, notes: list[str], times: Array | None = None
+) -> Splitter:
+    """`times` are by row, where the config tells them. What the user should know is added to `notes`."""
     split = settings.data.split
     is_basic = settings.data.splitting == "basic"
     strata = row_strata(rows.labels, roles, settings.layers, is_basic)
@@ -29,6 +39,8 @@ def make_splitter(settings: Settings, rows: Rows, roles: Roles, notes: list[str]
         return BasicSplitter(settings.seed, ordered=split == "ordered", strata=strata, groups=groups)
 
     if split in ("auto", "ordered"):
+        if times is not None:
+            return Splitter(settings.seed, ordered=True, strata=strata, times=times)
         targets = roles.targets if rows.labels is rows.features else []
         if order := find_time_order(rows.features, targets, is_declared=split == "ordered"):
             if split == "auto":

@@ -99,6 +99,8 @@ class Target:
     def answers(self, outputs: Array) -> Array:
         """Each row's number, date or class, as a user would give it."""
         decided = self.decide(outputs)
+        if self.classes and (is_empty := np.isnan(outputs[:, self.first])).any():
+            return np.where(is_empty, np.array(None), self.answers(np.nan_to_num(outputs)).astype(object))
         is_format_1 = not self.class_fractions
         if tuple(self.classes) == BOOLEAN_WORDS and not is_format_1:
             return decided.astype(bool)  # as a string, "False" would be true and equal no boolean

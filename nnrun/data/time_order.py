@@ -115,7 +115,7 @@ def _calendar_times(table: Table, columns: list[int], is_declared: bool) -> Iter
     peeked = table.cells[:PEEKED_ROWS]
     lowest, highest = np.fmin.reduce(peeked), np.fmax.reduce(peeked)
     is_year_like = (lowest >= CALENDAR_YEARS[0]) & (highest <= CALENDAR_YEARS[1])
-    named = [column for column in columns if _YEAR_NAMES & _words(table.names[column])]
+    named = [column for column in columns if _YEAR_NAMES & name_words(table.names[column])]
     years = sorted({*named, *(column for column in columns if is_year_like[column])})
     years.sort(key=lambda column: (not is_year_like[column], column not in named))
     for year in years[:MOST_YEAR_COLUMNS]:
@@ -129,8 +129,8 @@ def _calendar_times(table: Table, columns: list[int], is_declared: bool) -> Iter
                 used.append(finer[0])
                 times = finer[1]
         # Years alone, with many rows to each, are as often a property of the rows, such as a car's model year.
-        is_annual = _words(table.names[year]) <= _YEAR_NAMES and (is_declared or np.diff(times).all())
-        if len(used) > 1 or (is_annual and _words(table.names[year])):
+        is_annual = name_words(table.names[year]) <= _YEAR_NAMES and (is_declared or np.diff(times).all())
+        if len(used) > 1 or (is_annual and name_words(table.names[year])):
             yield used, times
 
 
@@ -139,7 +139,7 @@ def _divided(
 ) -> tuple[int, Array] | None:
     """The first of `columns` that divides `times` into this unit and keeps their order, and the finer times."""
     for column in columns:
-        is_named = not _words(table.names[column]).isdisjoint(unit.names)
+        is_named = not name_words(table.names[column]).isdisjoint(unit.names)
         if not (is_named or (may_guess and unit.telling_maxima and len(columns) <= MOST_GUESSED_COLUMNS)):
             continue
         values = _whole_numbers(table, column)
@@ -154,7 +154,7 @@ def _divided(
     return None
 
 
-def _words(name: str) -> set[str]:
+def name_words(name: str) -> set[str]:
     """The words of a name such as `arrival_year` or `ArrivalYear`."""
     return {word.lower() for word in _WORD.findall(name)}
 
@@ -163,7 +163,7 @@ def _whole_numbers(table: Table, column: int) -> Array | None:
     """The column as float64, with the names of months as 1 to 12. None if it holds anything else."""
     values = table.cells[:, column].astype(np.float64)
     if column in table.levels:
-        numbers = [_level_number(level) for level in table.levels[column]]
+        numbers = [level_number(level) for level in table.levels[column]]
         if None in numbers:
             return None
         values = np.array([*numbers, np.nan])[np.nan_to_num(values, nan=-1).astype(np.int64)]
@@ -171,7 +171,7 @@ def _whole_numbers(table: Table, column: int) -> Array | None:
     return values if len(known) and (known == known.round()).all() else None
 
 
-def _level_number(level: str) -> float | None:
+def level_number(level: str) -> float | None:
     if level.isdecimal():
         return float(level)
     start = level[:3].lower()

@@ -98,6 +98,21 @@ class TileBuffers(Struct):
     noise_key: int  # seeds the tile's dropout and shifts; 0 for none
 
 
+class Feedback(Struct):
+    """How the rows of a forecast take the answers of earlier rows. Each output is a number target."""
+
+    fed_count: int  # how many raw columns hold earlier targets
+    fed_columns: Indexes
+    fed_from: Indexes  # rows x fed_count: each cell's place in `answers`
+    answer_starts: Indexes  # by row: the place of its first output in `answers`
+    answers: Doubles  # the known targets, and NaN for each that is still to be forecast
+    # By output: how each member's result is finished, and the limits of their mean
+    is_log: Indexes
+    floor: Doubles
+    least: Doubles
+    most: Doubles
+
+
 class PredictArguments(Struct):
     """What the `predict` entry point takes."""
 
@@ -127,6 +142,8 @@ class PredictArguments(Struct):
     member_count: int  # networks in the ensemble; with 0, the rows are only encoded
     member_parameters: Reals  # members x member_stride
     member_stride: int
+    feeds_back: int  # flag: the rows go one by one, and `results` needs room for only one
+    feedback: Cursor[Feedback]
     # What the kernel writes
     encoded: Reals  # rows x inputs, if there are no members
     results: Doubles  # rows x members x outputs

@@ -7,9 +7,9 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data import cells
 from nnrun.data.cells import UNSEEN, category_text
-from nnrun.data.surprises import Surprises, find_surprises
 from nnrun.data.table import Table
 from nnrun.data.targets import Target
+from nnrun.forecasting import PreparedRows
 from nnrun.model import Bounds, Model
 
 Columns = dict[str, Array]
@@ -24,10 +24,11 @@ def prediction_columns(
     `correct`. `bounds` adds `NAME_low` and `NAME_high`.
     """
     outputs = member_outputs.mean(axis=1)
+    is_empty = np.isnan(outputs[:, 0])  # too short a past
     columns: Columns = {}
     for target in model.encoder.targets:
         decided = target.decide(outputs)
-        columns[f"{target.name}_pred"] = _as_file_values(target, decided)
+        columns[f"{target.name}_pred"] = _as_file_values(target, np.where(is_empty, np.nan, decided))
         if bounds and target.name in bounds:
             low, high = bounds[target.name]
             columns[f"{target.name}_low"] = _as_file_values(target, low)
@@ -43,17 +44,24 @@ def prediction_columns(
 
 
 def predict_table(
-    model: Model, table: Table, keep: Sequence[int], coverage: float | None = None
-) -> tuple[Columns, Surprises]:
-    """The table's `keep` columns, then the predictions; and counts of the inputs that are unlike those of training.
+    model: Model, table: Table, keep: Sequence[int], coverage: float | None = None, steps: int = 0
+) -> tuple[Columns, PreparedRows]:
+    """The table's `keep` columns, then the predictions; and the rows that those were made from.
 
-    A `coverage`, which must have passed `Model.check_interval`, adds intervals.
+    A `coverage`, which must have passed `Model.check_interval`, adds intervals. `steps` adds rows past the end, and
+    with them the columns of the time and the series.
     """
     encoder = model.encoder
-    raw = encoder.raw(table)
+    given = table
+    prepared = model.prepare(given, steps)
+    table = prepared.table
+    if steps and encoder.lags:
+        keep = list(dict.fromkeys([*cells.require(given, encoder.lags.key_columns), *keep]))
     truth = encoder.truth(table) if encoder.has_targets(table) else None
-    member_outputs = model.member_outputs(raw)
-    bounds = None if coverage is None else model.bounds(raw, member_outputs.mean(axis=1), coverage)
+    member_outputs = model.run_prepared(prepared)
+    bounds = None
+    if coverage is not None:
+        bounds = model.bounds(prepared.raw, member_outputs.mean(axis=1), coverage, prepared.horizons)
     columns = prediction_columns(model, member_outputs, truth, bounds)
     if truth is not None:
         for target, values in zip(encoder.targets, truth.T, strict=True):
@@ -64,8 +72,17 @@ def predict_table(
                 del columns[target.name]
             elif target.classes and (unseen := values == UNSEEN).any():  # only the file has their names
                 columns[target.name][unseen] = list(map(category_text, cells.as_typed(table, column)[unseen]))
-    kept = {table.names[column]: cells.as_typed(table, column) for column in keep}
-    return join_columns(kept, columns), find_surprises(encoder.inputs, raw, table)
+    kept = {table.names[column]: _kept_cells(given, table, column) for column in keep}
+    return join_columns(kept, columns), prepared
+
+
+def _kept_cells(given: Table, extended: Table, column: int) -> Array:
+    """Those of the given rows as they were typed, then those of any rows past the end."""
+    typed = cells.as_typed(given, column)
+    if extended.rows == given.rows:
+        return typed
+    added = cells.as_typed(extended.take(slice(given.rows, None)), column)
+    return np.append(typed.astype(object), added.astype(object))
 
 
 def _as_file_values(target: Target, values: Array) -> Array:
@@ -78,7 +95,7 @@ def _as_file_values(target: Target, values: Array) -> Array:
 def _truth_columns(model: Model, outputs: Array, truth: Array) -> Columns:
     """The true values, each row's `loss` and, where it is defined, `correct`. Unlabelled rows get blanks."""
     encoder = model.encoder
-    unlabelled = np.isnan(truth).any(axis=1)
+    unlabelled = np.isnan(truth).any(axis=1) | np.isnan(outputs[:, 0])
     columns = {
         target.name: _as_file_values(target, values) for target, values in zip(encoder.targets, truth.T, strict=True)
     }

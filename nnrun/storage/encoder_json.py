@@ -15,6 +15,7 @@ from nnrun.data.table import Conventions
 from nnrun.data.targets import Target
 from nnrun.data.wild_values import NO_FENCES, Fences
 from nnrun.storage.array_json import Float64Array
+from nnrun.storage.lags_json import StoredLags, store_lags
 from nnrun.storage.schema import NonEmpty, Stored, Tuple, check, one_of
 
 
@@ -135,6 +136,7 @@ class StoredEncoder(Stored):
     decimal_comma: bool = False
     finds_wild: bool
     conventions: StoredConventions
+    lags: StoredLags | None = None
 
     def restore(self) -> Encoder:
         check(set(self.inputs.names) <= set(self.link_columns), "'link_columns' lacks an input")
@@ -142,7 +144,11 @@ class StoredEncoder(Stored):
         for target in self.targets:
             targets.append(target.restore(first=targets[-1].span.stop if targets else 0))
         return self.to(
-            Encoder, inputs=self.inputs.restore(), targets=targets, conventions=self.conventions.to(Conventions)
+            Encoder,
+            inputs=self.inputs.restore(),
+            targets=targets,
+            conventions=self.conventions.to(Conventions),
+            lags=self.lags.restore() if self.lags else None,
         )
 
 
@@ -156,6 +162,7 @@ def store_encoder(encoder: Encoder) -> StoredEncoder:
         inputs=stored_inputs,
         targets=list(map(StoredTarget.of, encoder.targets)),
         conventions=StoredConventions.of(encoder.conventions),
+        lags=store_lags(encoder.lags) if encoder.lags else None,
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from nnrun.arrays import Array
-from nnrun.intervals import Calibration, NoiseCurve
+from nnrun.intervals import Calibration, HorizonErrors, NoiseCurve
 from nnrun.storage.array_json import Float64Array, Int32Array
 from nnrun.storage.schema import Stored, check
 
@@ -26,11 +26,26 @@ class StoredCurve(Stored):
         return self.to(NoiseCurve)
 
 
+class StoredHorizonErrors(Stored):
+    horizons: Int32Array
+    coverages: Float64Array
+    errors: Float64Array  # horizons x coverages, flat
+
+    def restore(self) -> HorizonErrors:
+        check(len(self.errors) == len(self.horizons) * len(self.coverages) > 0, "an interval's horizons lack errors")
+        check(self.horizons[0] >= 1 and _rises(self.horizons), "an interval's horizons are out of order")
+        errors = self.errors.reshape(len(self.horizons), -1)
+        are_in_order = _rises(self.coverages) and errors.min() >= 0 and (errors[1:] >= errors[:-1]).all()
+        check(are_in_order, "an interval's errors by horizon are wrong")
+        return self.to(HorizonErrors, errors=errors)
+
+
 class StoredCalibration(Stored):
     curves: list[StoredCurve]
     ranks: Int32Array
     scores: Float64Array
     never_negative: bool
+    by_horizon: StoredHorizonErrors | None = None
 
     def restore(self, columns: int) -> Calibration:
         """`columns` counts the model's input columns."""
@@ -40,7 +55,7 @@ class StoredCalibration(Stored):
         curves = [curve.restore(columns) for curve in self.curves]
         total_effect = sum(float(np.abs([*curve.effects, curve.missing_effect]).max()) for curve in curves)
         check(total_effect <= MOST_TOTAL_EFFECT, "a noise curve's effects are too large")
-        return self.to(Calibration, curves=curves)
+        return self.to(Calibration, curves=curves, by_horizon=self.by_horizon.restore() if self.by_horizon else None)
 
 
 def _rises(values: Array) -> bool:
@@ -48,4 +63,9 @@ def _rises(values: Array) -> bool:
 
 
 def store_calibration(calibration: Calibration) -> StoredCalibration:
-    return StoredCalibration.of(calibration, curves=[StoredCurve.of(curve) for curve in calibration.curves])
+    by_horizon = calibration.by_horizon
+    return StoredCalibration.of(
+        calibration,
+        curves=[StoredCurve.of(curve) for curve in calibration.curves],
+        by_horizon=StoredHorizonErrors.of(by_horizon, errors=by_horizon.errors.ravel()) if by_horizon else None,
+    )

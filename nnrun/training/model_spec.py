@@ -66,14 +66,16 @@ def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec
     layout = _fit_targets(loaded, train, options, source)
     network = build_network(settings.layers, source, loaded.graphs, loaded.mistakes, layout.segments)
 
+    lags = loaded.dataset.lags
     encoder = Encoder(
         inputs=inputs,
         targets=layout.targets,
-        file_columns=table.names,
+        file_columns=[name for name in table.names if not (lags and name in lags.columns)],
         link_columns=link_columns,
         decimal_comma=table.decimal_comma,
         finds_wild=not options.keeps_wild,
         conventions=table.conventions.merged(train.labels.conventions),
+        lags=lags,
     )
     return encoder, network, [*notes, *describe_encoder(encoder, train)]
 
@@ -104,7 +106,9 @@ def _fit_inputs(loaded: LoadedInputs, train: Rows, options: EncodingOptions) -> 
     columns = [column for column in roles.inputs if column not in reasons]
     if not columns:
         raise DataError(f"{table.source}: no input is left. {' '.join(notes)} To use one, list it in `data.inputs`.")
-    inputs = fit_inputs(table, columns, roles.categorical_inputs, roles.log_inputs, options)
+    lags = loaded.dataset.lags
+    times = lags.time.columns if lags and lags.time else ()
+    inputs = fit_inputs(table, columns, roles.categorical_inputs, roles.log_inputs, options, times)
     if options.is_image and inputs.categories:
         name = inputs.names[min(inputs.categories)]
         raise DataError(f"{table.source}, column '{name}': an image holds only numbers. Add it to `data.ignore`.")

@@ -9,6 +9,7 @@ from nnrun.engine.structs import PredictArguments, TileBuffers
 from nnrun.formulas.codings import CODINGS
 
 _apply_coding = scalar_choice(list(CODINGS.values()))
+_undo_logarithm = scalar_choice([lambda ops, value: value, lambda ops, value: ops.exp(value)])
 
 
 @kernel
@@ -71,20 +72,53 @@ def _write_results(call: PredictArguments, tile: TileBuffers, first_row: int, me
 
 
 @kernel
+def _run_tile(call: PredictArguments, raw: Doubles, rows: int, first_result: int) -> None:
+    tile = call.tile[0]
+    start_tile(tile, rows)
+    _encode(call, raw, tile.input_rows, rows)
+    gather(tile, tile.values, tile.input_rows, tile.identity, tile.input_count)
+    for member in range(call.member_count):
+        tile.parameters = call.member_parameters + member * call.member_stride
+        forward(tile)
+        _write_results(call, tile, first_result, member)
+
+
+@kernel
+def _forecast_row(call: PredictArguments, row: int) -> None:
+    """Fill the row's lags from the answers so far, and add its own. With a lag still unknown, it has none."""
+    feedback = call.feedback[0]
+    raw = call.raw + row * call.columns
+    for fed in range(feedback.fed_count):
+        earlier = feedback.answers[feedback.fed_from[row * feedback.fed_count + fed]]
+        if earlier != earlier:
+            return
+        raw[feedback.fed_columns[fed]] = earlier
+    _run_tile(call, raw, 1, 0)
+    outputs = call.tile[0].output_count
+    answers = feedback.answers + feedback.answer_starts[row]
+    for output in range(outputs):
+        total = 0.0
+        for member in range(call.member_count):
+            result = _undo_logarithm(feedback.is_log[output], call.results[member * outputs + output])
+            total += max(result, feedback.floor[output])
+        if answers[output] != answers[output]:
+            answers[output] = min(max(total / call.member_count, feedback.least[output]), feedback.most[output])
+
+
+@kernel
 def entry(call: PredictArguments, thread: int) -> None:
     """Encode the rows, a tile at a time, and run each member of the ensemble on them."""
     tile = call.tile[0]
     if call.member_count == 0:
         _encode(call, call.raw, call.encoded, call.rows)
         return
+    if call.feeds_back:
+        for row in range(call.rows):
+            _forecast_row(call, row)
+        return
     call.unusual_count = 0
     for first_row in range(0, call.rows, tile.most_rows):
-        start_tile(tile, min(tile.most_rows, call.rows - first_row))
+        rows = min(tile.most_rows, call.rows - first_row)
         raw = call.raw + first_row * call.columns
-        _encode(call, raw, tile.input_rows, tile.rows)
-        call.unusual_count += _count_unusual(call, raw, tile.rows)
-        gather(tile, tile.values, tile.input_rows, tile.identity, tile.input_count)
-        for member in range(call.member_count):
-            tile.parameters = call.member_parameters + member * call.member_stride
-            forward(tile)
-            _write_results(call, tile, first_row, member)
+        _run_tile(call, raw, rows, first_row)
+        call.unusual_count += _count_unusual(call, raw, rows)

@@ -12,7 +12,7 @@ from nnrun.engine.memory import allocate, lanes_of
 from nnrun.engine.runtime.entries import load_entry
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.threads import usable_cores
-from nnrun.engine.structs import PredictArguments, TileBuffers
+from nnrun.engine.structs import Feedback, PredictArguments, TileBuffers
 from nnrun.formulas.codings import CODING_CODES, Coding
 
 if TYPE_CHECKING:
@@ -29,6 +29,19 @@ class UsualValues(NamedTuple):
     usual_low: Array
     usual_high: Array
     gap_is_unusual: Array  # 32-bit flags
+
+
+class FeedbackPlan(NamedTuple):
+    """The arrays of an `engine.structs.Feedback`: 32-bit indexes and flags, and doubles."""
+
+    fed_columns: Array
+    fed_from: Array
+    answer_starts: Array
+    answers: Array
+    is_log: Array
+    floor: Array
+    least: Array
+    most: Array
 
 
 def _arguments(coding: Coding, tiles: Sequence[TileBuffers]) -> PredictArguments:
@@ -122,6 +135,18 @@ class Predictor:
         except AttributeError:
             buffers = self._local.buffers = _ThreadBuffers(self)
         return buffers
+
+    def feed_back(self, raw: Array, plan: FeedbackPlan) -> None:
+        """Runs the rows in turn, and fills in `plan.answers`. `raw` is contiguous doubles, and is overwritten."""
+        buffers = _ThreadBuffers(self)
+        feedback = Feedback.array(1)
+        feedback[0].set(fed_count=len(plan.fed_columns), **plan._asdict())
+        buffers.single_row.set(feeds_back=1, feedback=feedback)
+        for start in range(0, len(raw), self._piece_rows):  # between pieces, Ctrl-C gets through
+            piece = slice(start, start + self._piece_rows)
+            feedback[0].set(fed_from=plan.fed_from[piece], answer_starts=plan.answer_starts[piece])
+            buffers.single_row.set(rows=len(raw[piece]), raw=raw[piece])
+            self._entry(buffers.single_row.address, 0)
 
     def __call__(self, raw: Array) -> tuple[Array, bool]:
         """Rows x members x outputs, from rows x columns; and whether any of those was unusual."""
