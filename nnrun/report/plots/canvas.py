@@ -1,18 +1,24 @@
 """A figure whose panels are placed by arithmetic, since Matplotlib's layout passes cost more than drawing."""
 
+from collections.abc import Mapping
 from io import BytesIO
-from typing import NamedTuple
+from threading import Lock
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+from matplotlib.text import Text
 from matplotlib.typing import LineStyleType
 
 from nnrun.report.fonts import POINTS_PER_INCH, text_and_font
 from nnrun.report.formatting import display_text, text_width
-from nnrun.report.palette import INK, PAPER
+from nnrun.report.palette import INK, MUTED, PAPER
+from nnrun.report.picture_formats import PictureFormat
 from nnrun.report.plots.axes_style import FONT_SIZE, style_axes
 
 DOTS_PER_INCH = 120
@@ -27,9 +33,14 @@ TEXT_LEFT = 0.25
 TITLE_Y = 0.27
 LEGEND_Y = 0.58
 LEGEND_SAMPLE_LENGTH = 0.24
+LEGEND_ROW_HEIGHT = 0.22
+LEGEND_BOX_HEIGHT = 0.12
 LEGEND_TEXT_OFFSET = 0.3  # from the start of the entry
 LEGEND_ENTRY_PADDING = 0.5  # all of an entry but its text, with the gap after it
 MAX_NARROW_PANEL_WIDTH = 3  # up to here, a panel has room for fewer ticks
+
+# Matplotlib has these only as global settings, so one thread at a time writes SVG or PDF.
+_SETTINGS_LOCK = Lock()
 
 
 class Margins(NamedTuple):
@@ -76,7 +87,20 @@ class Canvas:
         sample_y = np.full(3, self._figure_y(y))
         sample = Line2D(sample_x, sample_y, color=colour, linestyle=line, marker=marker, markevery=[1], markersize=5)
         self.figure.add_artist(sample)
-        self.add_text(x + LEGEND_TEXT_OFFSET, y, text)
+        self._end_legend_entry(text)
+
+    def add_legend_box(self, text: str, style: Mapping[str, Any], height: float = LEGEND_BOX_HEIGHT) -> None:
+        """An entry whose sample is a rectangle. `style` has keywords for a Matplotlib patch."""
+        corner = (self._next_legend_x / self.width, self._figure_y(self._legend_y + height / 2))
+        self.figure.add_artist(Rectangle(corner, LEGEND_SAMPLE_LENGTH / self.width, height / self.height, **style))
+        self._end_legend_entry(text)
+
+    def add_legend_note(self, text: str) -> None:
+        """Text with no sample, at the end of the legend's row."""
+        self.add_text(self._next_legend_x, self._legend_y, text, colour=MUTED)
+
+    def _end_legend_entry(self, text: str) -> None:
+        self.add_text(self._next_legend_x + LEGEND_TEXT_OFFSET, self._legend_y, text)
         self._next_legend_x += LEGEND_ENTRY_PADDING + text_inches(text, FONT_SIZE)
 
     def start_legend_row(self, height: float) -> None:
@@ -93,6 +117,27 @@ class Canvas:
         axes = self.figure.add_axes((left, bottom, inner_width, inner_height))
         style_axes(axes, tick_intervals=5 if width > MAX_NARROW_PANEL_WIDTH else 3)
         return axes
+
+    def render(self, format: PictureFormat) -> bytes:
+        """The bytes of a file. They hold no date and no random ids, so the same plot gives the same file."""
+        match format:
+            case "png":
+                return self.png()
+            case "svg":
+                for text in self.figure.findobj(Text):  # for a reader who lacks the named fonts
+                    text.set_fontfamily([*text.get_fontfamily(), "sans-serif"])
+                return self._vector_file("svg", date_key="Date")
+            case "pdf":
+                return self._vector_file("pdf", date_key="CreationDate")
+            case _:
+                assert_never(format)
+
+    def _vector_file(self, format: str, date_key: str) -> bytes:
+        """Text stays text, which can be searched and edited. In PDF it has TrueType fonts (42), as journals ask."""
+        stream = BytesIO()
+        with _SETTINGS_LOCK, rc_context({"svg.fonttype": "none", "svg.hashsalt": "nnrun", "pdf.fonttype": 42}):
+            self.figure.savefig(stream, format=format, facecolor=PAPER, metadata={date_key: None})
+        return stream.getvalue()
 
     def png(self) -> bytes:
         stream = BytesIO()
