@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 # From the bottom up. A module may import from its own layer and from those before it.
 LAYERS = [
-    {"arrays", "errors", "limits", "text", "files", "version"},
+    {"arrays", "errors", "limits", "text", "files", "version", "concurrency"},
     {"formulas"},
     {"config"},
     {"data"},

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nnrun.data.writer import csv_bytes
+from nnrun.errors import OutputError
 from nnrun.events import Epoch, Event, Recovery
 from nnrun.files import write_file
 from nnrun.results import Curves
@@ -75,7 +76,8 @@ class HistoryRecorder:
         self._recoveries = resumed.recoveries[:] if resumed else []
 
     def _write(self) -> None:
-        with self._write_timer.saving():
+        # On Windows, a spreadsheet that shows history.csv keeps it from being replaced. That must not end the run.
+        with self._write_timer.saving(), contextlib.suppress(OutputError):
             write_file(self._directory / HISTORY_FILE, csv_bytes(history_columns(self._history)))
             if plot := self._plot:
                 self._plot = None
@@ -108,8 +110,11 @@ class Checkpointer:
         self._timer = SaveTimer(CHECKPOINT_SECONDS)
         self._lock = threading.Lock()
 
-    def record(self, state: RestartState) -> None:
-        """Take the state of a restart that is under way."""
+    def record(self, state: RestartState | None) -> None:
+        """Take the state of a restart that is under way, and save if it is time. With None, save at once."""
+        if state is None:
+            self.save()
+            return
         self._run_state.states[state.restart] = state
         self._run_state.seconds = max(self._run_state.seconds, state.seconds)
         self.save_if_due()

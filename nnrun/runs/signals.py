@@ -4,11 +4,12 @@ import contextlib
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nnrun.engine.runtime.threads import WAKE_SECONDS, StopFlag
+from nnrun.concurrency.waiting import WAKE_SECONDS, in_background
+from nnrun.engine.runtime.threads import StopFlag
 
 Result = TypeVar("Result")
 MOST_GRACEFUL_SIGNALS = 2  # the next one interrupts at once, in case the run does not stop
@@ -53,15 +54,7 @@ class SignalHandler:
     def run_interruptibly(self, work: Callable[[], Result]) -> Result:
         """Do work that cannot check the stop flag, such as compiling, on a thread that a signal leaves behind."""
         self.raise_if_received()
-        future: Future[Result] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(work())
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
+        future = in_background(work)
         while wait([future], WAKE_SECONDS).not_done:
             self.raise_if_received()
         return future.result()
@@ -74,4 +67,6 @@ def _stopping_signals() -> list[signal.Signals]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
         numbers.append(signal.SIGHUP)
+    if hasattr(signal, "SIGBREAK"):  # Ctrl-Break on Windows, where SIGTERM kills with no warning
+        numbers.append(signal.SIGBREAK)
     return numbers

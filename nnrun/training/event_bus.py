@@ -15,6 +15,8 @@ from nnrun.training.state import RestartState
 PROGRESS_SECONDS = 0.1  # as often as an eye can follow
 SAVE_SECONDS = 5.0  # the most training that a crash loses
 
+Saver = Callable[[RestartState | None], None]  # takes the state of a restart under way; or None, to save at once
+
 
 def steps_between(callback: Callback) -> int | None:
     """How often a callback wants a `Progress` event, if it says."""
@@ -31,7 +33,7 @@ class EventBus:
         self,
         callbacks: Sequence[Callback] = (),
         stop_flag: StopFlag | None = None,
-        save: Callable[[RestartState], None] | None = None,
+        save: Saver | None = None,
     ) -> None:
         self.callbacks = list(callbacks)
         self.stop_flag = StopFlag() if stop_flag is None else stop_flag
@@ -73,3 +75,9 @@ class EventBus:
         if now - self._saved_at.setdefault(restart, now) > SAVE_SECONDS:
             self._save(make_state())
             self._saved_at[restart] = time.monotonic()
+
+    def save_now(self) -> bool:
+        """Have the checkpoint written, and return whether the run keeps one."""
+        if self._save is not None:
+            self._save(None)
+        return self._save is not None

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from nnrun import events
+from nnrun.concurrency.worker_process import WorkerProcess
 from nnrun.training.fold_restarts import train_on_fold
 from nnrun.training.parallel import workers
-from nnrun.training.parallel.worker_process import WorkerProcess
 from tests.runs.project import StopAt, contents
 from tests.support.folds import config_of, train, train_and_look
 from tests.support.jobs import TANH, smooth_rows

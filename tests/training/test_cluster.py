@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +15,9 @@ from distributed import Client
 
 import nnrun
 from nnrun import events
+from nnrun.concurrency.waiting import in_background
 from nnrun.errors import ConfigError, TrainingError
+from nnrun.runs.signals import Interrupted
 from nnrun.training.parallel import cluster
 
 PATIENCE = 120  # seconds, for a loaded machine
@@ -36,7 +39,7 @@ def monitor(event):
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE
     while not condition():
-        assert time.monotonic() < deadline, "the cluster did not start"
+        assert time.monotonic() < deadline, "the cluster did not come to this state"
         time.sleep(0.05)
 
 
@@ -165,3 +168,83 @@ def test_an_address_where_nothing_listens_is_a_mistake(config, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ConfigError, match="no Dask scheduler answers"):
             nnrun.train(config, cluster=f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
+ENDLESS = ["training.epochs=1000000000", "training.stop.patience=1000000000"]
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+
+def busy_threads(client):
+    return sum(client.run(lambda dask_worker: len(dask_worker.active_threads)).values())
+
+
+@needs_posix
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_the_workers_stop_when_the_run_does(config, two_workers, name, status):
+    command = [sys.executable, "-m", "nnrun", "train", config.name, "--quiet", "--cluster", two_workers.address]
+    command += [word for override in ENDLESS for word in ("--set", override)]
+    with (
+        Client(two_workers.address, timeout=PATIENCE, set_as_default=False) as client,
+        subprocess.Popen(command, cwd=config.parent, stderr=subprocess.PIPE, text=True) as process,
+    ):
+        try:
+            wait_for(lambda: busy_threads(client) == 2)
+            process.send_signal(getattr(signal, name))
+            assert process.wait(PATIENCE) == status
+        finally:
+            process.kill()
+        assert "Traceback" not in process.stderr.read()
+        wait_for(lambda: busy_threads(client) == 0)
+
+
+@pytest.fixture
+def freeze(two_workers):
+    """Makes the scheduler stop answering, with its connections left open."""
+    yield lambda: two_workers.scheduler.send_signal(signal.SIGSTOP)
+    two_workers.scheduler.send_signal(signal.SIGCONT)
+
+
+@needs_posix
+def test_a_silent_scheduler_is_given_up_and_the_work_so_far_is_saved(config, two_workers, freeze, monkeypatch):
+    overrides = ["training.restarts=40", "training.keep=40"]
+    out = config.parent / "run"
+    ended = []
+
+    def freeze_and_lose_patience():
+        monkeypatch.setattr(cluster, "SILENCE_SECONDS", 0.3)
+        monkeypatch.setattr(cluster, "CLOSE_SECONDS", 0.1)
+        freeze()
+
+    def count(event):
+        if isinstance(event, events.RestartEnd):
+            ended.append(event.restart)
+
+    callbacks = [count, after_first_restart(freeze_and_lose_patience)]
+    with pytest.raises(TrainingError, match=r"(?s)stopped answering.*--resume"):
+        nnrun.train(config, out, callbacks, overrides=overrides, cluster=two_workers.address, plots=False)
+    resumed = nnrun.train(out, callbacks=count, resume=True, plots=False)
+    assert sorted(ended) == list(range(1, 41))  # none was done twice
+    np.testing.assert_array_equal(resumed.model.members, nnrun.train(config, overrides=overrides).model.members)
+
+
+@needs_posix
+@pytest.mark.parametrize("moment", [events.Build, events.RestartEnd])
+def test_ctrl_c_is_heard_while_the_scheduler_is_silent(config, two_workers, freeze, monkeypatch, moment):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", PATIENCE)
+    monkeypatch.setattr(cluster, "SILENCE_SECONDS", PATIENCE)
+    monkeypatch.setattr(cluster, "CLOSE_SECONDS", 0.1)
+    pressed = []
+
+    def press_later():
+        time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    def callback(event):
+        if isinstance(event, moment) and not pressed:
+            freeze()
+            pressed.append(in_background(press_later))
+
+    began = time.monotonic()
+    with pytest.raises(Interrupted):
+        nnrun.train(config, callbacks=callback, overrides="training.restarts=40", cluster=two_workers.address)
+    assert time.monotonic() - began < PATIENCE / 2

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-WAKE_SECONDS = 0.05  # how often a waiting thread wakes, so that Ctrl-C feels immediate
+from nnrun.concurrency.waiting import WAKE_SECONDS
 
 
 def usable_cores() -> int:
@@ -39,10 +39,16 @@ class ThreadPool:
     def __init__(self, size: int, stop_flag: StopFlag) -> None:
         self.size = size
         self._stop_flag = stop_flag
-        self._pool = ThreadPoolExecutor(size, "nnrun")
+        self._start()
+
+    def _start(self) -> None:
+        self._pool = ThreadPoolExecutor(self.size, "nnrun")
+        self._process_id = os.getpid()
 
     def run(self, call: Callable[[int], None], threads: int, slow: bool) -> None:
         """Run `call(thread number)` on each thread. If `slow`, the caller only waits, so that signals reach it."""
+        if self._process_id != os.getpid():  # a fork copies no threads, and the pool would wait for them for ever
+            self._start()
         futures = [self._pool.submit(call, number) for number in range(0 if slow else 1, threads)]
         try:
             if not slow:

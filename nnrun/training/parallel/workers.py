@@ -1,24 +1,26 @@
 """Spreads independent tasks over threads, processes or a Dask cluster. Where a task runs never changes its result."""
 
 import contextlib
+import logging
 import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
-from nnrun.engine.runtime.threads import WAKE_SECONDS, usable_cores
+from nnrun.concurrency.waiting import WAKE_SECONDS
+from nnrun.concurrency.worker_process import WorkerError, WorkerProcess
+from nnrun.engine.runtime.threads import StopFlag, usable_cores
+from nnrun.errors import NnrunError
 from nnrun.training.event_bus import EventBus
 from nnrun.training.parallel.blas import one_blas_thread
-from nnrun.training.parallel.worker_process import WorkerProcess
 
 Work = Callable[[Any, Any, EventBus, int], Any]  # (what all tasks share, one task, the bus, threads) to a result
 Receiver = Callable[[int, Any], None]  # (the task's index, its result)
 PROCESS_DELAY = 0.1  # seconds: a job that ends sooner is not worth starting a process for
-POLL_SECONDS = WAKE_SECONDS / 5  # short, since the run cannot end until an unneeded process is noticed
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ def spread_tasks(
     if workers.cluster:
         from nnrun.training.parallel.cluster import run_on_cluster
 
-        run_on_cluster(workers.cluster, _run_remote_task, work, shared, tasks, bus, receive)
+        with _save_on_error(bus):
+            run_on_cluster(workers.cluster, _run_remote_task, work, shared, tasks, bus, receive)
         return
     worker_count = max(min(workers.jobs, len(tasks)), 1)
     queue = _TaskQueue(work, shared, tasks, bus, receive, threads_per_task=math.ceil(workers.jobs / worker_count))
@@ -68,6 +71,17 @@ def spread_tasks(
                 pass  # waking lets Python handle Ctrl-C
     for worker in other_workers:
         worker.result()  # raises what the worker raised
+
+
+@contextlib.contextmanager
+def _save_on_error(bus: EventBus) -> Iterator[None]:
+    """A cluster that fails costs none of the results that it has sent."""
+    try:
+        yield
+    except NnrunError as error:
+        if bus.save_now():
+            error.add_note("The work so far is saved. To go on: nnrun train RUN_DIRECTORY --resume")
+        raise
 
 
 @contextlib.contextmanager
@@ -93,19 +107,34 @@ class _TaskQueue:
         self._threads_per_task = threads_per_task
         self._pending = deque(enumerate(tasks))
         self._exhausted = threading.Event()
+        self._reported: set[str] = set()
         self._lock = threading.Lock()
 
     def run_in_thread(self) -> None:
         with _stop_on_error(self._bus):
             for index, task in self._take_tasks():
-                self._run_here(index, task)
+                self._deliver(index, self._work(self._shared, task, self._bus, self._threads_per_task))
 
     def run_in_process(self) -> None:
         if self._exhausted.wait(PROCESS_DELAY) or not self._pending:
             return
-        with _stop_on_error(self._bus), contextlib.closing(WorkerProcess(self._shared)) as process:
-            self._send_tasks(process)
-        self.run_in_thread()  # what is left if the process failed
+        with _stop_on_error(self._bus):
+            try:
+                with contextlib.closing(WorkerProcess(self._shared)) as process:
+                    self._send_tasks(process)
+            except WorkerError as error:
+                self._report(error)
+                self.run_in_thread()
+
+    def _report(self, error: WorkerError) -> None:
+        """Once for each cause, since all the processes often fail alike."""
+        with self._lock:
+            is_new = str(error) not in self._reported
+            self._reported.add(str(error))
+        if is_new:
+            logging.getLogger("nnrun").warning(
+                "A worker process failed: %s. This process does its work, more slowly but with the same result.", error
+            )
 
     def _take_tasks(self) -> Iterator[tuple[int, Any]]:
         """Each task, with its index, that no other worker has taken."""
@@ -122,37 +151,36 @@ class _TaskQueue:
         next_index, _ = self._pending[0]
         return next_index > 0 and time.monotonic() > self._bus.deadline
 
-    def _run_here(self, index: int, task: Any) -> None:
-        self._deliver(index, self._work(self._shared, task, self._bus, self._threads_per_task))
-
     def _deliver(self, index: int, result: Any) -> None:
         with self._lock:
             self._receive(index, result)
 
     def _send_tasks(self, process: WorkerProcess) -> None:
+        stop_flag = self._bus.stop_flag
         # No task is taken until the process is ready, since the other workers may finish them all by then.
-        if not self._succeeds(process.submit(_import_solvers), is_needless=lambda: not self._pending):
+        ready = process.submit(_import_solvers)
+        if not process.wait_for(ready, is_needless=lambda: bool(stop_flag) or not self._pending):
             return
+        if error := ready.exception():
+            raise WorkerError(f"it could not load SciPy ({error})")
         for index, task in self._take_tasks():
             seconds_left = self._bus.deadline - time.monotonic()
             future = process.submit(_run_remote_task, self._work, task, seconds_left)
-            if self._succeeds(future):
-                self._deliver(index, future.result())
-            elif not self._bus.stop_flag:
-                self._run_here(index, task)  # where it either works or raises its own error
-                return
-
-    def _succeeds(self, future: Future[Any], is_needless: Callable[[], bool] = lambda: False) -> bool:
-        """Wait for it. False if it fails, or if the run stops or it becomes needless first."""
-        while wait([future], POLL_SECONDS).not_done:
-            if self._bus.stop_flag or is_needless():
-                return False
-        return future.exception() is None
+            try:
+                if not process.wait_for(future, is_needless=lambda: bool(stop_flag)):
+                    return
+                if (error := future.exception()) and not isinstance(error, NnrunError):
+                    raise WorkerError(f"its task raised {error!r}")
+            except WorkerError:
+                with self._lock:
+                    self._pending.appendleft((index, task))  # in this process it either works or raises its own error
+                raise
+            self._deliver(index, future.result())
 
 
-def _run_remote_task(shared: Any, work: Work, task: Any, seconds_left: float) -> Any:
+def _run_remote_task(shared: Any, work: Work, task: Any, seconds_left: float, stop_flag: StopFlag | None = None) -> Any:
     """What a worker process or a Dask worker calls. It has one thread and no callbacks."""
-    bus = EventBus()
+    bus = EventBus(stop_flag=stop_flag)
     bus.deadline = time.monotonic() + seconds_left
     with one_blas_thread():
         return work(shared, task, bus, 1)

@@ -1,0 +1,1 @@
+"""Waits that cannot hang, and worker processes. Nothing here knows of networks or data."""
