@@ -25,7 +25,7 @@ class ProgressMeter:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
-        self._terminal = sys.stderr.isatty()
+        self._terminal = sys.stderr is not None and sys.stderr.isatty()
         self._bar: Progress | None = None
         self._next_update = time.monotonic() + (BAR_DELAY if self._terminal else 0)
         self._lines = 0

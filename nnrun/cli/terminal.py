@@ -1,5 +1,6 @@
 """Results go to standard output and messages to standard error. Users' text is always shown as plain text."""
 
+import errno
 import logging
 import os
 import sys
@@ -22,8 +23,15 @@ def redirect_to_null(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether a write failed because its reader has gone. Windows calls that an invalid argument."""
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+
+
 def say(*lines: str) -> None:
     """Write messages to standard error. One that cannot be shown is no reason to lose a run."""
+    if sys.stderr is None:  # closed, or under pythonw on Windows
+        return
     try:
         sys.stderr.write(_joined(lines))
         sys.stderr.flush()
@@ -48,8 +56,10 @@ def _write_result(text: str) -> None:
     try:
         sys.stdout.write(text)
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader has all that it wants
-        redirect_to_null(sys.stdout)
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
+        redirect_to_null(sys.stdout)  # the reader has all that it wants
 
 
 class MessageHandler(logging.Handler):
@@ -93,6 +103,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*(Text(printable(number_text(cell))) for cell in row))
     printer = console()
+    if printer.legacy_windows:  # its console would show the codes for bold as text
+        table.header_style = ""
     with printer.capture() as captured:
         printer.print(table)
     _write_result("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))

@@ -11,38 +11,55 @@ from nnrun.errors import OutputError
 LOCK_FILE = ".lock"  # only on Windows, which cannot lock a directory
 
 if sys.platform == "win32":
+    import msvcrt
 
-    def _try_lock(directory: Path) -> int | None:
+    # The lock is on the file's first byte. That the file exists means nothing: a crash or a copy leaves one.
+    def _open(directory: Path) -> int:
+        return os.open(directory / LOCK_FILE, os.O_CREAT | os.O_RDWR)
+
+    def _try_lock(descriptor: int) -> bool:
         try:
-            return os.open(directory / LOCK_FILE, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
-        except FileExistsError:
-            return None
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+    def _release(descriptor: int, directory: Path) -> None:
+        os.close(descriptor)
+        with contextlib.suppress(OSError):  # refused, rightly, if another run has it open by now
+            (directory / LOCK_FILE).unlink()
 
 else:
     import fcntl
 
-    def _try_lock(directory: Path) -> int | None:
-        descriptor = os.open(directory, os.O_RDONLY)
+    def _open(directory: Path) -> int:
+        return os.open(directory, os.O_RDONLY)
+
+    def _try_lock(descriptor: int) -> bool:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            os.close(descriptor)
-            return None
-        except OSError:  # some network file systems have no locks, and a run is better than none
-            pass
-        return descriptor
+            return False
+        return True
+
+    def _release(descriptor: int, directory: Path) -> None:
+        with contextlib.suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)  # or a process that was forked meanwhile would keep the lock
+        os.close(descriptor)
 
 
 @contextlib.contextmanager
 def locked(directory: Path) -> Iterator[None]:
     """Hold the lock in the `with` block. It does not wait: a lock that is taken is an `OutputError`."""
     try:
-        descriptor = _try_lock(directory)
+        descriptor = _open(directory)
     except OSError as error:
         raise OutputError(f"{directory}: cannot be used: {error.strerror}. Check its permissions.") from error
-    if descriptor is None:
-        raise OutputError(f"{directory}: another nnrun is training there. Wait for it to end, or stop it.")
+    with contextlib.suppress(OSError):  # some network file systems have no locks, and a run is better than none
+        if not _try_lock(descriptor):
+            os.close(descriptor)
+            raise OutputError(f"{directory}: another nnrun is training there. Wait for it to end, or stop it.")
     try:
         yield
     finally:
-        os.close(descriptor)
+        _release(descriptor, directory)

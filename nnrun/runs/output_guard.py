@@ -63,6 +63,8 @@ def output_file(out: Path, inputs: Iterable[Path | int]) -> Iterator[BinaryIO]:
         path = Path(os.path.realpath(out))
         if content := _protected_content(path, list(inputs)):
             raise OutputError(f"{out}: this is {content}, and would be lost. Choose another file.")
+        if path.exists() and not os.access(path, os.W_OK):  # a rename would replace it all the same
+            raise OutputError(f"{out}: this file is read-only. Make it writable, or choose another file.")
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,5 +1,7 @@
 import os
 import shutil
+import stat
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -75,3 +77,33 @@ def test_runs_that_start_at_once_get_their_own_numbers(tmp_path, monkeypatch):
         directories = list(pool.map(start, range(8)))
     assert [int((directory / "mark").read_text()) for directory in directories] == list(range(8))
     assert sorted(Path("runs").iterdir()) == [Path(f"runs/a-b-{number}") for number in range(1, 9)]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666, 0o755])
+def test_a_replaced_file_keeps_its_mode_from_the_first_byte(tmp_path, mode):
+    out = tmp_path / "out.csv"
+    out.touch()
+    out.chmod(mode)
+    (tmp_path / "link.csv").symlink_to(out)
+    with output_file(tmp_path / "link.csv", []) as stream:
+        assert stat.S_IMODE(os.fstat(stream.fileno()).st_mode) == mode
+        stream.write(b"new")
+    assert (stat.S_IMODE(out.stat().st_mode), out.read_bytes()) == (mode, b"new")
+
+
+@pytest.mark.skipif(sys.platform == "win32" or os.geteuid() != 0, reason="only root may give a file away")
+def test_a_file_that_root_replaces_keeps_its_owner(tmp_path):
+    out = tmp_path / "out.csv"
+    out.touch()
+    os.chown(out, 1234, 5678)
+    write_file(out, "new")
+    assert (out.stat().st_uid, out.stat().st_gid) == (1234, 5678)
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    write_file(tmp_path / "out.csv", "old")
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write to any
+    with pytest.raises(nnrun.OutputError, match="read-only"), output_file(tmp_path / "out.csv", []):
+        pass
+    assert contents(tmp_path) == {"out.csv": b"old"}
