@@ -8,6 +8,7 @@ from numba.core import types
 from nnrun.engine.codegen.pointers import I32, I64, Code, Emitter, primitive
 
 COUNTER_BYTES = 4
+ARM_YIELD = 1  # the number of that hint instruction
 
 
 @primitive(types.int64)
@@ -36,3 +37,5 @@ def pause(emitter: Emitter) -> None:
     """Tell the processor that this thread is only waiting."""
     if platform.machine().lower() in ("x86_64", "amd64"):
         emitter.call("llvm.x86.sse2.pause", ir.VoidType(), [])
+    elif platform.machine().lower() in ("aarch64", "arm64"):
+        emitter.call("llvm.aarch64.hint", ir.VoidType(), [I32(ARM_YIELD)])

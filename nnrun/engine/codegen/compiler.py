@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from llvmlite import binding
 
+from nnrun.engine.codegen.jit import compiler_enabled
 from nnrun.engine.codegen.machine import ENTRY_SYMBOL, target_machine
 from nnrun.engine.codegen.pointers import StructType
 
@@ -26,7 +27,8 @@ def llvm_module(entry: EntryKernel, dtype: np.dtype[Any]) -> Any:
     dispatcher: Any = entry
     struct, *_ = inspect.get_annotations(dispatcher.py_func, eval_str=True).values()
     signature = (StructType(struct, numba.from_dtype(dtype)), numba.types.int64)
-    dispatcher.compile(signature)
+    with compiler_enabled():
+        dispatcher.compile(signature)
     module = binding.parse_assembly(dispatcher.inspect_llvm(signature))
     module.get_function(dispatcher.overloads[signature].fndesc.llvm_func_name).name = ENTRY_SYMBOL
     return module

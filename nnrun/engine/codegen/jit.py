@@ -1,6 +1,7 @@
 """The decorators that mark a Python function as one for Numba to compile."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +17,19 @@ _OPTIONS = {
 }
 
 
+@contextlib.contextmanager
+def compiler_enabled() -> Iterator[None]:
+    """Overrule NUMBA_DISABLE_JIT, which users set to debug their own code. A kernel cannot run as Python."""
+    settings: Any = numba.config
+    was_disabled = settings.DISABLE_JIT
+    settings.DISABLE_JIT = False
+    try:
+        yield
+    finally:
+        settings.DISABLE_JIT = was_disabled
+
+
+@compiler_enabled()
 def kernel(function: Function) -> Function:
     """Compile a function of numbers, cursors and structs. Only other kernels can call it."""
     dispatcher = numba.njit(**_OPTIONS)(function)
@@ -30,6 +44,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+@compiler_enabled()
 def inlined(function: Function) -> Function:
     """As `kernel`, but pasted into each caller: for a helper that is split off only to be read more easily."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))

@@ -7,6 +7,8 @@ from typing import Any
 
 from llvmlite import binding
 
+from nnrun.errors import NnrunError
+
 Entry = Callable[[int, int], None]  # (the address of its arguments' struct, the thread's number); frees the GIL
 
 ENTRY_SYMBOL = "nnrun_entry"
@@ -37,6 +39,17 @@ def target_machine() -> Any:
     target = binding.Target.from_triple(binding.get_process_triple())
     features = PROCESSOR_FEATURES.flatten()
     return target.create_target_machine(PROCESSOR_NAME, features, opt=3, codemodel="jitdefault", jit=True)
+
+
+def require_executable_memory() -> None:
+    """Without it, LLVM would crash the process."""
+    try:
+        binding.check_jit_execution()
+    except OSError as error:
+        raise NnrunError(
+            "This system does not let Python run the machine code that it makes, which nnrun's engine needs. Allow "
+            "that in SELinux (execmem), systemd (MemoryDenyWriteExecute) or the app's entitlements on macOS."
+        ) from error
 
 
 def link(object_code: bytes) -> Entry:
