@@ -1,5 +1,6 @@
 """`nnrun inspect`: prints or draws the network of a config or a model."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from nnrun.network.topology import Topology
 
 PICTURE_FORMATS: dict[str, Literal["svg", "png", "pdf"]] = {".svg": "svg", ".png": "png", ".pdf": "pdf"}
-HEAD_BYTES = 200  # a model file has its `format` key within these
 
 
 class _Inspected(NamedTuple):
@@ -116,9 +116,16 @@ def _find_file(path: Path | None) -> Path:
 
 
 def _is_model(file: Path) -> bool:
-    """By its name or, for a config written as JSON or a renamed model, by how it starts."""
-    head = b""
-    if file.is_file():
-        with file.open("rb") as stream:
-            head = stream.read(HEAD_BYTES)
-    return b'"format"' in head or (file.suffix == ".json" and b'"data"' not in head)
+    """By its keys, since a config may be JSON and a model may be renamed. Failing that, by its name."""
+    from nnrun.limits import CONFIG_BYTES
+    from nnrun.storage.model_file import FORMAT, MODEL_FILE
+
+    if not file.is_file():
+        return file.suffix.lower() == ".json"
+    with file.open("rb") as stream:
+        text = stream.read(CONFIG_BYTES)
+    # In JSON, an unescaped quote before a colon ends a key, so no column's name can look like this.
+    has_format = re.search(rb'"format"\s*:\s*"%s"' % FORMAT.encode(), text)
+    has_data = re.search(rb'"data"\s*:', text)
+    is_too_large_for_a_config = len(text) == CONFIG_BYTES and file.suffix.lower() == ".json"
+    return bool(has_format) or is_too_large_for_a_config or (file.name.lower() == MODEL_FILE and not has_data)

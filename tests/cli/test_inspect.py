@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nnrun.cli.inspect import inspect
-from nnrun.errors import ConfigError
+from nnrun.errors import ConfigError, ModelError
 from tests.data.tables import fit, shop
 
 LAYERS = [
@@ -78,3 +78,22 @@ def test_draw(run, shown, tmp_path):
     assert "<svg" in (tmp_path / "net.SVG").read_text("utf-8")
     with pytest.raises(ConfigError, match="end the name with"):
         shown(run.directory, draw=tmp_path / "net.gif")
+
+
+@pytest.mark.parametrize("name", ["c.yaml", "c.json", "model.json"])
+def test_a_config_is_known_whatever_its_columns_are_called(shown, tmp_path, name):
+    (tmp_path / "a.csv").write_text("x,format\n1,2\n2,4\n")
+    layers = [{"neurons": 2, "transfer": "tanh"}] * 8 + [{}]
+    data = {"targets": ["format"], "train": "a.csv"}
+    for config in ({"data": data, "layers": layers}, {"layers": layers, "data": data}):
+        (tmp_path / name).write_text(json.dumps(config))
+        assert "1 input, 17 neurons" in shown(tmp_path / name)
+
+
+def test_a_model_is_known_under_any_name_and_order_of_keys(run, shown, tmp_path):
+    text = (run.directory / "model.json").read_text("utf-8")
+    (tmp_path / "sorted.txt").write_text(json.dumps(json.loads(text), sort_keys=True, indent=1))
+    assert shown(tmp_path / "sorted.txt") == shown(run.directory)
+    (tmp_path / "cut.json").write_text(text[:500])
+    with pytest.raises(ModelError, match="not a whole model"):
+        shown(tmp_path / "cut.json")
