@@ -1,12 +1,13 @@
 """scikit-learn estimators. They need the `sklearn` extra."""
 
+import datetime
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from nnrun.api import train
 from nnrun.arrays import Array
@@ -19,6 +20,8 @@ _WEIGHT_COLUMN = "(sample_weight)"
 _ARRAY_CHECKS = {"ensure_all_finite": "allow-nan", "dtype": np.float64}
 _LARGEST_SEED = 2**31 - 1  # the most that `randint` takes on every platform
 _LEAST_SCORE = 1e-300  # above 0, so that a row's scores never sum to 0
+
+Columns = dict[str, Any]  # by name, an array or a series for each input
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -65,10 +68,32 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit(self, x: Array, targets: Array, sample_weight: Any, classes: int) -> None:
+    def _validate(self, inputs: Any, y: Any, **target_checks: bool) -> tuple[Columns, Array]:
+        """Check the arguments of `fit`, and record the inputs' names."""
+        self._has_text = _has_text(inputs)
+        if not self._has_text:
+            x, y = validate_data(self, inputs, y, **target_checks, **_ARRAY_CHECKS)
+            return dict(zip(self._column_names(), x.T, strict=True)), y
+        y = validate_data(self, y=y, **target_checks)  # first, since a call with no inputs forgets their names
+        check_consistent_length(inputs, y)
+        return self._typed_columns(inputs, reset=True), y
+
+    def _typed_columns(self, inputs: Any, reset: bool) -> Columns:
+        """Each column with the type that it came with, so that categories and dates stay what they are."""
+        if not _is_data_frame(inputs):
+            inputs = check_array(np.asarray(inputs, object), dtype=None, ensure_all_finite=False)
+        validate_data(self, inputs, reset=reset, skip_check_array=True)
+        columns = [inputs[label] for label in inputs.columns] if _is_data_frame(inputs) else inputs.T
+        return dict(zip(self._column_names(), columns, strict=True))
+
+    def _column_names(self) -> list[str]:
+        numbered = [f"c{column + 1}" for column in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", numbered))
+
+    def _fit(self, columns: Columns, targets: Array, sample_weight: Any, classes: int) -> None:
         """`targets` are rows x numbers or, if there are `classes`, a column of their indexes."""
         shortcuts = {key: getattr(self, key) for key in _TRAINING_KEYS if getattr(self, key) is not None}
-        data = self._data_section(x, targets, sample_weight)
+        data = self._data_section(columns, targets, sample_weight)
         if classes:
             data["categorical"] = ["target"]
         config = {
@@ -79,18 +104,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         }
         self.model_ = train(config, jobs=self._jobs()).model
 
-    def _data_section(self, x: Array, targets: Array, sample_weight: Any) -> dict[str, Any]:
-        names = getattr(self, "feature_names_in_", [f"c{column + 1}" for column in range(x.shape[1])])
-        columns = dict(zip(names, x.T, strict=True))
+    def _data_section(self, columns: Columns, targets: Array, sample_weight: Any) -> dict[str, Any]:
         data = {
             "train": {"inputs": columns, "targets": targets},
             "scale": self.scale,
             "validation": self.validation or "none",
         }
-        if self.layers is None and (bins := default_bins(*x.shape)):
+        number_columns = sum(map(_holds_numbers, columns.values()))
+        if self.layers is None and (bins := default_bins(len(targets), number_columns)):
             data["bins"] = bins
         if sample_weight is not None:
-            columns[_WEIGHT_COLUMN] = _checked_weights(sample_weight, len(x))
+            columns[_WEIGHT_COLUMN] = _checked_weights(sample_weight, len(targets))
             data["weight"] = _WEIGHT_COLUMN
         return data
 
@@ -105,10 +129,35 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, x: Any) -> Array:
         check_is_fitted(self)
+        if self._has_text:
+            return self.model_.outputs(self._typed_columns(x, reset=False))
         return self.model_.outputs(validate_data(self, x, reset=False, **_ARRAY_CHECKS))
 
 
+def _is_data_frame(inputs: Any) -> bool:
+    return hasattr(inputs, "columns") and hasattr(inputs, "dtypes")
+
+
+def _holds_numbers(column: Any) -> bool:
+    """Whether a column of NumPy, pandas or Polars holds only numbers or booleans, and gaps."""
+    if hasattr(column.dtype, "is_numeric"):  # Polars
+        return bool(column.dtype.is_numeric()) or str(column.dtype) == "Boolean"
+    if column.dtype == object:
+        return not any(isinstance(value, str | datetime.date) for value in column)
+    return column.dtype.kind in "biufc"
+
+
+def _has_text(inputs: Any) -> bool:
+    """Whether any column holds text, categories or dates, which scikit-learn's checks would refuse or make numbers."""
+    if _is_data_frame(inputs):
+        series = inputs.get_columns() if hasattr(type(inputs), "get_columns") else (item for _, item in inputs.items())
+        return not all(map(_holds_numbers, series))
+    return isinstance(inputs, np.ndarray | list | tuple) and not _holds_numbers(np.asarray(inputs).ravel())
+
+
 def _checked_weights(sample_weight: Any, rows: int) -> Array:
+    if isinstance(sample_weight, int | float | np.number):
+        sample_weight = np.full(rows, sample_weight)
     weights: Array = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,) or not weights.any():
         raise DataError("sample_weight needs a weight for each row, and not all of them zero.")
@@ -132,9 +181,9 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_ARRAY_CHECKS)
+        columns, y = self._validate(X, y, multi_output=True, y_numeric=True)
         self._has_flat_target = y.ndim == 1
-        self._fit(x, y.reshape(len(y), -1).astype(np.float64), sample_weight, classes=0)
+        self._fit(columns, y.reshape(len(y), -1).astype(np.float64), sample_weight, classes=0)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -148,10 +197,10 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Predicts one of two classes or more."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = validate_data(self, X, y, **_ARRAY_CHECKS)
+        columns, y = self._validate(X, y)
         check_classification_targets(y)
         self.classes_, indexes = np.unique(y, return_inverse=True)
-        self._fit(x, indexes[:, None], sample_weight, len(self.classes_))
+        self._fit(columns, indexes[:, None], sample_weight, len(self.classes_))
         return self
 
     def predict_proba(self, X: Any) -> Array:

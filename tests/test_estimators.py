@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -83,3 +84,62 @@ def test_mistakes_are_named(x):
         Regressor([{"neurons": 2, "transfer": "tanhh"}, {}]).fit(x, x[:, 0])
     with pytest.raises(DataError, match="a weight for each row"):
         Regressor().fit(x, x[:, 0], sample_weight=[1, 2])
+
+
+@pytest.fixture
+def shops(x):
+    """A frame with a column of each kind, under a shuffled index, and a target that needs the text and the category."""
+    random = np.random.default_rng(1)
+    frame = pd.DataFrame(
+        {
+            "size": x[:, 0],
+            "town": random.choice(["Oslo", "Bern", "São Paulo"], len(x)),
+            "grade": pd.Categorical(random.choice([3, 8, 13], len(x))),
+            "open": pd.array(random.choice([True, False, None], len(x)), "boolean"),
+        },
+        index=random.permutation(len(x)),
+    )
+    return frame, frame["size"] + 2 * (frame["town"] == "Bern") - 3 * (frame["grade"] == 8)
+
+
+def test_text_and_categories_are_learnt(shops):
+    frame, y = shops
+    regressor = Regressor([{}], **QUICK).fit(frame[:70], y[:70])
+    assert regressor.feature_names_in_.tolist() == list(frame)
+    np.testing.assert_allclose(regressor.predict(frame[70:]), y[70:], atol=0.05)
+    np.testing.assert_array_equal(regressor.predict(frame[70:71]), regressor.predict(frame[70:])[:1])
+    labels = np.where(y > 0, "up", "down")
+    assert Classifier([{}], **QUICK).fit(frame, labels).score(frame, labels) > 0.95
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [lambda frame: pl.DataFrame(frame.to_dict("list")), pd.DataFrame.to_numpy, lambda frame: frame.to_numpy().tolist()],
+    ids=["polars", "array", "lists"],
+)
+def test_text_may_come_in_other_tables(shops, convert):
+    frame, y = shops[0][["size", "town"]], shops[1]
+    expected = Regressor([{}], **QUICK).fit(frame, y).predict(frame)
+    np.testing.assert_array_equal(Regressor([{}], **QUICK).fit(convert(frame), y).predict(convert(frame)), expected)
+
+
+def test_every_row_of_a_frame_with_text_gets_a_prediction(shops, caplog):
+    frame, y = shops
+    frame = frame.assign(code=[f"shop {number}" for number in range(len(y))], day=pd.date_range("2020", periods=len(y)))
+    regressor = Regressor(SMALL, **QUICK).fit(frame, y, sample_weight=np.arange(len(y)))
+    for town in ("Lima", None):
+        predictions = regressor.predict(frame.assign(town=town))
+        assert predictions.shape == y.shape
+        assert np.isfinite(predictions).all()
+    assert "Lima" in caplog.text
+    with pytest.raises(ValueError, match="feature names should match"):
+        regressor.predict(frame.drop(columns="town"))
+    with pytest.raises(ValueError, match="inconsistent numbers of samples"):
+        regressor.fit(frame, y[1:])
+
+
+@pytest.mark.parametrize("weight", [2.0, 3, np.float32(0.5)])
+def test_one_weight_for_all_rows_changes_nothing(x, weight):
+    expected = Regressor([{}], **QUICK).fit(x, x[:, 0] ** 3).predict(x)
+    weighted = Regressor([{}], **QUICK).fit(x, x[:, 0] ** 3, sample_weight=weight)
+    np.testing.assert_allclose(weighted.predict(x), expected, atol=1e-4)
