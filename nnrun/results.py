@@ -1,10 +1,11 @@
 """What a finished run holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from nnrun.arrays import Array
+from nnrun.data.series.timeline import Timeline
 from nnrun.events import Recovery
 from nnrun.model import Model
 from nnrun.scoring.metrics import Metrics, ScoredRows
@@ -33,6 +34,7 @@ class Run:
     scored: dict[str, ScoredRows]  # by split: train, and validation and test where there are any
     config: str  # the text of config.yaml
     directory: Path | None = None
+    timelines: dict[str, Timeline] = field(default_factory=dict)  # with lags, by split: all rows of its file
 
     @property
     def metrics(self) -> dict[str, Metrics]:

@@ -17,6 +17,7 @@ from nnrun.errors import DataError, counted, listing
 from nnrun.forecasting import has_lagged_columns, timeline_of
 from nnrun.model import Model
 from nnrun.runs.directory import SEEN_FILES, seen_hashes
+from nnrun.scoring.forecast_scores import ForecastScorer
 from nnrun.scoring.metrics import Metrics, measure_with_baseline
 from nnrun.scoring.row_hashes import row_hashes
 
@@ -42,6 +43,8 @@ def evaluate(
     raw = encoder.raw(rows.features)
     truth = encoder.truth(rows.labels)
     metrics = measure_with_baseline(model, model.member_outputs(raw).mean(axis=1), truth)
+    if timeline and (forecast := ForecastScorer(model, timeline, rows.numbers - 1).scores(linear=None)):
+        metrics["forecast"] = forecast
     notes += find_surprises(encoder.inputs, raw, rows.features).sentences()
     if unseen := int(encoder.of_unseen_class(truth).sum()):
         notes.append(f"Counted as misclassified, with no loss: {counted(unseen, 'row')} of a class unseen in training.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from nnrun.cli.terminal import LINE_WIDTH, show, show_table
+from nnrun.errors import listing
 
 Metrics = dict[str, Any]
 METRIC_ORDER = (
@@ -30,6 +31,7 @@ TARGET_METRICS = ("rmse", "mae", "r2", "accuracy", "misclassified", "f1", "mcc",
 MOST_CLASSES = 20  # in a confusion matrix
 MOST_TARGETS = 20
 MOST_MATRICES = 3
+MOST_FORECASTS = 24  # of a target at a horizon
 
 
 def show_metrics(by_split: dict[str, Metrics]) -> None:
@@ -42,9 +44,12 @@ def show_metrics(by_split: dict[str, Metrics]) -> None:
     if "linear" in last:
         columns[f"linear{of_split}"] = last["linear"]
     # Beside the linear model's heading, there is no room to name the split again.
-    columns["baseline" if "linear" in last else f"baseline{of_split}"] = last["baseline"]
+    if "forecast" not in last or last.get("accuracy") is not None:  # a series has the last value, below
+        columns["baseline" if "linear" in last else f"baseline{of_split}"] = last["baseline"]
     rows = [[key, *(metrics.get(key) for metrics in columns.values())] for key in METRIC_ORDER if key in last]
     show_table(["", *columns], rows)
+    if "forecast" in last:
+        _show_forecast(last["forecast"], of_split)
     targets = last.get("targets")
     if not targets:
         _show_confusion(last, of_split)
@@ -53,6 +58,20 @@ def show_metrics(by_split: dict[str, Metrics]) -> None:
     if len(targets) <= MOST_MATRICES:
         for name, metrics in targets.items():
             _show_confusion(metrics, f" of {name}{of_split}")
+
+
+def _show_forecast(forecast: Metrics, of_split: str) -> None:
+    entries = forecast["horizons"]
+    titles = {"target": "target", "steps": "steps ahead", "rows": "rows", "rmse": "model", "linear": "linear"}
+    titles |= {"last_value": "last value", "last_season": f"last season ({forecast['season']})"}
+    keys = [key for key in titles if key in entries[0]]
+    show("", f"RMSE of forecasts{of_split}")
+    show_table([titles[key] for key in keys], [[entry[key] for key in keys] for entry in entries[:MOST_FORECASTS]])
+    if len(entries) > MOST_FORECASTS:
+        show(f"... and {len(entries) - MOST_FORECASTS:,} more, in the JSON.")
+    if forecast["known_inputs"]:
+        names = listing(map(repr, forecast["known_inputs"]))
+        show(f"The model and any linear one were given the true future values of {names}.")
 
 
 def _show_targets(targets: dict[str, Metrics], of_split: str) -> None:

@@ -7,6 +7,7 @@ from nnrun.report.drawing.scene_builder import build_scene
 from nnrun.report.drawing.schematic import Schematic, make_schematic
 from nnrun.report.drawing.svg_writer import scene_to_svg
 from nnrun.report.html_page import report_page
+from nnrun.report.metric_lookup import reported_split
 from nnrun.results import Run
 
 
@@ -17,12 +18,15 @@ def run_pictures(run: Run) -> Iterator[tuple[str, bytes | Exception]]:
     makers: dict[str, Callable[[], bytes]] = {
         "loss.png": lambda: _loss_png(run),
         "fit.png": lambda: _fit_png(run),
+        "forecast.png": lambda: _forecast_png(run),
         "probabilities.png": lambda: _probabilities_png(run),
         "network.svg": lambda: scene_to_svg(build_scene(schematic(), run.summary["name"])).encode(),
         "report.html": lambda: report_page(run, made, schematic).encode(),
     }
     if not (any(run.model.encoder.output_is_class) and run.scored.keys() - {"train"}):
         del makers["probabilities.png"]
+    if "forecast" not in run.metrics[reported_split(run)]:
+        del makers["forecast.png"]
     for name, make in makers.items():
         try:
             made[name] = make()
@@ -54,6 +58,12 @@ def _fit_png(run: Run) -> bytes:
     from nnrun.report.plots import fit_plot
 
     return fit_plot(run)
+
+
+def _forecast_png(run: Run) -> bytes:
+    from nnrun.report.plots.forecast_panels import forecast_plot
+
+    return forecast_plot(run)
 
 
 def _probabilities_png(run: Run) -> bytes:

@@ -34,7 +34,7 @@ _HISTORY_HEADER = b"epoch,step,seconds,learning_rate,loss"
 _DATA_COPY = re.compile(r"(train|validation|test)(-inputs|-targets)?\.(npy|csv)")
 _RUN_FILES = re.compile(
     r"(model|summary)\.json|(history|steps|restarts|predictions|pruning)\.csv|(loss|fit|probabilities|pruning)\.png"
-    r"|network\.svg|report\.html"
+    r"|forecast\.png|network\.svg|report\.html"
     r"|config\.yaml|checkpoint\.npz|(train|validation|test)(-inputs|-targets)?\.(hashes|npy|csv)"
 )
 

@@ -36,6 +36,7 @@ from nnrun.runs.summary import make_run, summarise, training_settings, without_f
 from nnrun.storage.model_file import MODEL_FILE, model_path, save_model
 from nnrun.training.event_bus import EventBus
 from nnrun.training.fitting import Trainer
+from nnrun.training.horizon_errors import with_horizon_errors
 from nnrun.training.loaded_inputs import load_inputs
 from nnrun.training.model_spec import make_model_spec
 from nnrun.training.parallel.workers import Workers
@@ -92,6 +93,7 @@ class Session:
         self.setup = make_setup(loaded, spec, splits, loaded.dataset.parts["train"])
 
         self.settings = config.settings
+        self.timelines = loaded.dataset.timelines
         self.trainer = Trainer(self.setup, RunState())
         graph_notes = [
             line for layer in self.setup.topology.layers if layer.graph for line in describe_graph(layer.graph)
@@ -191,10 +193,12 @@ class Session:
             if not unfinished:
                 (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
         model = self.trainer.model()
+        if not hurry:
+            model.intervals = with_horizon_errors(model, self.trainer, self.timelines)
         if directory:
             save_model(model, directory / MODEL_FILE)
             result_files.write_history(directory, best, with_steps=setup.settings.record == "step")
-        run = make_run(setup, run_state, model, summary, self.hashed_rows, self.config_text, hurry)
+        run = make_run(setup, run_state, model, summary, self.hashed_rows, self.config_text, hurry, self.timelines)
         for row in run.restarts:
             row |= self.trainer.fold_columns(row["restart"])
         if directory:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from nnrun.arrays import Array
+from nnrun.data.series.timeline import Timeline
 from nnrun.errors import counted
 from nnrun.model import Model
 from nnrun.results import Curves, Run
 from nnrun.runs.verdict import make_verdict
-from nnrun.scoring.linear_model import fit_linear_model
+from nnrun.scoring.forecast_scores import ForecastScorer
+from nnrun.scoring.linear_model import LinearModel, fit_linear_model
 from nnrun.scoring.metrics import ScoredRows, measure_alternative, measure_with_baseline
 from nnrun.training.restart import split_columns
 from nnrun.training.setup import TrainingSetup
@@ -73,6 +75,7 @@ def make_run(
     hashed_rows: dict[str, Array],
     config_text: str,
     hurry: bool,
+    timelines: dict[str, Timeline] | None = None,
 ) -> Run:
     """Completes `summary` with the metrics and the verdict. In a `hurry`, slow metrics are left out."""
     row_count = sum(len(split.raw) for split in setup.splits.values())
@@ -87,10 +90,12 @@ def make_run(
             repeats = int(np.isin(hashed_rows[name], hashed_rows["train"]).sum())
             metrics["repeats_training_rows"] = repeats
             summary["notes"] += _repeat_notes(name, len(split), repeats)
+    scorers = {}
     if not hurry:
         with np.errstate(all="ignore"):  # unscaled columns may overflow
-            _add_linear_model(setup, model, summary)
-    summary["verdict"] = make_verdict(setup, model, summary, scored, hashed_rows)
+            linear = _add_linear_model(setup, model, summary)
+            scorers = _add_forecasts(model, scored, timelines or {}, linear, summary)
+    summary["verdict"] = make_verdict(setup, model, summary, scored, hashed_rows, scorers)
     weighted = any(np.ptp(split.weights) for split in setup.splits.values())
     summary["notes"] += _loss_notes(setup, summary, weighted)
     restarts = _restart_rows(run_state, setup.settings.keep, weighted and not setup.settings.folds)
@@ -100,17 +105,36 @@ def make_run(
             model_row |= split_columns(name, metrics)
         restarts = [model_row | restarts[0]]
     curves = Curves([], []) if hurry else run_state.kept(1)[0].curves()  # only the pictures would read them
-    return Run(model, summary, curves, restarts, scored, config_text)
+    return Run(model, summary, curves, restarts, scored, config_text, timelines=timelines or {})
 
 
-def _add_linear_model(setup: TrainingSetup, model: Model, summary: dict[str, Any]) -> None:
+def _add_linear_model(setup: TrainingSetup, model: Model, summary: dict[str, Any]) -> LinearModel | None:
     train = setup.splits["train"]
     linear = fit_linear_model(model, train.raw, train.truth, train.weights)
     if linear is None:
-        return
+        return None
     for name, split in setup.splits.items():
         summary["metrics"][name]["linear"] = measure_alternative(model, linear.outputs(split.raw), split.truth)
     summary["linear_rows"] = linear.rows
+    return linear
+
+
+def _add_forecasts(
+    model: Model,
+    scored: dict[str, ScoredRows],
+    timelines: dict[str, Timeline],
+    linear: LinearModel | None,
+    summary: dict[str, Any],
+) -> dict[str, ForecastScorer]:
+    """For the held-out splits, or else the training rows. Returns the scorers of those that got a score."""
+    held_out = [name for name in scored if name != "train"]
+    scorers = {}
+    for name in (held_out or list(scored)) if timelines else ():
+        scorer = ForecastScorer(model, timelines[name], scored[name].numbers - 1)
+        if forecast := scorer.scores(linear.outputs if linear else None):
+            summary["metrics"][name]["forecast"] = forecast
+            scorers[name] = scorer
+    return scorers
 
 
 def _repeat_notes(split: str, rows: int, repeats: int) -> Iterator[str]:

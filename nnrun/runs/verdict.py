@@ -7,6 +7,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.errors import counted
 from nnrun.model import Model
+from nnrun.scoring.forecast_scores import ForecastScorer
 from nnrun.scoring.metrics import Metrics, ScoredRows
 from nnrun.scoring.skill import measure_skill
 from nnrun.training.setup import TrainingSetup
@@ -24,12 +25,15 @@ def make_verdict(
     summary: dict[str, Any],
     scored: dict[str, ScoredRows],
     hashed_rows: dict[str, Array],
+    forecasts: dict[str, ForecastScorer] | None = None,
 ) -> dict[str, Any]:
-    """The `verdict` of summary.json, from its `stopped` and `metrics`. `scored` and `hashed_rows` are by split."""
+    """The `verdict` of summary.json, from its `stopped` and `metrics`. The last three arguments are by split."""
     goal_met, goal_text = _judge_goal(setup, summary["stopped"], summary["metrics"])
     split = next((name for name in ("test", "validation", "train") if name in scored), None)
     if split is None:
         beats_baseline, skill_text = None, "The model was not scored."
+    elif forecasts and split in forecasts:
+        beats_baseline, skill_text = _judge_forecasts(forecasts[split], split)
     elif split == "train":
         beats_baseline, skill_text = _judge_training_rows(model, scored[split])
     else:
@@ -68,6 +72,14 @@ def _unlike(value: float, goal: float) -> str:
     """`value`, with digits enough not to look like the `goal` that it missed."""
     texts = (f"{value:.{digits}g}" for digits in range(GOAL_DIGITS, EXACT_DIGITS + 1))
     return next(text for text in texts if float(text) != goal)
+
+
+def _judge_forecasts(scorer: ForecastScorer, split: str) -> tuple[bool | None, str]:
+    """Where the model reads its target's past, the baseline is to repeat the last value."""
+    beats = scorer.beats_last_value()
+    rows = counted(len(scorer.rows), "training row" if split == "train" else f"{split} row")
+    comparison = {True: "beats", False: "is no better than", None: "is not clearly better than"}[beats]
+    return beats, f"One step ahead, the model {comparison} the last value on {rows}."
 
 
 def _judge_training_rows(model: Model, scored: ScoredRows) -> tuple[bool, str]:

@@ -49,7 +49,7 @@ class TimeAxis:
 
     def after(self, times: Array, steps: Array) -> Array:
         """The times that lie so many whole steps later."""
-        counts = steps * self.step
+        counts: Array = steps * self.step
         if self.step_unit == "weekday":
             days = np.busday_offset(_days(times), counts.astype(np.int64), roll="backward")
             return np.asarray(days.astype(np.int64) * DAY + times % DAY)
@@ -58,9 +58,9 @@ class TimeAxis:
             is_month_end = months_of(times + DAY) > months
             last_days = month_starts(months + counts + 1) - DAY + times % DAY
             same_days = month_starts(months + counts) + times - month_starts(months)
-            return np.where(is_month_end, last_days, np.minimum(same_days, last_days))
-        later: Array = times + counts
-        return later
+            same_days = np.minimum(same_days, last_days)
+            return np.asarray(np.where(is_month_end, last_days, same_days))
+        return np.asarray(times + counts)
 
     def seasons(self) -> list[int]:
         """The steps in a day, a week and a year, where they are several."""
