@@ -7,6 +7,7 @@ from typing import IO, Any
 import numpy as np
 
 from nnrun.config.schema import DataConfig
+from nnrun.data.after_fork import require_polars
 from nnrun.data.cells import as_dates, as_typed, texts_at
 from nnrun.data.inference.column_types import TypeInference
 from nnrun.data.reading import as_table
@@ -53,6 +54,7 @@ def _reads_back(table: Table, hints: ReadHints) -> bool:
     """Whether CSV holds the table's categories. It cannot declare them, as a frame can with 3, 8 and 13."""
     from nnrun.data.formats.delimited import read_delimited
 
+    require_polars()
     text = _as_csv(table)
     hints = replace(hints, names=tuple(table.names))
     try:

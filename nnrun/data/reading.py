@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from nnrun.data.after_fork import fork_safe, require_polars
 from nnrun.data.formats import idx_npy
 from nnrun.data.formats.byte_streams import byte_chunks, seekable_content
 from nnrun.data.formats.python_values import read_values
@@ -23,6 +24,7 @@ _WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive, and Of
 _PARQUET_MAGIC = re.compile(rb"PAR1[\0-\x08\x15-\x19]")  # with a byte that no column named PAR1 would have next
 
 
+@fork_safe
 def read_table(path: Path, hints: ReadHints = _NO_HINTS) -> Table:
     """The whole of a CSV, Excel, Parquet, ARFF, IDX or NPY file, gzipped or not."""
     try:
@@ -51,6 +53,7 @@ def stream_tables(source: Path | BinaryIO, hints: ReadHints, name: str = "standa
     return map(TypeInference(hints).table, batches)
 
 
+@fork_safe
 def as_table(data: Any, source: str, hints: ReadHints = _NO_HINTS) -> Table:
     """An array, a list, a dict, a data frame or a sparse matrix as a table. An array of numbers is not copied."""
     if isinstance(data, Table):
@@ -75,6 +78,7 @@ def _raw_tables(source: Path | BinaryIO, name: str, hints: ReadHints, whole: boo
         elif _PARQUET_MAGIC.match(head):
             from nnrun.data.formats.parquet import read_parquet
 
+            require_polars()
             yield from read_parquet(seekable_content(source, chunks), name, hints, whole)
         else:
             yield from _read_text(chunks, name, hints, whole)
@@ -83,6 +87,7 @@ def _raw_tables(source: Path | BinaryIO, name: str, hints: ReadHints, whole: boo
 def _read_text(chunks: Iterator[bytes], name: str, hints: ReadHints, whole: bool) -> Iterator[RawTable]:
     from nnrun.data.formats import arff, delimited  # these import Polars, which arrays do without
 
+    require_polars()
     notes: list[str] = []
     blocks = text_blocks(chunks, name, hints, notes)
     head = b""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nnrun.data.after_fork import require_polars
 from nnrun.data.formats.column_names import distinct_names, headerless_names
 from nnrun.data.formats.raw_table import MISSING, RawTable, TextColumns, check_size
 from nnrun.data.raw_columns import are_mostly_numbers, column_texts, is_number
@@ -181,6 +182,7 @@ def _transposed_cells(
 
     import polars as pl  # arrays do without it
 
+    require_polars()
     header_cells = pl.Series(header or [], dtype=pl.String)
     numbers = np.empty((width - first_sample, rows + raw.has_header))
     if are_numbers:

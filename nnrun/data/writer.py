@@ -8,13 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nnrun.data.after_fork import fork_safe, require_polars
 from nnrun.data.formats.spreadsheet_escapes import escape_formulas
 
 
+@fork_safe
 def csv_bytes(columns: Mapping[str, NDArray[Any] | Sequence[Any]], header: bool = True) -> bytes:
     """UTF-8 CSV of columns of equal length. NaN and None are empty cells."""
     if not columns:
         return b""
+    require_polars()
     # A blank line is not a row, so a lone empty cell needs its quotes.
     missing = '""' if len(columns) == 1 else ""
     output = io.BytesIO()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nnrun.data import cells
+from nnrun.data.after_fork import require_polars
 from nnrun.data.formats.column_names import distinct_names, headerless_names
 from nnrun.data.formats.raw_table import DeclaredType, RawTable, TextColumns, check_size, row_width
 from nnrun.data.table import ReadHints, normal_text
@@ -211,5 +212,6 @@ def _as_text(value: object, raw: RawTable, row: int, column: int) -> str:
 def _text_columns(texts: dict[int, list[str]]) -> TextColumns:
     import polars as pl
 
+    require_polars()
     by_row = [text for row in zip(*texts.values(), strict=True) for text in row]
     return TextColumns(np.array(list(texts)), pl.Series(by_row, dtype=pl.String))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, assert_never
 
 import numpy as np
 
+from nnrun.data.after_fork import require_polars
 from nnrun.data.formats.raw_table import DeclaredType, RawTable
 from nnrun.data.inference.totals_row import TotalsSearch
 from nnrun.data.table import BOOLEAN_WORDS, Conventions, Kind, ReadHints, Table, name_key
@@ -30,6 +31,7 @@ class TypeInference:
     def _text(self) -> "TextInference":
         from nnrun.data.inference.text_columns import TextInference  # it imports Polars, which arrays do without
 
+        require_polars()
         return TextInference(self._hints)
 
     def table(self, raw: RawTable) -> Table:
