@@ -56,13 +56,13 @@ def find_time_order(table: Table, targets: Collection[int], is_declared: bool = 
     """
     columns = [column for column, name in enumerate(table.names) if column not in targets and not _BIRTH.search(name)]
     dates = [([column], table.cells[:, column]) for column in columns if table.kinds[column] == "date"]
-    is_sorted_by_target = any(_reversals(table.cells[:, column]) == 0 for column in targets)
+    is_sorted_by_target = any(reversals(table.cells[:, column]) == 0 for column in targets)
     orders = []
     for time_columns, cells in [*dates, *_calendar_times(table, columns, is_declared)]:
         if np.isnan(cells).mean() > 1 - LEAST_DATED_FRACTION:
             continue
         times = _filled(cells)
-        order = TimeOrder(time_columns, times, _reversals(times))
+        order = TimeOrder(time_columns, times, reversals(times))
         is_sorted = order.reversals == 0
         if (is_declared and is_sorted) or _runs_in_time(times, is_sorted_by_target and not is_sorted):
             orders.append(order)
@@ -81,7 +81,7 @@ def _steps(values: Array) -> tuple[int, int]:
     return int((values[1:] > values[:-1]).sum()), int((values[1:] < values[:-1]).sum())
 
 
-def _reversals(values: Array) -> float:
+def reversals(values: Array) -> float:
     """0 for sorted values, and about 0.5 for shuffled ones. 1 for constant ones, which have no direction."""
     rises, falls = _steps(values)
     return min(rises, falls) / (rises + falls) if rises + falls else 1.0
@@ -99,7 +99,7 @@ def _runs_in_time(times: Array, may_follow_target: bool) -> bool:
         return False
     rises, falls = _steps(times)
     deviation = math.sqrt((rises + falls) / 3)  # of rises - falls, in shuffled rows
-    is_directed = _reversals(times) <= MOST_REVERSALS and abs(rises - falls) >= LEAST_DEVIATIONS * deviation
+    is_directed = reversals(times) <= MOST_REVERSALS and abs(rises - falls) >= LEAST_DEVIATIONS * deviation
     correlation = _correlation(times)
     if correlation >= LEAST_CORRELATION and may_follow_target:
         return False
@@ -148,7 +148,7 @@ def _divided(
         if is_named or int(np.nanmax(values)) in unit.telling_maxima:
             finer = times * (unit.most + 1) + values
             is_constant = np.nanmin(values) == np.nanmax(values)
-            keeps_order = _reversals(finer) <= MOST_REVERSALS or (is_constant and _reversals(times) == 1)
+            keeps_order = reversals(finer) <= MOST_REVERSALS or (is_constant and reversals(times) == 1)
             if keeps_order or (is_named and _correlation(finer) >= LEAST_CORRELATION):
                 return column, finer
     return None

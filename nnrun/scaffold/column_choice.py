@@ -1,15 +1,21 @@
 """Sorts a table's columns into the inputs, the targets and those to leave out of a first config."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nnrun.data.cells import require
 from nnrun.data.table import Table
 from nnrun.data.target_fitting import classes_of, is_class_column
 from nnrun.errors import ConfigError, DataError, listing
 from nnrun.scaffold.column_guesses import is_coded_class, reason_to_leave_out
+from nnrun.scaffold.lag_choice import SeriesChoice, choose_lags
 from nnrun.scaffold.leakage import leakage_warnings
+from nnrun.scaffold.series_search import find_time_layout
+
+MOST_OPTIONS = 8  # that a note spells out
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,15 @@ class ColumnChoice:
     coded_classes: list[int]  # the targets whose numbers stand for classes
     left_out: dict[int, str]  # each with its reason
     warnings: list[str]
+    series: SeriesChoice | None = None  # where the rows are a series in time. `inputs` then lacks its key columns.
+
+    @property
+    def present_inputs(self) -> str:
+        """For a series with other inputs, a sentence on what a forecast needs. Else empty."""
+        if not (self.series and self.inputs):
+            return ""
+        names = listing(self.table.names[column] for column in self.inputs)
+        return f"A forecast needs {names} at the times that it forecasts."
 
     @property
     def output_neurons(self) -> int:
@@ -36,6 +51,16 @@ class ColumnChoice:
         for column, reason in self.left_out.items():
             by_reason.setdefault(reason, []).append(self.table.names[column])
         yield from (f"Left out {listing(names)} ({reason})." for reason, names in by_reason.items())
+        if self.series:
+            time = self.series.lags.time
+            step = f"a step of {time.describe_step()}" if time else "a step for each row"
+            yield f"The rows are a series in time, with {step}, so the model also reads earlier values: see `lags`."
+        if self.present_inputs:
+            options = " ".join(
+                f"--ignore {shlex.quote(self.table.names[column])}" for column in self.inputs[:MOST_OPTIONS]
+            )
+            more = " and so on" if len(self.inputs) > MOST_OPTIONS else ""
+            yield f"{self.present_inputs} To leave out those that will not be known, run init with {options}{more}."
         yield from (f"Warning: {warning}" for warning in self.warnings)
 
 
@@ -45,6 +70,7 @@ def choose_columns(table: Table, targets: list[int], ignored: list[int]) -> Colu
         raise ConfigError(f"'{table.names[min(both)]}' is both a --target and an --ignore. Choose one.")
     _refuse_unreadable(table, targets, remedy="")
     is_labelled = ~np.isnan(table.cells[:, targets]).any(axis=1)
+    all_rows = table
     table = table.take(is_labelled)
     if table.rows < 2:
         names = listing(repr(table.names[column]) for column in targets)
@@ -58,7 +84,13 @@ def choose_columns(table: Table, targets: list[int], ignored: list[int]) -> Colu
     left_out = dict.fromkeys(ignored, "as asked")
     left_out |= {column: reason for column in others if (reason := reason_to_leave_out(table, column))}
     inputs = [column for column in others if column not in left_out]
-    if not inputs:
+    warnings: list[str] = []
+    series = None if class_targets else _choose_series(all_rows, targets, others, inputs, warnings)
+    if series:
+        keys = require(table, series.lags.key_columns)
+        inputs = [column for column in inputs if column not in keys]
+        left_out = {column: reason for column, reason in left_out.items() if column not in keys}
+    elif not inputs:
         raise DataError(f"{table.source}: no column is left to predict from. Check the file's separator and --ignore.")
     _refuse_unreadable(table, inputs, remedy=" Or leave the column out with --ignore.")
     return ColumnChoice(
@@ -68,8 +100,20 @@ def choose_columns(table: Table, targets: list[int], ignored: list[int]) -> Colu
         class_counts=class_counts,
         coded_classes=coded_classes,
         left_out=left_out,
-        warnings=leakage_warnings(table, inputs, targets, class_targets),
+        warnings=[*warnings, *leakage_warnings(table, inputs, targets, class_targets)],
+        series=series,
     )
+
+
+def _choose_series(
+    table: Table, targets: list[int], others: list[int], inputs: list[int], warnings: list[str]
+) -> SeriesChoice | None:
+    """`others` are all columns that were not asked to be left out: an id may be the time."""
+    layout = find_time_layout(table, targets, others, warnings)
+    if layout is None:
+        return None
+    keys = require(table, layout.lags.key_columns)
+    return choose_lags(table, layout, targets, [column for column in inputs if column not in keys])
 
 
 def _refuse_unreadable(table: Table, columns: Sequence[int], remedy: str) -> None:

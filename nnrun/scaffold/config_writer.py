@@ -38,6 +38,7 @@ def draft_config(choice: ColumnChoice, data: Path, out: Path, sheet: str | None 
         f"  train: {_yaml_scalar(_data_path(data, out.parent))}",
         *([f"  sheet: {_yaml_scalar(sheet)}"] if sheet else []),
         *_column_lines(choice),
+        *_series_lines(choice),
         *_split_lines(choice),
         *_bin_lines(choice),
         "layers:",
@@ -94,11 +95,32 @@ def _describe_targets(choice: ColumnChoice) -> str:
     return "a number; for classes, list it in `categorical` too"
 
 
+def _series_lines(choice: ColumnChoice) -> Iterator[str]:
+    if choice.series is None:
+        return
+    lags = choice.series.lags
+    if lags.time:
+        names = ", ".join(map(_yaml_scalar, lags.time.columns))
+        time = f"[{names}]" if len(lags.time.columns) > 1 else names
+        yield f"  time: {time}  # a step is {lags.time.describe_step()}"
+    if lags.series is not None:
+        yield f"  series: {_yaml_scalar(lags.series)}"
+    if choice.present_inputs:
+        yield f"  # {choice.present_inputs}"
+        yield "  # Move any that will not be known to `ignore`, and out of `lags`."
+    yield "  lags:  # steps back; 0 is the present value"
+    for column, steps in choice.series.by_column.items():
+        ranges = ", ".join(map(str, as_ranges(np.array(steps) - 1)))
+        yield f"    {_yaml_scalar(choice.table.names[column])}: [{ranges}]"
+
+
 def _split_lines(choice: ColumnChoice) -> Iterator[str]:
     if choice.table.rows < LEAST_ROWS_TO_TEST:
         yield f"  # test: {TEST_FRACTION}  # to score the model, once there are rows to spare"
         return
     yield f"  test: {TEST_FRACTION}  # held out, only to score the model"
+    if choice.series:
+        return
     if find_time_order(choice.table, choice.targets):
         yield "  # split: random  # the rows run in time, so without this the latest are held out"
     elif any(choice.table.kinds[column] == "date" for column in choice.inputs):
@@ -112,7 +134,7 @@ def _yaml_mapping(mapping: dict[str, Any]) -> str:
 def _bin_lines(choice: ColumnChoice) -> Iterator[str]:
     table = choice.table
     numbers = sum(table.kinds[column] == "number" and not _is_flag(table, column) for column in choice.inputs)
-    if bins := default_bins(table.rows, numbers):
+    if not choice.series and (bins := default_bins(table.rows, numbers)):
         yield f"  bins: {bins}  # pieces of each number column, to follow thresholds and sharp turns"
 
 
