@@ -6,17 +6,16 @@ from typing import assert_never
 
 import numpy as np
 
-from nnrun.arrays import Array
 from nnrun.errors import counted
 from nnrun.export.c import literals
 from nnrun.export.c.expressions import TransferExpression
+from nnrun.export.c.tables import ArrayTable, Column, StructTable, Table
 from nnrun.export.conventions import is_consecutive
 from nnrun.network.blocks import Block
 from nnrun.network.topology import Topology
 from nnrun.network.wiring import Convolution, LinkList, Lookup, Neurons, Pooling, Window
 
-WINDOW_BYTES = 11 * 4  # `struct window` has 11 fields of int32_t
-MAX_16_BIT_NEURONS = 2**16  # up to here, the tables of links take half the space
+WINDOW_FIELDS = ("height", "width", "channels", "rows", "columns", "stride", "top", "left", "down", "across", "filters")
 
 
 @dataclass(frozen=True)
@@ -25,29 +24,25 @@ class BlockCalls:
     calls: list[str]  # C statements
 
 
-@dataclass(frozen=True)
-class IndexTable:
-    """A constant C array of whole numbers."""
-
-    name: str
-    c_type: str
-    values: Array
-
-
 class CNetwork:
     """One network's forward pass in C. `suffix` is `f` for single precision.
 
-    The calls work on two arrays: `value`, the inputs and then every neuron, and `p`, the parameters.
+    The calls work on two arrays: `value`, the inputs that are read and then every neuron, and `p`, the parameters.
     """
 
     def __init__(self, topology: Topology, suffix: str) -> None:
         self._suffix = suffix
-        self.index_type = np.dtype(np.uint16 if topology.size <= MAX_16_BIT_NEURONS else np.uint32)
         self.titles = _block_titles(topology)
+        has_place = topology.read()
+        has_place[topology.inputs :] = True
+        self.read_inputs: list[int] = np.flatnonzero(has_place[: topology.inputs]).tolist()
+        self.places = np.cumsum(has_place) - 1  # in `value`, of each input and neuron
+        self.value_count = int(has_place.sum())
+        self.index_type = Column.of_whole([self.value_count - 1]).c_type
 
         # Writing the calls fills these in. The file gets nothing else, since C warns of what is never used.
-        self.index_tables: dict[tuple[str, bytes], IndexTable] = {}  # by purpose and content
-        self.windows: dict[str, Window] = {}  # by C name
+        self.index_tables: dict[tuple[str, bytes], ArrayTable] = {}  # by purpose and content
+        self.windows: list[Window] = []
         self.aggregates: defaultdict[str, set[str]] = defaultdict(set)  # by routine
         self.transfers: dict[str, TransferExpression] = {}
         self.has_residuals = False
@@ -56,9 +51,19 @@ class CNetwork:
         self.blocks = [self._block_calls(block) for block in topology.blocks]
 
     @property
-    def table_bytes(self) -> int:
-        index_bytes = sum(table.values.nbytes for table in self.index_tables.values())
-        return index_bytes + WINDOW_BYTES * len(self.windows)
+    def tables(self) -> dict[str, Table]:
+        """By C name."""
+        tables: dict[str, Table] = {table.name: table for table in self.index_tables.values()}
+        if self.windows:
+            numbers = np.array([_window_numbers(window) for window in self.windows])
+            fields = dict(zip(WINDOW_FIELDS, map(Column.of_whole, numbers.T), strict=True))
+            tables["windows"] = StructTable("window", "windows", fields)
+        return tables
+
+    @property
+    def largest_count(self) -> int:
+        """A bound on what the routines count to, apart from the sizes of tables."""
+        return max([self.value_count, *(len(window.sources) + window.taps for window in self.windows)])
 
     def _block_calls(self, block: Block) -> BlockCalls:
         calls = [self._aggregate_call(block), *self._residual_calls(block), *self._transfer_calls(block)]
@@ -72,15 +77,14 @@ class CNetwork:
                 return self._link_list_call(block, wiring)
             case Convolution():
                 routine = self._use_routine("convolve", block)
-                return _call(routine, block, self._window_arguments(wiring), _weight_arguments(block))
+                return self._call(routine, block, self._window_arguments(wiring), _weight_arguments(block))
             case Pooling():
                 routine = self._use_routine("pool", block)
-                return _call(routine, block, self._window_arguments(wiring))
+                return self._call(routine, block, self._window_arguments(wiring))
             case Lookup():
                 self.has_lookups = True
-                return _call(
-                    "look_up", block, wiring.width, f"value[{wiring.sources[0]}]", wiring.rows, f"p + {block.offset}"
-                )
+                number = f"value[{self.places[wiring.sources[0]]}]"
+                return self._call("look_up", block, wiring.width, number, wiring.rows, f"p + {block.offset}")
             case _:
                 assert_never(wiring)
 
@@ -89,17 +93,17 @@ class CNetwork:
         weights = _weight_arguments(block)
         if wiring.patches == 1:
             sources = self._source_arguments(wiring.sources)
-            return _call(group_routine, block, wiring.width, sources, len(wiring.sources), weights)
-        starts = self._use_table("starts", "int32_t", wiring.starts.astype(np.int32))
+            return self._call(group_routine, block, wiring.width, sources, len(wiring.sources), weights)
+        starts = self._use_table("starts", Column("int32_t", wiring.starts))
         links = self._use_links_table(wiring.sources)
         nodes_routine = self._use_routine("nodes", block)
-        return _call(nodes_routine, block, wiring.patches, wiring.width, "value", links, starts, weights)
+        return self._call(nodes_routine, block, wiring.patches, wiring.width, "value", links, starts, weights)
 
     def _residual_calls(self, block: Block) -> list[str]:
         if block.residuals:
             self.has_residuals = True
         return [
-            _call("add_residual", block, block.neurons, self._source_arguments(residual))
+            self._call("add_residual", block, block.neurons, self._source_arguments(residual))
             for residual in block.residuals
         ]
 
@@ -111,21 +115,20 @@ class CNetwork:
         self.transfers[block.transfer] = expression
         routine = f"apply_{block.transfer}"
         if not expression.takes_slope:
-            return [_call(routine, block, block.neurons)]
+            return [self._call(routine, block, block.neurons)]
         is_fixed = block.slope_at is None
-        slope = literals.number(block.slope, self._suffix) if is_fixed else f"p[{block.slope_at}]"
-        return [_call(routine, block, block.neurons, slope)]
+        slope = literals.number(block.slope, self._suffix) if is_fixed else f"parameter(p + {block.slope_at})"
+        return [self._call(routine, block, block.neurons, slope)]
 
     def _window_arguments(self, window: Window) -> str:
         """The arguments `window, in, links`."""
-        name = f"window_{len(self.windows) + 1}"
-        self.windows[name] = window
-        return f"&{name}, {self._source_arguments(window.sources)}"
+        self.windows.append(window)
+        return f"&windows[{len(self.windows) - 1}], {self._source_arguments(window.sources)}"
 
     def _source_arguments(self, neurons: Neurons) -> str:
         """The arguments `in, links`."""
-        if is_consecutive(neurons):
-            return f"value + {neurons[0]}, NULL"
+        if is_consecutive(self.places[neurons]):
+            return f"value + {self.places[neurons[0]]}, NULL"
         return f"value, {self._use_links_table(neurons)}"
 
     def _use_routine(self, routine: str, block: Block) -> str:
@@ -134,20 +137,23 @@ class CNetwork:
         return f"{routine}_{block.aggregate}"
 
     def _use_links_table(self, neurons: Neurons) -> str:
-        return self._use_table("links", "neuron_index", neurons.astype(self.index_type))
+        return self._use_table("links", Column(self.index_type, self.places[neurons]))
 
-    def _use_table(self, purpose: str, c_type: str, values: Array) -> str:
+    def _use_table(self, purpose: str, items: Column) -> str:
         """Adds the table to the file, unless an equal one is there, and returns its C name."""
-        key = (purpose, values.tobytes())
+        key = (purpose, np.asarray(items.values).tobytes())
         if key not in self.index_tables:
-            name = f"{purpose}_{len(self.index_tables) + 1}"
-            self.index_tables[key] = IndexTable(name, c_type, values)
+            self.index_tables[key] = ArrayTable(f"{purpose}_{len(self.index_tables) + 1}", items)
         return self.index_tables[key].name
 
+    def _call(self, routine: str, block: Block, *arguments: str | int) -> str:
+        """A C statement. Every routine's first argument is where the block's neurons go."""
+        return f"{routine}(value + {self.places[block.first]}, {', '.join(map(str, arguments))});"
 
-def _call(routine: str, block: Block, *arguments: str | int) -> str:
-    """A C statement. Every routine's first argument is where the block's neurons go."""
-    return f"{routine}(value + {block.first}, {', '.join(map(str, arguments))});"
+
+def _window_numbers(window: Window) -> list[int]:
+    """In the order of WINDOW_FIELDS."""
+    return [*window.shape, *window.size, window.stride, *window.padding, *window.positions, window.channels]
 
 
 def _weight_arguments(block: Block) -> str:

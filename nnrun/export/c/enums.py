@@ -4,11 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from nnrun.data.cells import Categories, category_text
 from nnrun.data.encoder import Encoder
 from nnrun.errors import listing
 from nnrun.export.c.literals import MAX_NAME_PART_LENGTH, comment
+from nnrun.export.c.units import Unit, Units, column_units
+from nnrun.export.choices import Precision
 from nnrun.export.conventions import ascii_name
 
 _SIGN_WORDS = {
@@ -75,37 +78,63 @@ def _has_all_letters(text: str, part: str) -> bool:
     return 0 < len(part) < MAX_NAME_PART_LENGTH - 1 and all(map(ascii_name, letters))
 
 
-def column_enums(encoder: Encoder, prefix: str) -> list[CEnum]:
-    """The enums of the inputs, the targets, the scores (if there are classes), and then each text column.
+class _Column(NamedTuple):
+    name: str
+    categories: Categories
+    unit: Unit
+    is_date: bool = False
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether its categories go by their numbers, and not by their values."""
+        return bool(self.unit.numbered) or any(isinstance(category, str) for category in self.categories)
+
+    @property
+    def note(self) -> str:
+        """What its number means."""
+        name = _quoted(self.name)
+        if self.is_numbered:
+            return f"{name}: a category's number, as below"
+        if self.categories:
+            return f"{name}: one of {listing(map(category_text, self.categories))}"
+        return f"{name}: {self.unit.formula('seconds since 1970')}" if self.is_date else self.unit.formula(name)
+
+
+def column_enums(encoder: Encoder, prefix: str, units: Units | None = None) -> list[CEnum]:
+    """The enums of the inputs, the targets, the scores (if there are classes), and then each numbered column.
 
     Each constant's name holds INPUT, TARGET, SCORE or IS, which keeps it apart from the C library's.
     """
+    units = units or column_units(encoder, Precision.DOUBLE)
     names = _UniqueNames(prefix)
     inputs = encoder.inputs
-    input_columns = [(name, inputs.categories.get(index, [])) for index, name in enumerate(inputs.names)]
-    target_columns = [(target.name, target.classes) for target in encoder.targets]
-    date_notes = dict.fromkeys(inputs.dates, ": seconds since 1970")
-
-    enums = [
-        _index_enum(names, "INPUT", input_columns, date_notes),
-        _index_enum(names, "TARGET", target_columns, {}),
+    input_columns = [
+        _Column(name, inputs.categories.get(index, []), units.inputs[index], index in inputs.dates)
+        for index, name in enumerate(inputs.names)
     ]
+    target_columns = [
+        _Column(target.name, target.classes, unit, target.date_format is not None)
+        for target, unit in zip(encoder.targets, units.targets, strict=True)
+    ]
+
+    enums = [_index_enum(names, "INPUT", input_columns), _index_enum(names, "TARGET", target_columns)]
     if any(encoder.output_is_class):
-        enums.append(_index_enum(names, "SCORE", [(name, []) for name in encoder.output_names()], {}))
-    for position, (name, categories) in enumerate(input_columns + target_columns, 1):
-        if categories and isinstance(categories[0], str):
-            enums.append(_category_enum(names, name, position, categories))
+        scores = zip(encoder.output_names(), units.of_scores(encoder.targets), strict=True)
+        enums.append(_index_enum(names, "SCORE", [_Column(name, [], unit) for name, unit in scores]))
+    for position, column in enumerate(input_columns + target_columns, 1):
+        if column.is_numbered:
+            enums.append(_category_enum(names, column.name, position, column.categories))
     return enums
 
 
-def _index_enum(names: _UniqueNames, role: str, columns: list[tuple[str, Categories]], notes: dict[int, str]) -> CEnum:
-    """Such as `NET_INPUT_AGE = 0`. `notes`, by index, replace what would be said of a column's categories."""
-    constants = []
-    constant_names = names.claim(role, [column for column, _ in columns], first_value=0)
-    for index, (name, (column, categories)) in enumerate(zip(constant_names, columns, strict=True)):
-        note = _quoted(column) + notes.get(index, _categories_note(categories))
-        constants.append(EnumConstant(name, index, note))
-    return CEnum(f"The index of each {role.lower()}.", constants)
+def _index_enum(names: _UniqueNames, role: str, columns: list[_Column]) -> CEnum:
+    """Such as `NET_INPUT_AGE = 0`."""
+    constant_names = names.claim(role, [column.name for column in columns], first_value=0)
+    constants = [
+        EnumConstant(name, index, column.note)
+        for index, (name, column) in enumerate(zip(constant_names, columns, strict=True))
+    ]
+    return CEnum(f"The index of each {role.lower()}, and what its number is.", constants)
 
 
 def _category_enum(names: _UniqueNames, column: str, position: int, categories: Categories) -> CEnum:
@@ -117,14 +146,6 @@ def _category_enum(names: _UniqueNames, column: str, position: int, categories: 
         for number, (name, text) in enumerate(zip(constant_names, texts, strict=True), 1)
     ]
     return CEnum(f"The values of {_quoted(column)}.", constants)
-
-
-def _categories_note(categories: Categories) -> str:
-    if not categories:
-        return ""
-    if isinstance(categories[0], str):
-        return ": a category's number, as below"
-    return f": one of {listing(map(category_text, categories))}"
 
 
 def _quoted(text: str) -> str:

@@ -42,9 +42,9 @@ class _ExpressionTracer(Tracer):
         return operand.text if operand.precedence <= loosest else f"({operand.text})"
 
 
-def coding_expression(kind: str) -> str:
-    """A C expression in doubles: of `x`, and maybe of `coding->a` and `coding->b`."""
-    tracer = _ExpressionTracer(suffix="")
+def coding_expression(kind: str, suffix: str) -> str:
+    """A C expression of `x`, and maybe of `coding->a` and `coding->b`. `suffix` is `f` for single precision."""
+    tracer = _ExpressionTracer(suffix)
     x, a, b = (Symbol(tracer, name) for name in ("x", "coding->a", "coding->b"))
     return tracer.text(CODINGS[kind](tracer, x, a, b), CONDITIONAL)
 

@@ -14,6 +14,7 @@ PRINTABLE_ASCII = range(32, 127)
 # 9 and 17 significant digits are the fewest that bring back every float and every double exactly.
 FLOAT_FORMAT = "% .8ef,"
 DOUBLE_FORMAT = "% .16e,"
+FLOAT_MAX = float(np.finfo(np.float32).max)
 
 
 def float_suffix(dtype: np.dtype) -> str:
@@ -48,7 +49,7 @@ def number(value: float, suffix: str = "") -> str:
     """An exact literal: a double or, with the suffix `f`, a float."""
     if math.isnan(value):
         return "NAN"
-    if math.isinf(value):
+    if math.isinf(value) or (suffix and abs(value) > FLOAT_MAX):
         return "INFINITY" if value > 0 else "-INFINITY"
     rounded = np.float32(value) if suffix else float(value)
     return str(rounded) + suffix
@@ -59,7 +60,7 @@ def table(values: Array, per_line: int, indent: int = 4) -> str:
     suffix = float_suffix(values.dtype)
     items = values.ravel().tolist()
     if values.dtype.kind != "f":
-        digits = len(str(values.max()))
+        digits = max(len(str(values.min())), len(str(values.max())))
         item_format = f"%{digits}d,"
     elif np.isfinite(values).all():
         item_format = FLOAT_FORMAT if suffix else DOUBLE_FORMAT

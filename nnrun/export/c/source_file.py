@@ -1,111 +1,118 @@
-"""Writes a model as one C99 file, by filling in the templates."""
+"""Writes a model as one C file, by filling in the templates."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import assert_never
 
 import jinja2
+import numpy as np
 
-from nnrun.arrays import Array
-from nnrun.data.cells import category_text
-from nnrun.data.targets import Target
+from nnrun.data.encoder import Encoder
 from nnrun.errors import counted
 from nnrun.export.c import literals
-from nnrun.export.c.block_calls import CNetwork
+from nnrun.export.c.arithmetic import Arithmetic
+from nnrun.export.c.decisions import decision_tables
 from nnrun.export.c.enums import column_enums
-from nnrun.export.c.expressions import coding_expression
-from nnrun.export.conventions import class_values, identifier
-from nnrun.formulas.codings import CODINGS
+from nnrun.export.c.float_code import FloatCode
+from nnrun.export.c.footprint import Footprint
+from nnrun.export.c.int16.code import Int16Code
+from nnrun.export.c.tables import ARM, AVR, ArrayTable, Column, Table
+from nnrun.export.c.units import Units, column_units
+from nnrun.export.choices import Precision
+from nnrun.export.conventions import identifier
+from nnrun.export.difference import Difference, differences
+from nnrun.export.sample_rows import Sample, drawn_sample
 from nnrun.model import Model
 from nnrun.version import __version__
 
 MAX_STACK_BYTES = 4096  # a microcontroller's stack is small
-PARAMETER_BYTES_PER_LINE = 24  # 6 floats or 3 doubles, which keeps a line near 100 columns
-PARAMETER_INDENT = 8  # they stand inside two pairs of braces
-
-# The sizes of a score and of the structs in `tables.c.jinja`, with 64-bit pointers and alignment.
-SCORE_BYTES = 8
-CODING_BYTES = 64
-OUTPUT_BYTES = 32
-TARGET_BYTES = 24
-LABEL_BYTES = 24
+INT_MAX = 2**15 - 1  # the least that C promises
 
 
 @dataclass(frozen=True)
-class ClassLabel:
-    """A `struct label`: the number that is predicted for a class, its name, and what its score is divided by."""
-
-    value: float
-    name: str
-    divisor: float
+class CFile:
+    text: str  # write it as UTF-8: comments hold any text
+    units: Units
+    footprint: Footprint
+    sample: Sample | None  # the rows on which `differences` were measured
+    differences: list[Difference]  # by target; none in double precision
 
 
 def to_c(model: Model, name: str) -> str:
-    """Source whose only public symbol is `NAME_predict`. Write it as UTF-8: comments hold any text."""
+    """Source in double precision, whose only public symbol is `NAME_predict`."""
+    return c_file(model, name).text
+
+
+def c_file(model: Model, name: str, precision: Precision = Precision.DOUBLE, sample: Sample | None = None) -> CFile:
+    """The lower precisions are measured on `sample`, from which int16 also takes its ranges. Default: drawn rows."""
     name = identifier(name)
     encoder = model.encoder
-    topology = model.topology
-    coding = encoder.inputs.coding
-    suffix = literals.float_suffix(model.members.dtype)
-    network = CNetwork(topology, suffix)
-    labels = [_class_labels(target) for target in encoder.targets]
-    work_bytes = topology.size * model.members.itemsize + SCORE_BYTES * len(topology.outputs)
+    units = column_units(encoder, precision)
+    code: Arithmetic
+    if precision is Precision.DOUBLE:
+        code = FloatCode(model, units, is_single=False)
+        sample, measured = None, []
+    else:
+        sample = sample or drawn_sample(model)
+        expected = model.member_outputs(sample.raw).mean(axis=1)
+        match precision:
+            case Precision.SINGLE:
+                code = FloatCode(model, units, is_single=True)
+            case Precision.INT16:
+                code = Int16Code(model, units, sample.raw, expected)
+            case _:
+                assert_never(precision)
+        measured = differences(encoder.targets, code.outputs(sample.raw), expected)
 
-    kinds = list(CODINGS)
-    codings = zip(encoder.inputs.input_names(), coding.inputs(), strict=True)
-    targets_by_output = [target for target in encoder.targets for _ in range(target.width)]
-    outputs = zip(encoder.output_names(), topology.outputs, targets_by_output, strict=True)
-    return _template().render(
+    decisions = decision_tables(encoder.targets, units, code.scalar)
+    lookups = _lookup_tables(encoder, units, code.scalar)
+    positives = [column for column in sorted(encoder.inputs.logs) if encoder.inputs.is_used[column]]
+    tables = [*code.tables.values(), *decisions.values(), *lookups.values()]
+    frame_parts = {
+        "classes": bool(decisions),
+        "balanced classes": any(target.is_balanced for target in encoder.targets),
+        "average": len(model.members) > 1,
+        "numeric look-ups": bool(lookups),
+    }
+    parts = ["frame", *code.avr_parts(), *(part for part, is_there in frame_parts.items() if is_there)]
+    parts += ["check"] * len(positives)
+    scores = len(model.topology.outputs)
+    work_space = {cpu: code.value_bytes(cpu) + scores * cpu.size_of(code.scalar) for cpu in (ARM, AVR)}
+    footprint = Footprint.of(tables, parts, work_space)
+    counts = [code.largest_count, len(model.inputs), *(table.size_on(AVR) for table in tables)]
+
+    text = _template().render(
         name=name,
         prefix=name.upper(),
         version=__version__,
         model=model,
-        topology=topology,
-        suffix=suffix,
-        network=network,
-        enums=column_enums(encoder, name.upper()),
-        parameters=[_parameter_tables(model, network, member) for member in model.members],
-        numeric_lookups=encoder.inputs.numeric_lookups,
-        codings=codings,
-        coding_kinds=kinds,
-        coding_expressions={kinds[code]: coding_expression(kinds[code]) for code in sorted(set(coding.kind.tolist()))},
-        has_logs=any(target.is_log for target in encoder.targets),
-        has_floors=any(target.floor is not None for target in encoder.targets),
-        outputs=outputs,
-        targets=list(zip(encoder.targets, labels, strict=True)),
-        constant_bytes=_constant_bytes(model, network, labels),
-        work_bytes=work_bytes,
-        on_stack=work_bytes <= MAX_STACK_BYTES,
+        topology=model.topology,
+        precision=precision,
+        is_whole=precision is Precision.INT16,
+        code=code,
+        scalar=code.scalar,
+        count_type="int" if max(counts) < INT_MAX else "int32_t",
+        units=units,
+        enums=column_enums(encoder, name.upper(), units),
+        decisions=decisions,
+        is_balanced=frame_parts["balanced classes"],
+        lookups=lookups,
+        positives=positives,
+        footprint=footprint,
+        on_stack=footprint.work_space <= MAX_STACK_BYTES,
+        sample=sample,
+        differences=measured,
     )
+    return CFile(text, units, footprint, sample, measured)
 
 
-def _class_labels(target: Target) -> list[ClassLabel]:
-    names = map(category_text, target.classes)
-    return list(map(ClassLabel, class_values(target), names, target.divisors))
-
-
-def _parameter_tables(model: Model, network: CNetwork, member: Array) -> Iterator[tuple[int, str, str]]:
-    """The offset, title and literals of each block's parameters in `member`. Shared ones come once."""
-    max_per_line = PARAMETER_BYTES_PER_LINE // member.itemsize
-    for block in model.topology.owners:
-        parameters = member[block.offset : block.offset + block.parameter_count]
-        width = block.wiring.width
-        per_line = width if 1 < width <= max_per_line else max_per_line  # a narrow matrix gets a line per row
-        yield block.offset, network.titles[block], literals.table(parameters, per_line, PARAMETER_INDENT)
-
-
-def _constant_bytes(model: Model, network: CNetwork, labels: list[list[ClassLabel]]) -> int:
-    """About how much read-only memory the file's tables take. `labels` has a list per target."""
-    total = model.members.nbytes + network.table_bytes
-    total += CODING_BYTES * model.topology.inputs
-    total += sum(values.nbytes for values in model.encoder.inputs.numeric_lookups.values())
-    total += OUTPUT_BYTES * len(model.topology.outputs)
-    for target_labels in labels:
-        total += TARGET_BYTES
-        for label in target_labels:
-            name_bytes = len(label.name.encode(errors="replace")) + 1  # with the closing zero
-            total += LABEL_BYTES + name_bytes
-    return total
+def _lookup_tables(encoder: Encoder, units: Units, scalar: str) -> dict[int, Table]:
+    """By column, the values of each looked-up category that the caller gives by its value."""
+    return {
+        column: ArrayTable(f"categories_{column}", Column.typed(scalar, values))
+        for column, values in encoder.inputs.numeric_lookups.items()
+        if not units.inputs[column].numbered
+    }
 
 
 @cache
@@ -119,9 +126,8 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(
         comment=literals.comment,
-        literal=literals.string,
         number=literals.number,
-        table=literals.table,
+        doubles=lambda values: literals.table(np.array(values, np.float64), per_line=4),
         counted=counted,
     )
     return environment.get_template("model.c.jinja")

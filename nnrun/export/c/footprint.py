@@ -1,0 +1,88 @@
+"""How much flash and RAM a C export takes. Its tables are counted; its code on an AVR is estimated from above."""
+
+from dataclasses import dataclass
+
+from nnrun.export.c.tables import ARM, AVR, Processor, Table
+
+# Bytes of each part under avr-gcc 5.4 -Os with avr-libc 2.0, with the library routines that it brings.
+# tests/export/test_avr.py holds the sums against avr-size.
+AVR_CODE_BYTES = {
+    "frame": 150,
+    "classes": 300,
+    "balanced classes": 200,
+    "average": 150,
+    "check": 40,
+    "numeric look-ups": 350,
+    # In integers:
+    "integers": 1400,
+    "whole aggregate": 100,
+    "waves": 500,
+    # In floating point:
+    "floats": 1500,
+    "float coding": 80,
+    "group": 400,
+    "nodes": 250,
+    "convolve": 900,
+    "pool": 700,
+    "look_up": 300,
+    "add_residual": 200,
+    "transfer": 150,
+    "softmax": 400,
+    "argument": 6,
+    "exp": 450,
+    "expm1": 450,
+    "log": 350,
+    "log1p": 350,
+    "tanh": 600,
+    "sin": 400,
+    "cos": 400,
+    "erf": 800,
+    "fabs": 0,
+}
+AVR_FRAME_BYTES = {"floats": 130, "integers": 110, "convolve": 80, "pool": 80, "nodes": 40}  # of stack, beside arrays
+AVR_LARGEST_TABLE = 2**15 - 1  # avr-gcc allows no larger object
+AVR_READABLE_FLASH = 2**16 - 1024  # `memcpy_P` reaches 64 KB, which start with the interrupt vectors
+SMALL_CHIP = "ATmega328P"
+SMALL_CHIP_FLASH = 32 * 1024
+SMALL_CHIP_RAM = 2 * 1024
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """In bytes."""
+
+    constants: int  # on a 32-bit processor
+    work_space: int
+    avr_constants: int
+    avr_flash: int  # constants and code
+    avr_ram: int  # the work space and the rest of the stack
+    suits_avr: bool  # whether any AVR can read its tables
+
+    @classmethod
+    def of(cls, tables: list[Table], parts: list[str], work_space: dict[Processor, int]) -> "Footprint":
+        sizes = {processor: [table.size_on(processor) for table in tables] for processor in (ARM, AVR)}
+        avr_constants = sum(sizes[AVR])
+        return cls(
+            constants=sum(sizes[ARM]),
+            work_space=work_space[ARM],
+            avr_constants=avr_constants,
+            avr_flash=avr_constants + sum(AVR_CODE_BYTES[part] for part in parts),
+            avr_ram=work_space[AVR] + sum(AVR_FRAME_BYTES.get(part, 0) for part in set(parts)),
+            suits_avr=max(sizes[AVR]) <= AVR_LARGEST_TABLE and avr_constants <= AVR_READABLE_FLASH,
+        )
+
+    @property
+    def fits_small_chip(self) -> bool:
+        return self.avr_flash <= SMALL_CHIP_FLASH and self.avr_ram <= SMALL_CHIP_RAM
+
+    def sentences(self) -> list[str]:
+        general = f"Memory: {self.constants:,} bytes of constants, and {self.work_space:,} bytes of work space."
+        if not self.suits_avr:
+            return [general, "It is too large for an 8-bit AVR. `nnrun prune` makes a model smaller."]
+        on_avr = (
+            f"On an 8-bit AVR, with -Os: at most about {self.avr_flash:,} bytes of flash, of which "
+            f"{self.avr_constants:,} are constants, and {self.avr_ram:,} bytes of RAM."
+        )
+        if self.fits_small_chip:
+            return [general, on_avr]
+        return [general, on_avr, f"That is too much for an {SMALL_CHIP}. `nnrun prune` makes a model smaller."]
