@@ -11,4 +11,4 @@ class Format(StrEnum):
 class Precision(StrEnum):
     DOUBLE = "double"  # doubles in and out; the network runs in the precision that it was trained in
     SINGLE = "single"  # floats throughout
-    INT16 = "int16"  # 16-bit weights and neurons; 32-bit sums, inputs and outputs
+    INT16 = "int16"  # integers throughout: 16 bits for a weight, and 32 for the rest

@@ -1,5 +1,6 @@
 """The raw rows on which an export finds its ranges and measures its difference from the model."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ DRAWN_GAP_FRACTION = 0.1  # in the columns that had gaps
 # A sample has as many rows as this many multiply-adds allow, within these bounds. An export then takes seconds.
 SAMPLE_WORK = 10**8
 FEWEST_ROWS, MOST_ROWS = 200, 10_000
-MARGIN_WIDTHS = 1.0  # integers follow an input past each end of its training range, by this much of that range
+MARGIN_WIDTHS = 4  # integers follow an input past each end of its training range, by this many times that range
+MOST_LOG_MARGIN = math.log(16)  # a logarithm's table grows with its range
 STRETCH = 2.0  # a stretched row lies this many times as far from the columns' centres
 PROBES_PER_END = 4  # the rows in which one column is set to one end of its margin
 
@@ -75,6 +77,8 @@ def followed_range(inputs: InputEncoder, column: int) -> tuple[float, float]:
     """A number column's training range with its margins, in the file's units. Integers stop following it there."""
     low, high = _as_modelled(inputs, column, np.array([inputs.low[column], inputs.high[column]]))
     margin = MARGIN_WIDTHS * (high - low)
+    if column in inputs.logs:
+        margin = min(margin, MOST_LOG_MARGIN)
     low, high = _as_in_file(inputs, column, np.array([low - margin, high + margin]))
     return float(low), float(high)
 

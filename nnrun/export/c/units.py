@@ -13,7 +13,6 @@ from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.export.choices import Precision
-from nnrun.export.sample_rows import followed_range
 
 FAR_WIDTHS = 1000  # a range this many times its width from 0 would lose digits, so it gets an origin
 FLOAT_WHOLE_LIMIT = 2**24  # past this, a float cannot tell whole numbers apart
@@ -22,8 +21,9 @@ INT32_MAX = 2**31 - 1
 MISSING = -(2**31)
 INPUT_LIMIT = 2**30 - 1  # of an input that is followed, so that the difference of two fits in 32 bits
 OUTPUT_LIMIT = 2**29 - 1
-RANGE_STEPS = 2**18  # the fewest whole numbers across a training range, which is finer than a 16-bit neuron
+RANGE_STEPS = 2**20  # the fewest whole numbers across a training range, of which a skewed column uses a sliver
 DETAIL_STEPS = 2**13  # the fewest across a bin, or from 0 to the least value of a logarithm's column
+LEAST_MARGIN_WIDTHS = 1  # an input is followed at least this many times its training range past each end
 OUTPUT_WIDTHS = 16  # a prediction may be this many times its training range before it saturates
 SCORE_SCALE = 1e6  # a class's score of 1
 
@@ -103,9 +103,8 @@ def _input_unit(inputs: InputEncoder, column: int, precision: Precision) -> Unit
         steps.append(float(np.diff(inputs.bins[column].edges).min()) / DETAIL_STEPS)
     if column in inputs.logs:
         steps.append(low / DETAIL_STEPS)
-        reach = 2 * high  # its margin spans as many powers of ten as its range, and may have to be cut
-    else:
-        reach = max(abs(end - origin) for end in followed_range(inputs, column))
+    # Where 32 bits cannot hold both, the margins give way to the detail.
+    reach = max(abs(low - origin), abs(high - origin)) + LEAST_MARGIN_WIDTHS * (high - low)
     return Unit(origin, _decimal_scale(min(steps), reach, INPUT_LIMIT))
 
 

@@ -8,8 +8,9 @@ from nnrun.arrays import Array
 from nnrun.errors import OutputError
 from nnrun.export.c.arithmetic import Arithmetic
 from nnrun.export.c.int16.curves import Curve, SampledFunction
-from nnrun.export.c.int16.inputs import PHASE_SHIFT, VALUE_LIMIT
-from nnrun.export.c.int16.program import PRODUCT_SHIFT, Curves, Program
+from nnrun.export.c.int16.inputs import PHASE_SHIFT
+from nnrun.export.c.int16.program import Curves, Program
+from nnrun.export.c.int16.steps import VALUE_LIMIT
 from nnrun.export.c.tables import ArrayTable, Column, Processor, StructTable, Table
 from nnrun.export.c.units import Units
 from nnrun.export.difference import differences
@@ -27,8 +28,7 @@ class Int16Code(Arithmetic):
 
     template = "int16.c.jinja"
     scalar = "int32_t"
-    description = "in 16-bit integers"
-    product_shift = PRODUCT_SHIFT
+    description = "in integers, with 16-bit weights"
     phase_shift = PHASE_SHIFT
     value_limit = VALUE_LIMIT
 
@@ -58,7 +58,7 @@ class Int16Code(Arithmetic):
         return next(curves for worst, curves in tried if worst <= WORTHWHILE_GAIN * best)
 
     def value_bytes(self, processor: Processor) -> int:
-        return self.program.slots * processor.size_of("int16_t")
+        return self.program.slots * processor.size_of("int32_t")
 
     def avr_parts(self) -> list[str]:
         return ["integers", *["whole aggregate"] * len(self.aggregates), *(["waves"] if "waves" in self.tables else [])]

@@ -16,7 +16,7 @@ from nnrun.errors import OutputError
 X_LIMIT = 2**30 - 1  # so that the difference of two fits in 32 bits
 Y_LIMIT = 2**29 - 1  # so that twice the difference of two does
 SLOPE_BITS = 30
-FINEST_TOLERANCE = 2.0**-17  # of a function's usual size: finer than a 16-bit neuron
+FINEST_TOLERANCE = 2.0**-17  # of a function's usual size: finer than a 16-bit weight
 ROUNDING = 0.75  # a knot's y is a whole number, so no line is asked to be closer than this
 MOST_KNOTS = 20_000  # far more than any chip holds
 # Where a line is compared with the function: evenly, and ever closer to each end, where a small bend could hide.

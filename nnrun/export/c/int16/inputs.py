@@ -1,4 +1,4 @@
-"""Turns each coded input into a curve from the caller's whole number to a 16-bit value."""
+"""Turns each coded input into a curve from the caller's whole number to a value of the network."""
 
 import math
 from dataclasses import dataclass
@@ -9,14 +9,13 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.inputs import InputEncoder
-from nnrun.errors import OutputError
 from nnrun.export.c.int16.curves import X_LIMIT, Curve, SampledFunction
+from nnrun.export.c.int16.steps import VALUE_LIMIT, value_step
 from nnrun.export.c.units import INT32_MAX, MISSING, Unit, Units
 from nnrun.export.numpy_formulas import CODING_KINDS, known_values, missing_value
 from nnrun.export.sample_rows import followed_range
 from nnrun.formulas.codings import CodedInput
 
-VALUE_LIMIT = 2**15 - 1
 TURN = 2**64  # a wave's phase wraps around here, as a uint64_t does
 PHASE_SHIFT = 34  # which leaves a phase within a curve's X_LIMIT
 REACH_SAMPLES = 65  # across its range, to find how large a coded input gets
@@ -64,12 +63,13 @@ def whole_rows(inputs: InputEncoder, units: Units, raw: Array) -> Array:
     return np.where(np.isnan(raw), MISSING, whole).astype(np.int64)
 
 
-def whole_input(inputs: InputEncoder, units: Units, coded: CodedInput) -> WholeInput:
+def whole_input(inputs: InputEncoder, units: Units, coded: CodedInput, usual_values: Array) -> WholeInput:
+    """`usual_values` are those of the coded input on the sample's rows."""
     column = coded.column
     known_ends = units.passed(inputs, column, np.array([coded.low, coded.high])).clip(-INT32_MAX, INT32_MAX)
     low, high = math.ceil(known_ends[0]), math.floor(known_ends[1])
-    if column in inputs.lookups:
-        return _row_number(inputs, coded)
+    if column in inputs.lookups:  # a look-up's source must stay the exact number
+        return WholeInput(column, low, high, int(coded.fill), SampledFunction(lambda x: x, low, high, size=1), step=1.0)
 
     unit = units.inputs[column]
     wave = None
@@ -85,35 +85,20 @@ def whole_input(inputs: InputEncoder, units: Units, coded: CodedInput) -> WholeI
         if column in inputs.logs:
             low, first, last = max(low, 1), max(first, 1), max(last, 1)
 
+    largest = np.abs(known_values(coded, unit.in_file(np.linspace(first, last, REACH_SAMPLES)))).max()
+    reach = float(max(largest, abs(missing_value(coded)))) or 1.0
+    step = value_step(reach, usual_values)
     formula = coded._replace(column=0, low=0.0, high=0.0)  # inputs that differ only in these share their function
-    function, step = _sampled(formula, unit, int(first), int(last))
+    function = _sampled(formula, unit, int(first), int(last), step, size=min(reach, 1))  # 1, as if standardised
     return WholeInput(column, low, high, round(missing_value(coded) / step), function, step, wave)
 
 
 @lru_cache
-def _sampled(coded: CodedInput, unit: Unit, first: int, last: int) -> tuple[SampledFunction, float]:
-    """The coding from `first` to `last`, and the step at which its largest value just fits in 16 bits."""
+def _sampled(coded: CodedInput, unit: Unit, first: int, last: int, step: float, size: float) -> SampledFunction:
+    def function(x: Array) -> Array:
+        return (known_values(coded, unit.in_file(x)) / step).clip(-VALUE_LIMIT, VALUE_LIMIT)
 
-    def values(x: Array) -> Array:
-        return known_values(coded, unit.in_file(x))
-
-    largest = np.abs(values(np.linspace(first, last, REACH_SAMPLES))).max()
-    reach = float(max(largest, abs(missing_value(coded)))) or 1.0
-    step = reach / VALUE_LIMIT
-    size = min(reach, 1) / step  # a standardised input's usual size is 1
-    return SampledFunction(lambda x: (values(x) / step).clip(-VALUE_LIMIT, VALUE_LIMIT), first, last, size), step
-
-
-def _row_number(inputs: InputEncoder, coded: CodedInput) -> WholeInput:
-    """A look-up's source must stay the exact number."""
-    rows = inputs.lookup_rows(coded.column)
-    if rows > VALUE_LIMIT:
-        raise OutputError(
-            f"Column '{inputs.names[coded.column]}' has {rows:,} categories, and int16 can number {VALUE_LIMIT:,}. "
-            "Export with --precision single."
-        )
-    function = SampledFunction(lambda x: x, 0, rows, size=1)
-    return WholeInput(coded.column, int(coded.low), int(coded.high), int(coded.fill), function, step=1.0)
+    return SampledFunction(function, first, last, size / step)
 
 
 def _wave(coded: CodedInput, unit: Unit) -> Wave:

@@ -1,6 +1,5 @@
 """Rounds a model to integers, and runs the result in NumPy exactly as the C file does.
 
-A *step* is what 1 in an integer stands for. Neurons' steps are powers of two, so a shift turns one into another.
 Rounding never changes a weight's sign, and shifts, curves and saturation keep the order of their arguments. So a
 model that is monotonic by its weights stays so.
 """
@@ -13,18 +12,19 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.export.c.int16.curves import X_LIMIT, Y_LIMIT, Curve, SampledFunction
-from nnrun.export.c.int16.inputs import VALUE_LIMIT, whole_input, whole_rows
+from nnrun.export.c.int16.inputs import whole_input, whole_rows
 from nnrun.export.c.int16.neurons import LOOK_UP, Activation, Neuron, combined, lower, picked
-from nnrun.export.c.int16.ranges import MOST_GROWTH, STANDARD_REACH, Reach, find_reaches
-from nnrun.export.c.units import INT32_MAX, Units, target_range
+from nnrun.export.c.int16.ranges import STANDARD_REACH, Reach, find_reaches
+from nnrun.export.c.int16.steps import VALUE_LIMIT, WEIGHT_LIMIT, step_for
+from nnrun.export.c.units import INT32_MAX, OUTPUT_WIDTHS, Units, target_range
 from nnrun.export.numpy_formulas import coded_values
 from nnrun.export.sample_rows import probe_rows
 from nnrun.model import Model
 
-PRODUCT_SHIFT = 8  # each product loses these bits before it is added, which leaves room for 256 of the largest
+PRODUCT_SHIFT = 16  # `weighted` in C rounds these bits off each product, which leaves room for 256 of the largest
 TOTAL_LIMIT = 2**30  # half of what 32 bits hold; the other half is for the weights' rounding
-ACTIVATION_LIMIT = 2**26  # of a curve that neurons share: 11 bits finer than the largest of them needs
 MOST_SHIFT = 30
+SMALL_EXPONENTIAL = 1 / 32  # down to here its error is relative, since a softmax adds up many small ones
 
 Curves = dict[SampledFunction, Curve]
 
@@ -47,7 +47,8 @@ class WholeNeuron:
         """As `aggregate` in C, from slots x rows."""
         if self.aggregate == LOOK_UP:
             return picked(self.weights, values[self.sources[0]])
-        return combined(self.aggregate, (self.weights[:, None] * values[self.sources]) >> PRODUCT_SHIFT) + self.bias
+        terms = rescale(self.weights[:, None] * values[self.sources], -PRODUCT_SHIFT)
+        return combined(self.aggregate, terms) + self.bias
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +77,12 @@ class Program:
         codings = inputs.coding.inputs()
         networks = [lower(model.topology, member) for member in model.members]
 
-        sources = np.concatenate([neuron.sources for network in networks for neuron in network])
-        self.read_inputs: list[int] = np.unique(sources[sources < len(codings)]).tolist() or [0]  # C has no empty array
-        self.inputs = [whole_input(inputs, units, codings[index]) for index in self.read_inputs]
-
         rows = np.vstack([raw, probe_rows(inputs, raw)])
         coded = np.array([coded_values(coding, rows[:, coding.column]) for coding in codings])
+        sources = np.concatenate([neuron.sources for network in networks for neuron in network])
+        self.read_inputs: list[int] = np.unique(sources[sources < len(codings)]).tolist() or [0]  # C has no empty array
+        self.inputs = [whole_input(inputs, units, codings[read], coded[read, : len(raw)]) for read in self.read_inputs]
+
         reaches = [find_reaches(network, coded, len(raw)) for network in networks]
         functions = self._shared_functions(networks, reaches)
         self.neurons = [
@@ -126,10 +127,10 @@ class Program:
         elif target.is_log:
             low, high = target_range(target)
             size = low * unit.scale
-            limit = min(limit, math.ceil(MOST_GROWTH * high * unit.scale))
+            limit = min(limit, math.ceil(OUTPUT_WIDTHS * high * unit.scale))
         else:
             size = float(np.ptp(target_range(target))) / STANDARD_REACH * unit.scale
-        x_step = _power_of_two_from(total_reach / X_LIMIT)
+        x_step = step_for(total_reach, X_LIMIT)
         encoder = replace(self._encoder, targets=[replace(target, first=0, width=1)])  # of this one neuron
 
         def function(x: Array) -> Array:
@@ -149,7 +150,7 @@ class Program:
         slots[coded_count:] = len(self.inputs) + np.arange(len(network))
         steps = np.zeros(len(slots))
         steps[self.read_inputs] = [whole.step for whole in self.inputs]
-        steps[coded_count:] = [_power_of_two_from(reach.value / VALUE_LIMIT) for reach in reaches]
+        steps[coded_count:] = [reach.value_step for reach in reaches]
 
         rounded = []
         for place, neuron in enumerate(network, coded_count):
@@ -191,15 +192,16 @@ class Program:
 
 
 def _hidden_function(activation: Activation, total_reach: float, value_reach: float) -> _SharedFunction:
-    x_step = _power_of_two_from(total_reach / X_LIMIT)
-    y_step = _power_of_two_from(value_reach / ACTIVATION_LIMIT)
+    x_step = step_for(total_reach, X_LIMIT)
+    y_step = step_for(value_reach, Y_LIMIT)
 
     def function(x: Array) -> Array:
         return np.asarray(activation(x * x_step).clip(-value_reach, value_reach) / y_step)
 
     end = math.ceil(total_reach / x_step)
-    size = min(value_reach, 1) / y_step
-    sampled = SampledFunction(function, -end, end, size, is_relative=activation.transfer == "exp")
+    is_exponential = activation.transfer in ("exp", "softmax")
+    size = min(value_reach, SMALL_EXPONENTIAL if is_exponential else 1) / y_step
+    sampled = SampledFunction(function, -end, end, size, is_relative=is_exponential)
     return _SharedFunction(sampled, x_step, y_step)
 
 
@@ -211,13 +213,9 @@ def _rounded_weights(neuron: Neuron, source_steps: Array) -> tuple[Array, float]
     else:
         weights = neuron.weights * source_steps * 2**PRODUCT_SHIFT
         largest_total = np.abs(neuron.weights) @ source_steps * VALUE_LIMIT + abs(neuron.bias)
-    step = _power_of_two_from(max(np.abs(weights).max(initial=0) / VALUE_LIMIT, largest_total / TOTAL_LIMIT))
+    largest_weight = np.abs(weights).max(initial=0)
+    step = step_for(max(largest_weight, largest_total * WEIGHT_LIMIT / TOTAL_LIMIT), WEIGHT_LIMIT)
     return np.rint(weights / step).astype(np.int64), step
-
-
-def _power_of_two_from(least: float) -> float:
-    """The first that is above `least`."""
-    return math.ldexp(1, math.frexp(least)[1])
 
 
 def _shift(from_step: float, to_step: float) -> int:

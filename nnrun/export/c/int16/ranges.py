@@ -7,11 +7,12 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.errors import OutputError
 from nnrun.export.c.int16.neurons import Neuron
+from nnrun.export.c.int16.steps import value_step
 
-HEADROOM = 1.25  # a total's range is widened by this, for rows that no probe foresaw
+HEADROOM = 2  # a total's range is widened by this, for rows that no probe foresaw
 # Probes can drive `exp` so far that no digits are left for the usual rows. So a value may reach this many times its
 # largest on those rows, or this many times a standardised value's largest.
-MOST_GROWTH = 16
+MOST_GROWTH = 64
 STANDARD_REACH = 4
 LEAST_REACH = 2.0**-60  # of what is always 0, which still needs a step
 RANGE_SAMPLES = 65
@@ -23,6 +24,7 @@ class Reach:
 
     total: float
     value: float
+    value_step: float
 
 
 def find_reaches(neurons: list[Neuron], coded: Array, usual_rows: int) -> list[Reach]:
@@ -41,5 +43,6 @@ def find_reaches(neurons: list[Neuron], coded: Array, usual_rows: int) -> list[R
         largest = max(np.abs(neuron.activation(totals)).max(), np.abs(value).max())
         reach = float(np.clip(largest, LEAST_REACH, MOST_GROWTH * max(usual_value, STANDARD_REACH)))
         values[place] = value.clip(-reach, reach)
-        reaches.append(Reach(max(float(np.abs(totals).max()), LEAST_REACH), reach))
+        step = value_step(reach, value[:usual_rows])
+        reaches.append(Reach(max(float(np.abs(totals).max()), LEAST_REACH), reach, step))
     return reaches
