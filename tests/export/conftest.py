@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nnrun
+from tests.support.rich_table import rich_config, rich_rows
 
 AWKWARD = [
     "*/",
@@ -70,3 +71,28 @@ def awkward(tmp_path_factory):
     columns |= {"kind */": AWKWARD * 10, "class ??/": AWKWARD * 10}
     data, layers = {"targets": ["class ??/"]}, [{"transfer": "softmax", "name": "*/ out"}]
     return train_on(tmp_path_factory.mktemp("awkward"), columns, data, layers, precision="double")
+
+
+@pytest.fixture(scope="session")
+def rich():
+    """An average of two networks, with a look-up, a sentinel, gaps, logarithms and a date."""
+    model = nnrun.train(rich_config()).model
+    return model, np.array(model.encoder.raw(model.table(rich_rows(1200))), np.float64)
+
+
+@pytest.fixture(scope="session")
+def skewed(tmp_path_factory):
+    """Long tails, a rare category and bins."""
+    random = np.random.default_rng(0)
+    area, age = np.exp(random.normal(5, 1.2, 2000)), random.uniform(0, 80, 2000)
+    island = np.where(np.arange(2000) % 500 == 0, "yes", "no")
+    columns = {
+        "area": area,
+        "rooms": area / 20 + random.normal(size=2000),
+        "age": age,
+        "island": island,
+        "price": 100 * np.sqrt(area) - 5 * age + 2000 * (island == "yes"),
+    }
+    data = {"targets": ["price"], "bins": 6, "wild": "keep"}
+    layers = [{"neurons": 10, "transfer": "silu"}, {"neurons": 5, "transfer": "relu"}, {}]
+    return train_on(tmp_path_factory.mktemp("skewed"), columns, data, layers, restarts=1)

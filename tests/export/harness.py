@@ -11,8 +11,10 @@ import nnrun
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
-from nnrun.export.c import to_c
+from nnrun.export.c import c_file, to_c
+from nnrun.export.choices import Precision
 from nnrun.export.onnx import to_onnx
+from nnrun.export.sample_rows import Sample
 from nnrun.model import Model
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -23,7 +25,7 @@ def untrained(layers, inputs, precision="double", members=1):
     network, random = nnrun.build(layers, inputs, precision=precision), np.random.default_rng(0)
     topology, start = network.topology, network.parameters
     names, zeros = [f"x{at}" for at in range(topology.inputs)], np.zeros(topology.inputs)
-    columns = InputEncoder(names, zeros, zeros + 0.25, zeros + 0.5, zeros, zeros, {}, {})
+    columns = InputEncoder(names, zeros, zeros + 0.25, zeros + 0.5, zeros - 5, zeros + 5, {}, {})
     targets = [Target(f"y{at}", [f"y{at}"], at, 1, [], 3, 2, 0, False) for at in range(len(topology.outputs))]
     parameters = (start + random.normal(0, 0.1, (members, len(start)))).astype(start.dtype)
     encoder = Encoder(columns, targets, names, names)
@@ -64,6 +66,18 @@ def numbers_from(program, raw):
 
 def c_predictions(model, raw, folder):
     return numbers_from(compile_program(model, folder), raw)
+
+
+def export_in(precision, model, raw=None):
+    """The C file, named `net`, with its ranges from `raw`."""
+    return c_file(model, "net", Precision(precision), None if raw is None else Sample(raw, "of a test"))
+
+
+def checked_program(file, folder):
+    """It stops at any undefined behaviour."""
+    (folder / "net.c").write_text(file.text, encoding="utf-8")
+    gcc("-DNNRUN_MAIN", "-fsanitize=undefined", "-fno-sanitize-recover", folder / "net.c", "-o", folder / "net")
+    return folder / "net"
 
 
 def onnx_session(model):

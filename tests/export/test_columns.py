@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-import nnrun
 from tests.export.harness import assert_close, both_exports
-from tests.support.rich_table import rich_config, rich_rows
+from tests.support.rich_table import rich_rows
 
 
 def as_numbers(model, raw):
@@ -49,8 +48,8 @@ def test_a_row_written_by_hand_matches_predict(exported, mixed, tmp_path):
 
 
 @both_exports
-def test_look_ups_sentinels_flags_logarithms_dates_and_floors(exported, tmp_path):
-    model = nnrun.train(rich_config()).model
+def test_look_ups_sentinels_flags_logarithms_dates_and_floors(exported, rich, tmp_path):
+    model, _ = rich
     raw = model.encoder.raw(model.table(rich_rows(300, seed=1)))
     raw[:20, model.inputs.index("dose")] = np.linspace(-8, 8, 20)
     expected = as_numbers(model, raw)

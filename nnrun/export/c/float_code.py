@@ -24,6 +24,7 @@ from nnrun.model import Model
 PARAMETER_BYTES_PER_LINE = 24  # 6 floats or 3 doubles, which keeps a line near 100 columns
 PARAMETER_INDENT = 8  # they stand inside two pairs of braces
 C_TYPES = {np.dtype(np.float32): "float", np.dtype(np.float64): "double"}
+AVR_MATH_NEEDS = {"expm1": ["exp"], "tanh": ["exp"], "erf": ["exp"], "log1p": ["log"], "cos": ["sin"]}
 CODING_NUMBERS = ("a", "b", "low", "high", "fill", "offset", "scale")
 
 
@@ -134,11 +135,15 @@ class FloatCode(Arithmetic):
 
     def avr_parts(self) -> list[str]:
         network = self.network
-        parts = ["floats", *self.math_functions]
+        functions = self.math_functions
+        parts = ["floats", *functions.union(*(AVR_MATH_NEEDS.get(function, ()) for function in functions))]
         parts += [routine for routine, aggregates in network.aggregates.items() for _ in aggregates]
         parts += ["float coding"] * len(self.coding_expressions)
         parts += ["softmax" if transfer == "softmax" else "transfer" for transfer in network.transfers]
-        parts += ["look_up"] * network.has_lookups + ["add_residual"] * network.has_residuals
+        if network.has_lookups:
+            parts.append("look_up")
+        if network.has_residuals:
+            parts.append("add_residual")
         parts += ["argument" for block in network.blocks for call in block.calls for _ in call.split(",")]
         return parts
 

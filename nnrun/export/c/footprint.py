@@ -4,42 +4,43 @@ from dataclasses import dataclass
 
 from nnrun.export.c.tables import ARM, AVR, Processor, Table
 
-# Bytes of each part under avr-gcc 5.4 -Os with avr-libc 2.0, with the library routines that it brings.
-# tests/export/test_avr.py holds the sums against avr-size.
+# What each part adds under avr-gcc 5.4 -Os and avr-libc 2.0, with the library routines that it brings. These were
+# fitted to 80 builds so that no sum falls short. tests/export/test_chips.py holds sums against avr-size.
 AVR_CODE_BYTES = {
     "frame": 150,
-    "classes": 300,
-    "balanced classes": 200,
-    "average": 150,
-    "check": 40,
-    "numeric look-ups": 350,
+    "classes": 200,
+    "balanced classes": 150,
+    "average": 170,
+    "check": 30,
+    "numeric look-ups": 200,
     # In integers:
-    "integers": 1400,
-    "whole aggregate": 100,
-    "waves": 500,
+    "integers": 1930,
+    "whole aggregate": 60,
+    "waves": 700,
     # In floating point:
-    "floats": 1500,
-    "float coding": 80,
-    "group": 400,
-    "nodes": 250,
-    "convolve": 900,
-    "pool": 700,
-    "look_up": 300,
-    "add_residual": 200,
-    "transfer": 150,
-    "softmax": 400,
-    "argument": 6,
-    "exp": 450,
-    "expm1": 450,
-    "log": 350,
-    "log1p": 350,
-    "tanh": 600,
-    "sin": 400,
-    "cos": 400,
-    "erf": 800,
-    "fabs": 0,
+    "floats": 850,
+    "float coding": 200,
+    "group": 620,
+    "nodes": 150,
+    "convolve": 1300,
+    "pool": 450,
+    "look_up": 510,
+    "add_residual": 330,
+    "transfer": 60,
+    "softmax": 460,
+    "argument": 4,
+    # Of libm. Those that call exp or log are counted with it.
+    "exp": 900,
+    "expm1": 20,
+    "log": 250,
+    "log1p": 20,
+    "tanh": 260,
+    "sin": 280,
+    "cos": 20,
+    "erf": 240,
+    "fabs": 280,
 }
-AVR_FRAME_BYTES = {"floats": 130, "integers": 110, "convolve": 80, "pool": 80, "nodes": 40}  # of stack, beside arrays
+AVR_FRAME_BYTES = {"frame": 135, "classes": 10, "convolve": 25, "pool": 25}  # of stack, beside the work space
 AVR_LARGEST_TABLE = 2**15 - 1  # avr-gcc allows no larger object
 AVR_READABLE_FLASH = 2**16 - 1024  # `memcpy_P` reaches 64 KB, which start with the interrupt vectors
 SMALL_CHIP = "ATmega328P"
@@ -76,7 +77,10 @@ class Footprint:
         return self.avr_flash <= SMALL_CHIP_FLASH and self.avr_ram <= SMALL_CHIP_RAM
 
     def sentences(self) -> list[str]:
-        general = f"Memory: {self.constants:,} bytes of constants, and {self.work_space:,} bytes of work space."
+        general = (
+            f"Memory on a 32-bit processor: {self.constants:,} bytes of constants, "
+            f"and {self.work_space:,} bytes of work space."
+        )
         if not self.suits_avr:
             return [general, "It is too large for an 8-bit AVR. `nnrun prune` makes a model smaller."]
         on_avr = (

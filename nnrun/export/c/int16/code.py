@@ -9,7 +9,7 @@ from nnrun.errors import OutputError
 from nnrun.export.c.arithmetic import Arithmetic
 from nnrun.export.c.int16.curves import Curve, SampledFunction
 from nnrun.export.c.int16.inputs import PHASE_SHIFT
-from nnrun.export.c.int16.program import Curves, Program
+from nnrun.export.c.int16.program import TURN_STEPS, Curves, Program
 from nnrun.export.c.int16.steps import VALUE_LIMIT
 from nnrun.export.c.tables import ArrayTable, Column, Processor, StructTable, Table
 from nnrun.export.c.units import Units
@@ -30,6 +30,7 @@ class Int16Code(Arithmetic):
     scalar = "int32_t"
     description = "in integers, with 16-bit weights"
     phase_shift = PHASE_SHIFT
+    turn_steps = TURN_STEPS
     value_limit = VALUE_LIMIT
 
     def __init__(self, model: Model, units: Units, raw: Array, expected: Array) -> None:
@@ -61,7 +62,8 @@ class Int16Code(Arithmetic):
         return self.program.slots * processor.size_of("int32_t")
 
     def avr_parts(self) -> list[str]:
-        return ["integers", *["whole aggregate"] * len(self.aggregates), *(["waves"] if "waves" in self.tables else [])]
+        parts = ["integers", *("whole aggregate" for _ in self.aggregates)]
+        return [*parts, "waves"] if "waves" in self.tables else parts
 
     def outputs(self, raw: Array) -> Array:
         return self.program.outputs(raw, self._curves)
@@ -133,6 +135,8 @@ def _neuron_tables(program: Program, curve_fields: dict[str, Column]) -> dict[st
         "value_shift": Column("int8_t", [neuron.value_shift for neuron in neurons]),
         "is_output": Column.of_whole([neuron.is_output for neuron in neurons]),
     }
+    if any(neuron.repeats for neuron in neurons):
+        fields["repeats"] = Column.of_whole([neuron.repeats for neuron in neurons])
     if len({neuron.aggregate for neuron in neurons}) > 1:
         fields["aggregate"] = Column("uint8_t", [f"BY_{neuron.aggregate.upper()}" for neuron in neurons])
     return {

@@ -79,8 +79,7 @@ class SampledFunction:
             knots = np.union1d(knots, splits)
             if len(knots) > MOST_KNOTS:
                 raise OutputError(
-                    "A neuron of this model turns too often over its range for a table of integers, as `sin` does "
-                    "with large sums. Export it with --precision single."
+                    "A function of this model bends too much for a table of integers. Export with --precision single."
                 )
             starts, ends = np.concatenate([starts, splits]), np.concatenate([splits, ends])
         return knots

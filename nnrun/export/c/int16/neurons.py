@@ -1,5 +1,6 @@
 """Lowers one network to a plain list of neurons, each with its own links, so that one loop in C can run any wiring."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import assert_never
@@ -15,14 +16,22 @@ from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling, Window
 
 LOOK_UP = "look_up"  # beside the aggregates: the one source is a number, from 1, and picks a weight
 LOG_MASS = "log_mass"  # beside the transfer functions: the logarithm of a softmax's sum, which is at least 1
+PERIODS = {"sin": 2 * math.pi}  # of the transfer functions that repeat, whose curves then need one turn only
 
 
 @dataclass(frozen=True)
 class Activation:
+    """A transfer function. One that repeats takes its argument in turns."""
+
     transfer: str = "linear"
     slope: float = 0.0
 
+    @property
+    def repeats(self) -> bool:
+        return self.transfer in PERIODS
+
     def __call__(self, x: Array) -> Array:
+        x = x * PERIODS.get(self.transfer, 1)
         if self.transfer == LOG_MASS:
             return np.asarray(np.log(np.maximum(x, 1)))
         return np.asarray(np.minimum(transfer_values(self.transfer, x, self.slope), TRANSFERS[self.transfer].high))
@@ -89,7 +98,11 @@ class _Lowering:
             neurons = self._softmax([self._add(neuron) for neuron in neurons])
         else:
             activation = Activation(block.transfer, block.slope_in(parameters))
-            neurons = [replace(neuron, activation=activation) for neuron in neurons]
+            period = PERIODS.get(block.transfer, 1)
+            neurons = [
+                replace(neuron, weights=neuron.weights / period, bias=neuron.bias / period, activation=activation)
+                for neuron in neurons
+            ]
         self.places[block.span] = [self._add(neuron) for neuron in neurons]
 
     def _with_residuals(self, neuron: Neuron, residuals: Array) -> Neuron:

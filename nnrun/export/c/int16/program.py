@@ -24,6 +24,7 @@ from nnrun.model import Model
 PRODUCT_SHIFT = 16  # `weighted` in C rounds these bits off each product, which leaves room for 256 of the largest
 TOTAL_LIMIT = 2**30  # half of what 32 bits hold; the other half is for the weights' rounding
 MOST_SHIFT = 30
+TURN_STEPS = 2**18  # in the curve of a function that repeats; a total saturates after 8,192 turns
 SMALL_EXPONENTIAL = 1 / 32  # down to here its error is relative, since a softmax adds up many small ones
 
 Curves = dict[SampledFunction, Curve]
@@ -38,6 +39,7 @@ class WholeNeuron:
     weights: Array
     bias: int
     total_shift: int
+    repeats: bool  # whether whole turns are then dropped
     function: SampledFunction
     value_shift: int
     is_output: bool
@@ -130,16 +132,15 @@ class Program:
             limit = min(limit, math.ceil(OUTPUT_WIDTHS * high * unit.scale))
         else:
             size = float(np.ptp(target_range(target))) / STANDARD_REACH * unit.scale
-        x_step = step_for(total_reach, X_LIMIT)
+        x_step, first, last = _domain(activation, total_reach)
         encoder = replace(self._encoder, targets=[replace(target, first=0, width=1)])  # of this one neuron
 
         def function(x: Array) -> Array:
             scores = encoder.from_neurons(activation(x * x_step)[..., None])[..., 0]
             return np.asarray(unit.passed(scores).clip(-limit, limit))
 
-        end = math.ceil(total_reach / x_step)
         is_relative = target.is_log or activation.transfer == "exp"
-        return _SharedFunction(SampledFunction(function, -end, end, size, is_relative), x_step, y_step=1.0)
+        return _SharedFunction(SampledFunction(function, first, last, size, is_relative), x_step, y_step=1.0)
 
     def _rounded(
         self, network: list[Neuron], reaches: list[Reach], functions: dict[Neuron, _SharedFunction]
@@ -162,6 +163,7 @@ class Program:
                 weights=weights,
                 bias=round(neuron.bias / total_step),
                 total_shift=_shift(total_step, shared.x_step),
+                repeats=neuron.activation.repeats,
                 function=shared.function,
                 value_shift=_shift(shared.y_step, steps[place]) if neuron.output is None else 0,
                 is_output=neuron.output is not None,
@@ -182,7 +184,8 @@ class Program:
             values[slot] = whole.values(passed, curves[whole.function])
         scores = np.zeros((len(self._score_units), len(raw)), np.int64)
         for neuron in self.neurons:
-            y = curves[neuron.function].follow(rescale(neuron.total(values), neuron.total_shift))
+            x = rescale(neuron.total(values), neuron.total_shift)
+            y = curves[neuron.function].follow(x % TURN_STEPS if neuron.repeats else x)
             if neuron.is_output:
                 scores[neuron.slot] += y
             else:
@@ -191,17 +194,25 @@ class Program:
         return np.column_stack([unit.in_file(mean) for unit, mean in zip(self._score_units, means, strict=True)])
 
 
+def _domain(activation: Activation, total_reach: float) -> tuple[float, int, int]:
+    """The step of a curve's argument, and the first and last number that the curve must cover."""
+    if activation.repeats:
+        return 1 / TURN_STEPS, 0, TURN_STEPS
+    step = step_for(total_reach, X_LIMIT)
+    last = math.ceil(total_reach / step)
+    return step, -last, last
+
+
 def _hidden_function(activation: Activation, total_reach: float, value_reach: float) -> _SharedFunction:
-    x_step = step_for(total_reach, X_LIMIT)
+    x_step, first, last = _domain(activation, total_reach)
     y_step = step_for(value_reach, Y_LIMIT)
 
     def function(x: Array) -> Array:
         return np.asarray(activation(x * x_step).clip(-value_reach, value_reach) / y_step)
 
-    end = math.ceil(total_reach / x_step)
     is_exponential = activation.transfer in ("exp", "softmax")
     size = min(value_reach, SMALL_EXPONENTIAL if is_exponential else 1) / y_step
-    sampled = SampledFunction(function, -end, end, size, is_relative=is_exponential)
+    sampled = SampledFunction(function, first, last, size, is_relative=is_exponential)
     return _SharedFunction(sampled, x_step, y_step)
 
 

@@ -41,6 +41,8 @@ def find_reaches(neurons: list[Neuron], coded: Array, usual_rows: int) -> list[R
         centre, half_width = (total.max() + total.min()) / 2, HEADROOM * np.ptp(total) / 2
         totals = np.linspace(centre - half_width, centre + half_width, RANGE_SAMPLES)
         largest = max(np.abs(neuron.activation(totals)).max(), np.abs(value).max())
+        if neuron.activation.repeats:  # the samples may have missed its peaks
+            largest = np.abs(neuron.activation(np.linspace(0, 1, RANGE_SAMPLES))).max()
         reach = float(np.clip(largest, LEAST_REACH, MOST_GROWTH * max(usual_value, STANDARD_REACH)))
         values[place] = value.clip(-reach, reach)
         step = value_step(reach, value[:usual_rows])
