@@ -107,7 +107,9 @@ def cortex_symbols(file, folder, processor):
 def test_single_links_no_double_routine_on_a_cortex_m4f(example, tmp_path):
     def double_routines(precision):
         symbols = cortex_symbols(export_in(precision, *example), tmp_path, CORTEX_M4F)
-        return [symbol for symbol in symbols if re.search(r"^__aeabi_(c?d|.*2d)|^__.*df(\d|[sd]i|sf)|^__float.*df", symbol)]
+        return [
+            symbol for symbol in symbols if re.search(r"^__aeabi_(c?d|.*2d)|^__.*df(\d|[sd]i|sf)|^__float.*df", symbol)
+        ]
 
     assert double_routines("single") == []
     assert double_routines("double") != []
