@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nnrun.version import __version__
 
 if TYPE_CHECKING:
-    from nnrun.api import build, compare, prune, train
+    from nnrun.api import build, compare, explain, prune, train
     from nnrun.engine.runtime.network import Network
     from nnrun.errors import ConfigError, DataError, ModelError, NnrunError, OutputError, TrainingError
     from nnrun.model import Model
@@ -26,6 +26,7 @@ __all__ = [
     "__version__",
     "build",
     "compare",
+    "explain",
     "load",
     "prune",
     "train",
@@ -38,6 +39,7 @@ _MODULES = {
     "Network": "engine.runtime.network",
     "Model": "model",
     "load": "storage.model_file",
+    "explain": "api",
     "prune": "api",
     "Run": "results",
     "train": "api",

@@ -1,4 +1,4 @@
-"""The functions of the Python interface that make networks: `nnrun.train`, `compare`, `prune` and `build`."""
+"""The Python interface's functions: `nnrun.train`, `compare`, `explain` and `prune`; and `build`."""
 
 import logging
 import os
@@ -19,6 +19,7 @@ from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.results import Run
 from nnrun.runs.session import open_session
+from nnrun.storage.model_file import load, model_path
 from nnrun.training.parallel.workers import Workers
 
 
@@ -87,6 +88,35 @@ def compare(
     for sentence in result.sentences:
         logger.warning("%s", sentence)
     return result.entries
+
+
+def explain(
+    model: str | os.PathLike[str] | Run | Model,
+    data: Any,
+    *,
+    level: int | None = None,
+    rows: bool = False,
+    curves: bool = False,
+) -> dict[str, Any]:
+    """Rank a model's inputs and nodes on `data`, which is as for `Model.predict`. Returns what `explain --json` prints.
+
+    With `rows`, the result's "rows" has the columns of `explain --rows`, by name. Notes go to the `nnrun` logger.
+    """
+    from nnrun.analysis.explain.explanation import Explanation  # SciPy is slow to import
+
+    if isinstance(model, Run):
+        explanation = Explanation.of_rows(model.model, data, model.directory)
+    elif isinstance(model, Model):
+        explanation = Explanation.of_rows(model, data, run=None)
+    else:
+        explanation = Explanation.of_rows(load(model), data, model_path(model).parent)
+    result = explanation.to_json(level, explanation.curves() if curves else None)
+    if rows:
+        tables = list(explanation.row_attributions())
+        result["rows"] = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    for note in explanation.notes():
+        logging.getLogger("nnrun").warning("%s", note)
+    return result
 
 
 def prune(

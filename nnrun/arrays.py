@@ -1,4 +1,4 @@
-"""The array type that every folder uses, and one index helper."""
+"""The array type that every folder uses, and two small helpers."""
 
 from typing import Any
 
@@ -14,3 +14,9 @@ def concatenated_ranges(starts: Array, counts: Array) -> Array:
     total = ends[-1] if len(ends) else 0
     indexes: Array = np.repeat(starts - ends + counts, counts) + np.arange(total)
     return indexes
+
+
+def ratio(above: Array, below: Array) -> Array:
+    """For arrays of one shape. It is 0 where `below` is."""
+    quotients: Array = np.divide(above, below, out=np.zeros(above.shape), where=below != 0)
+    return quotients

@@ -43,6 +43,7 @@ class Model:
         losses: list[str],
         tolerance: float | None,
         intervals: dict[str, Calibration] | None = None,
+        has_skill: bool | None = None,
     ) -> None:
         self.name = name
         self.encoder = encoder
@@ -51,6 +52,7 @@ class Model:
         self.losses = losses  # the engine's name of each output's loss
         self.tolerance = tolerance
         self.intervals = intervals or {}  # by name, for every number target or for none
+        self.has_skill = has_skill  # whether it beat a constant on held-out rows; None if that was not tested
         # An array with this shape of row needs no reading, and goes straight to the engine.
         is_plain = (
             not (encoder.inputs.categories or encoder.lags) and list(encoder.layouts[len(self.inputs)]) == self.inputs
@@ -67,6 +69,7 @@ class Model:
             self.losses,
             self.tolerance,
             self.intervals,
+            self.has_skill,
         )
 
     @property
@@ -155,7 +158,7 @@ class Model:
 
     def _read(self, rows: Any, steps: int = 0) -> PreparedRows:
         """What the command line would say of the rows goes to the logger."""
-        prepared = self.prepare(self._file_table(rows), steps)
+        prepared = self.prepare(self.file_table(rows), steps)
         surprises = prepared.surprises(self.encoder)
         for sentence in (*prepared.table.notes, *prepared.notes(), *surprises.sentences()):
             logging.getLogger("nnrun").warning("%s", sentence)
@@ -190,7 +193,7 @@ class Model:
 
         Its `lines` then tell which rows those are.
         """
-        table = self._file_table(rows)
+        table = self.file_table(rows)
         if has_lagged_columns(self.encoder, table):
             return table
         timeline = timeline_of(self.encoder, table)
@@ -199,7 +202,8 @@ class Model:
         lines = np.arange(1, table.rows + 1) if table.lines is None else table.lines
         return replace(timeline.table, notes=notes, lines=lines).take(usable)
 
-    def _file_table(self, rows: Any) -> Table:
+    def file_table(self, rows: Any) -> Table:
+        """The rows with the columns that they came with."""
         if isinstance(rows, str | os.PathLike):
             return read_table(Path(rows), self.hints)
         row_width = min(self.encoder.layouts) if self.encoder.lags else len(self.inputs)

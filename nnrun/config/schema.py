@@ -110,6 +110,9 @@ class DataConfig(Section):
         "Also codes each number column as up to this many ramps between its quantiles, to follow sharp turns."
     )
     log: References = key("Inputs and targets to model as logarithms. Predictions and metrics keep the file's units.")
+    monotonic: Annotated[
+        dict[str, str] | None, *v.by_column(v.choice("increasing", "decreasing"), "`{COLUMN: increasing}`")
+    ] = key("Inputs that the prediction, or the later class's probability, must never move against.")
     wild: Annotated[str, *v.choice("missing", "keep")] = key(
         "What becomes of typos and sentinels such as -999: they count as missing, or are kept as they are.", "missing"
     )
@@ -175,7 +178,7 @@ class PoolConfig(Section):
 
 
 class EdgeFile(Section):
-    """A table with an edge in each row."""
+    """A table with an edge in each row, or a GMT file of sets."""
 
     file: File = required("The table.")
     source: Column = key("The column of names that feed.", 1, alias="from")
@@ -257,7 +260,7 @@ class TrainingConfig(Section):
     record: Annotated[str, *v.choice("epoch", "step")] = key("`step` also writes steps.csv.", "epoch")
     l2: Annotated[float | str | None, *(v.word("auto") | v.NOT_NEGATIVE)] = key(
         "Adds `l2 / 2 * sum(weights ** 2)`, biases left out. Default: 0 where `optimizer` is given. "
-        "`auto` tunes it, and makes it stronger on a graph's hubs."
+        "`auto` tunes it, and lets the data set it for each node of a graph."
     )
     tolerance: Annotated[float | None, *v.NOT_NEGATIVE] = key(
         "A row of numbers is correct when half its summed squared error, in the file's units, is at most this."

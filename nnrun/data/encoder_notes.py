@@ -31,7 +31,7 @@ def describe_encoder(encoder: Encoder, train: Rows) -> Iterator[str]:
 
 
 def _wild_inputs(inputs: InputEncoder, train: Rows) -> Iterator[str]:
-    columns = sorted(inputs.fences)
+    columns = sorted(inputs.gap_fences)
     for column in columns[:MOST_WILD_COLUMNS]:
         (index,) = cells.require(train.features, [inputs.names[column]])
         is_wild = inputs.fences[column].exclude(cells.numbers(train.features, index))

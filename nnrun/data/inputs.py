@@ -40,12 +40,18 @@ class InputEncoder:
     categories: dict[int, Categories]
     dates: dict[int, str]  # the format seen in training
     logs: frozenset[int] = frozenset()
-    fences: dict[int, Fences] = field(default_factory=dict)  # a value outside them counts as missing
+    fences: dict[int, Fences] = field(default_factory=dict)  # a value outside them is wild
     complete: frozenset[int] = frozenset()  # the columns in which no training row had a gap
     flagged: frozenset[int] = frozenset()  # those whose gaps the network is told of
     cycles: dict[int, list[str]] = field(default_factory=dict)  # of dates, by their names in `date_cycles`
     lookups: frozenset[int] = frozenset()  # categories that the network looks up by their number
     bins: dict[int, Bins] = field(default_factory=dict)
+    monotonic: dict[int, int] = field(default_factory=dict)  # 1 if the outputs never fall with it; -1 for never rise
+
+    @cached_property
+    def gap_fences(self) -> dict[int, Fences]:
+        """Those outside which a value counts as missing. In a monotonic column none may: its trend would break."""
+        return {column: fences for column, fences in self.fences.items() if column not in self.monotonic}
 
     @cached_property
     def text_columns(self) -> list[int]:
@@ -94,7 +100,7 @@ class InputEncoder:
             yield f"={cells.category_text(category)}", one_hot
 
     def _number_inputs(self, column: int) -> Iterator[NamedInput]:
-        low, high = self.fences.get(column, NO_FENCES)
+        low, high = self.gap_fences.get(column, NO_FENCES)
         kind = "identity"
         if column in self.logs:
             kind, low = "log", max(low, sys.float_info.min)

@@ -38,6 +38,7 @@ class Roles:
     categorical_targets: frozenset[int]
     log_inputs: frozenset[int]
     log_targets: frozenset[int]
+    monotonic: dict[int, int]  # by input: 1 for increasing, and -1 for decreasing
     weight: int | None
     balanced: bool  # `weight: balanced`
     group: int | None
@@ -89,6 +90,7 @@ def assign_roles(data: DataConfig, rows: Rows, mistakes: Mistakes) -> Roles | No
     log_inputs, log_targets = _pick_in_both("log", data.log, features, labels)
     _check_logs(rows.features, log_inputs & set(inputs), categorical_inputs, mistakes)
     _check_logs(rows.labels, log_targets & set(targets), categorical_targets, mistakes)
+    monotonic = _monotonic_inputs(data, features, rows.features, set(inputs) - categorical_inputs)
 
     is_a_key_refused = any(path[:2] == ("data", key) for path in mistakes.removed for key in _ROLE_KEYS)
     if len(mistakes.found) > mistakes_before or not targets or is_a_key_refused:
@@ -102,6 +104,7 @@ def assign_roles(data: DataConfig, rows: Rows, mistakes: Mistakes) -> Roles | No
         categorical_targets=categorical_targets,
         log_inputs=log_inputs,
         log_targets=log_targets,
+        monotonic=monotonic,
         weight=weight[0] if weight else None,
         balanced=data.weight == "balanced",
         group=group[0] if group else None,
@@ -132,6 +135,18 @@ def _check_logs(table: Table, logs: frozenset[int], categorical: frozenset[int],
     for column in sorted(logs - table.faults.keys()):
         if column in categorical or table.kinds[column] != "number":
             mistakes.add(("data", "log"), f"'{table.names[column]}' does not hold numbers. Take it out of this list.")
+
+
+def _monotonic_inputs(data: DataConfig, picker: ColumnPicker, table: Table, inputs: set[int]) -> dict[int, int]:
+    trends = {}
+    for name, word in (data.monotonic or {}).items():
+        is_position = name.isdecimal() and not picker.choices.named(name)
+        for column in picker.pick("monotonic", [int(name) if is_position else name]):
+            if column not in inputs or (table.kinds[column] == "text" and column not in table.faults):
+                message = f"'{table.names[column]}' is not an input of numbers or dates. Take it out."
+                picker.mistakes.add(("data", "monotonic", name), message)
+            trends[column] = 1 if word == "increasing" else -1
+    return trends
 
 
 def _default_targets(rows: Rows, mistakes: Mistakes) -> list[int]:

@@ -83,7 +83,7 @@ def _surprising_cells(inputs: InputEncoder, raw: Array) -> Iterator[tuple[int, s
     for column in np.flatnonzero((np.fmin.reduce(raw) < low) | (np.fmax.reduce(raw) > high)).tolist():
         values = raw[:, column]
         is_far = (values < low[column]) | (values > high[column])
-        if column in inputs.fences:
+        if column in inputs.gap_fences:
             is_wild = inputs.fences[column].exclude(values)
             is_far &= ~is_wild
             yield column, WILD, is_wild

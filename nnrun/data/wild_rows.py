@@ -62,6 +62,8 @@ def _wild_cells(rows: Rows, encoder: Encoder) -> Iterator[WildCells]:
 
     inputs = encoder.inputs
     raw = inputs.raw(rows.features)
+    for column in inputs.fences.keys() - inputs.gap_fences.keys():
+        yield WildCells(rows.features, inputs.names[column], inputs.fences[column].exclude(raw[:, column]))
     is_outside = (np.fmin.reduce(raw) < inputs.low) | (np.fmax.reduce(raw) > inputs.high)
     for column in np.flatnonzero(is_outside & (inputs.scale != 0)).tolist():
         if column not in inputs.categories and column not in inputs.logs:

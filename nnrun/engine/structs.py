@@ -178,6 +178,9 @@ class TrainArguments(Struct):
     momentum: float
     l2: float
     decays: Reals  # each parameter's factor in the L2 penalty
+    is_bounded: int  # flag: each update ends by clipping the parameters to these two
+    lowest: Reals
+    highest: Reals
     velocity: Reals  # each parameter's first moment
     square: Reals  # and its second
     steps_before: int  # how many steps the optimizer took before step 0

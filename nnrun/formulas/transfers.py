@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnrun.formulas.ops import Ops, Value
 
@@ -18,6 +18,7 @@ class Transfer:
     high: float = INF
     gain: float = 1.0  # automatic start weights have variance gain / fan-in
     slope: float | None = None  # the default of a function that takes one
+    never_falls: bool = True  # given a slope of 0 or more; `data.monotonic` needs it
 
 
 def softplus(ops: Ops, x: Value) -> Value:
@@ -70,6 +71,7 @@ TRANSFERS = {
         lambda ops, x, y, slope: _normal_share(ops, x) + x * ops.exp(-0.5 * x * x) * (2 * math.pi) ** -0.5,
         low=-0.17,
         gain=2,
+        never_falls=False,
     ),
     "silu": Transfer(
         "x / (1 + exp(-x))",
@@ -77,6 +79,7 @@ TRANSFERS = {
         lambda ops, x, y, slope: y + ops.sigmoid(x) * (1 - y),
         low=-0.279,
         gain=2,
+        never_falls=False,
     ),
     "softplus": Transfer(
         "log(1 + exp(x))",
@@ -92,13 +95,20 @@ TRANSFERS = {
         -1,
         1,
     ),
-    "sin": Transfer("sin(x)", lambda ops, x, slope: ops.sin(x), lambda ops, x, y, slope: ops.cos(x), -1, 1),
+    "sin": Transfer(
+        "sin(x)", lambda ops, x, slope: ops.sin(x), lambda ops, x, y, slope: ops.cos(x), -1, 1, never_falls=False
+    ),
     "gaussian": Transfer(
-        "exp(-x * x)", lambda ops, x, slope: ops.exp(-x * x), lambda ops, x, y, slope: -2 * x * y, 0, 1
+        "exp(-x * x)",
+        lambda ops, x, slope: ops.exp(-x * x),
+        lambda ops, x, y, slope: -2 * x * y,
+        0,
+        1,
+        never_falls=False,
     ),
     "exp": _exponential("exp(x)", INF),
     # The group's log(sum(exp(x))) is taken off x before this function sees it.
-    "softmax": _exponential("exp(x) / sum(exp(x)), over the group", 1),
+    "softmax": replace(_exponential("exp(x) / sum(exp(x)), over the group", 1), never_falls=False),
 }
 
 TRANSFER_CODES = {name: code for code, name in enumerate(TRANSFERS)}

@@ -8,10 +8,11 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.errors import ConfigError, listing
 from nnrun.network.blocks import Block, Layer
-from nnrun.network.wiring import Neurons
+from nnrun.network.wiring import LinkList, Neurons
 
 # In multiply-adds: applying a transfer function, and laying one input out for the kernel.
 NEURON_WORK, INPUT_WORK = 8, 2
+NODE_LINK_PENALTY = 0.1  # beside 1 for other weights; at 1, a deep graph collapses before its inputs are tamed
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,10 @@ class Topology:
     @property
     def has_dropout(self) -> bool:
         return any(block.dropout for block in self.blocks)
+
+    @property
+    def has_graph(self) -> bool:
+        return any(layer.form == "graph" for layer in self.layers)
 
     @property
     def lookups(self) -> tuple[Block, ...]:
@@ -94,22 +99,20 @@ class Topology:
             block.matrix(penalised)[~block.bias_rows] = not block.frozen
         return penalised
 
-    def hub_weighted(self) -> Array:
-        """As `penalised`, but a graph node with k times the median node's links weighs k squared times as much.
+    def node_scaled(self) -> Array:
+        """As `penalised`, but a link that leaves a graph's node pays only NODE_LINK_PENALTY.
 
-        Under an even penalty, a hub's many small weights would be the cheapest way to fit noise.
+        Those links scale all that the node reads. Where they are cheap, the data sets each node's penalty: a node
+        that helps grows them, and then needs only small weights on its inputs, while any other shrinks to nothing.
         """
+        is_node = np.zeros(self.size, bool)
+        for block in self.blocks:
+            is_node[block.span] = bool(block.level)
         factors = self.penalised.astype(np.float64)
-        for layer in self.layers:
-            blocks = [block for block in self.blocks_of(layer) if block.level and block.aggregate == "sum"]
-            if not blocks:
-                continue
-            typical_fan_in = np.median(np.concatenate([block.wiring.fan_ins for block in blocks]))
-            for block in blocks:
-                fan_ins = block.wiring.fan_ins
-                by_node = np.maximum(fan_ins / typical_fan_in, 1) ** 2
-                by_row = np.repeat(by_node, fan_ins + block.biased)
-                block.matrix(factors)[:] *= by_row[:, None]
+        for block in self.owners:
+            if isinstance(block.wiring, LinkList):
+                rows = np.flatnonzero(~block.bias_rows)
+                block.matrix(factors)[rows[is_node[block.wiring.sources]]] *= NODE_LINK_PENALTY
         return factors
 
     def layer(self, which: int | str) -> Layer:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.analysis.explanation import explain
+from nnrun.analysis.explain.explanation import Explanation
 from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
@@ -45,7 +45,7 @@ def _first_inputs(teacher: Model, raw: Array) -> InputEncoder:
         raise ModelError("No input of this model varied in training, so there is nothing to prune.")
     if plain.widths[columns].sum() > MOST_INPUTS:
         places = {name: column for column, name in enumerate(inputs.names)}
-        ranked = np.array([places[row["name"]] for row in explain(teacher, raw)["inputs"]])
+        ranked = np.array([places[row["name"]] for row in Explanation(teacher, raw, has_skill=None).inputs])
         ranked = ranked[inputs.is_used[ranked]]
         columns = np.sort(ranked[np.cumsum(plain.widths[ranked]) <= MOST_INPUTS])
     return _with_columns(plain, columns.tolist())

@@ -11,6 +11,7 @@ from pydantic import AllowInfNan, Field, PlainSerializer, PlainValidator, Serial
 
 from nnrun import limits
 from nnrun.config.schema import Settings
+from nnrun.config.unused_keys import walk_layers
 from nnrun.errors import ModelError
 from nnrun.events import Recovery
 from nnrun.files import replacing
@@ -156,6 +157,9 @@ def restore_defaults(settings: Settings, version: int) -> None:
         settings.data.encoding = "basic"
         settings.data.balance = "loss"
         settings.data.splitting = "basic"
+        for _, layer in walk_layers(settings.layers):
+            for edges in layer.graph.edges if layer.graph else ():
+                edges.model_fields_set.update({"source", "to"})  # a stated direction is never turned
 
 
 def _require_modest_size(archive: Any) -> None:

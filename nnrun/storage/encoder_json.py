@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
@@ -39,7 +39,7 @@ StoredFences = Annotated[
     ),
     PlainSerializer(list),
 ]
-BY_NAME = ("categories", "dates", "fences", "cycles", "bins")  # the encoder has these by a column's index
+BY_NAME = ("categories", "dates", "fences", "cycles", "bins", "monotonic")  # the encoder has these by index
 NAME_LISTS = ("logs", "complete", "flagged", "lookups")
 
 
@@ -64,6 +64,7 @@ class StoredInputs(Stored):
     complete: list[str]
     flagged: list[str]
     lookups: list[str]
+    monotonic: dict[str, Literal[-1, 1]] = Field(default_factory=dict)
 
     def restore(self) -> InputEncoder:
         columns = {name: column for column, name in enumerate(self.names)}
@@ -71,6 +72,7 @@ class StoredInputs(Stored):
             check(len(getattr(self, key)) == len(columns), f"'{key}' does not have an entry per input")
         for key in (*BY_NAME, *NAME_LISTS):
             check(columns.keys() >= set(getattr(self, key)), f"'{key}' names no input")
+        check(self.monotonic.keys().isdisjoint({*self.categories, *self.cycles}), "a monotonic column is no number")
         check(all(self.categories.values()), "a column has no categories")
         check(self.categories.keys() >= set(self.lookups), "a column of 'lookups' has no categories")
         check(all(self.low[columns[name]] > 0 for name in self.logs), "a column of 'logs' is not positive")

@@ -37,6 +37,7 @@ class StoredModel(Stored):
     topology: StoredTopology
     parameters: NonEmpty[Annotated[Any, PlainSerializer(pack)]]  # a vector for each network of the ensemble
     intervals: dict[str, StoredCalibration] = Field(default_factory=dict)  # by target
+    has_skill: bool | None = None
 
     @field_validator("parameters")
     @classmethod
@@ -54,7 +55,8 @@ class StoredModel(Stored):
         numbers = {target.name for target in encoder.targets if not target.classes}
         check(not self.intervals or self.intervals.keys() == numbers, "the intervals do not fit the targets")
         intervals = {name: stored.restore(len(encoder.inputs.names)) for name, stored in self.intervals.items()}
-        return Model(self.name, encoder, topology, np.array(self.parameters), self.losses, self.tolerance, intervals)
+        members = np.array(self.parameters)
+        return Model(self.name, encoder, topology, members, self.losses, self.tolerance, intervals, self.has_skill)
 
 
 def save_model(model: Model, path: Path) -> None:

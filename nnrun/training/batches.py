@@ -60,6 +60,7 @@ class BatchRunner:
             decays=setup.decays() if settings.l2 else None,
             shift=settings.shift,
             noise_key=int(random.integers(1, 2**62)) if is_noisy else 0,
+            bounds=setup.bounds(restart - 1),
         )
         self.stepper = Stepper(workspace, rows, step_settings)
 

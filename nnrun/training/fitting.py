@@ -10,10 +10,12 @@ import numpy as np
 from nnrun.errors import TrainingError
 from nnrun.events import Epoch, RestartEnd
 from nnrun.model import Model
+from nnrun.network.names import named_neurons
 from nnrun.training.calibration import calibrate
 from nnrun.training.event_bus import EventBus
 from nnrun.training.fold_restarts import FoldRestarts, train_on_fold
 from nnrun.training.fold_selection import FoldSelector, Selection
+from nnrun.training.held_out_skill import has_held_out_skill
 from nnrun.training.history import history_rows
 from nnrun.training.parallel.workers import Work, Workers, spread_tasks
 from nnrun.training.restart import solver_class, train_restart
@@ -118,7 +120,10 @@ class Trainer:
 
     def model(self) -> Model:
         model = self.model_without_intervals()
-        model.intervals = calibrate(model, self.setup, self.selection.held_out if self.selection else None)
+        held_out = self.selection.held_out if self.selection else None
+        model.intervals = calibrate(model, self.setup, held_out)
+        if len(named_neurons(model.topology)) > 1:  # else there is no node that `explain` could call
+            model.has_skill = has_held_out_skill(model, self.setup, held_out)
         return model
 
     def model_without_intervals(self) -> Model:

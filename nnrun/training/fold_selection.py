@@ -125,6 +125,11 @@ class FoldSelector:
         best = min(
             subsets, key=lambda subset: self._loss(subset, slots) * (1 - VARIANT_BONUS * len(subset)), default=()
         )
+        if best and self.restarts.setup.topology.has_graph:
+            # A graph is trained to be explained, and more networks make its ranking of nodes steadier.
+            losses = self.restarts.row_losses(*self._average(self._numbers(best, slots)))
+            limit = losses.mean() + losses.std() / math.sqrt(len(losses))
+            best = max((subset for subset in subsets if self._loss(subset, slots) <= limit), key=len, default=best)
         return best, slots
 
     def _loss(self, variants: Sequence[int], slots: Sequence[int]) -> float:

@@ -1,6 +1,7 @@
 """A model before training: fits the inputs, fits the targets, and builds the network between them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from nnrun.arrays import Array
 from nnrun.config.schema import Settings
@@ -20,8 +21,10 @@ from nnrun.network.builder.outputs import output_specs, report_output_mistake
 from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.network.initializers import NetworkSpec
+from nnrun.network.monotonic import Trends, WeightBounds
 from nnrun.network.topology import Topology
 from nnrun.training.loaded_inputs import LoadedInputs
+from nnrun.training.monotonic import check_promise, promised_trends
 from nnrun.training.start_from import rebuild_network
 
 
@@ -35,6 +38,18 @@ class ModelSpec:
 
     def start_values(self, seed: int, restart: int) -> Array:
         """`restart` counts from 0."""
+        values = self._unbounded_start(seed, restart)
+        return self.trends.bounds(self.network.topology, values).mirrored(values) if self.trends else values
+
+    def bounds(self, seed: int, restart: int) -> WeightBounds | None:
+        """Those that keep the promise of `data.monotonic` in this restart, if there is one."""
+        return self.trends.bounds(self.network.topology, self._unbounded_start(seed, restart)) if self.trends else None
+
+    @cached_property
+    def trends(self) -> Trends | None:
+        return promised_trends(self.encoder)
+
+    def _unbounded_start(self, seed: int, restart: int) -> Array:
         return self.network.draw(seed, restart) if self.start is None else self.start[restart % len(self.start)]
 
 
@@ -47,6 +62,7 @@ def make_model_spec(loaded: LoadedInputs, train: Rows) -> ModelSpec:
     is_balanced = loaded.dataset.roles.balanced and loaded.settings.data.balance == "decision"
     encoder = replace(encoder, targets=[fit_decision(target, train.labels, is_balanced) for target in encoder.targets])
     _check_training_keys(loaded, encoder, network.topology)
+    check_promise(encoder, network, loaded.mistakes)
     losses = _losses(loaded, encoder, network.topology)
     loaded.mistakes.raise_any()
     return ModelSpec(encoder, network, losses, start.members if start else None, notes)
@@ -112,7 +128,9 @@ def _fit_inputs(loaded: LoadedInputs, train: Rows, options: EncodingOptions) -> 
     if options.is_image and inputs.categories:
         name = inputs.names[min(inputs.categories)]
         raise DataError(f"{table.source}, column '{name}': an image holds only numbers. Add it to `data.ignore`.")
-    return inputs, notes
+    monotonic = {index: roles.monotonic[column] for index, column in enumerate(columns) if column in roles.monotonic}
+    cycles = {index: found for index, found in inputs.cycles.items() if index not in monotonic}  # a wave turns back
+    return replace(inputs, monotonic=monotonic, cycles=cycles), notes
 
 
 def _fit_targets(loaded: LoadedInputs, train: Rows, options: EncodingOptions, source: Source) -> OutputLayout:

@@ -20,6 +20,7 @@ from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows
 from nnrun.errors import DataError
 from nnrun.model import Model
+from nnrun.network.monotonic import WeightBounds
 from nnrun.network.topology import Topology
 from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.model_spec import ModelSpec
@@ -102,11 +103,15 @@ class TrainingSetup:
     def decays(self) -> Array:
         """By parameter, the factor of its square in the L2 penalty."""
         is_tuned = self.settings.training.l2 == "auto"
-        return self.topology.hub_weighted() if is_tuned else self.topology.penalised.astype(np.float64)
+        return self.topology.node_scaled() if is_tuned else self.topology.penalised.astype(np.float64)
 
     def start_values(self, restart: int) -> Array:
         """`restart` counts from 0."""
         return self.spec.start_values(self.settings.seed, restart)
+
+    def bounds(self, restart: int) -> WeightBounds | None:
+        """`restart` counts from 0."""
+        return self.spec.bounds(self.settings.seed, restart)
 
     @cached_property
     def untrained_model(self) -> Model:

@@ -50,6 +50,11 @@ def _check_columns(loaded: LoadedInputs, encoder: Encoder) -> None:
     asks_for_more = roles.inputs_listed and len(inputs) > len(encoder.link_columns)
     if lacks_some or asks_for_more:
         compare("inputs", inputs, encoder.inputs.names)
+    promised = {name_key(encoder.inputs.names[column]): trend for column, trend in encoder.inputs.monotonic.items()}
+    for column, trend in roles.monotonic.items():
+        if promised.get(name_key(name := rows.features.names[column])) != trend:
+            message = f"that model does not keep the trend that `data.monotonic` asks of '{name}'. Train afresh."
+            loaded.mistakes.add(KEY, message)
 
 
 def _stored_outputs(stored: Topology, specs: list[OutputSpec]) -> list[list[OutputSegment]]:

@@ -59,6 +59,16 @@ FEW_VARIANTS = 3
 # What takes the place of the bins' and the linear variants in a network that has no use for them:
 WITHOUT_BINS = (Variant(0.005), Variant(1))
 WITHOUT_DIRECT_LINKS = (Variant(60),)
+# In place of all those for a graph, whose inputs often outnumber the rows, and whose signal is spread over many.
+GRAPH_PORTFOLIO = (
+    Variant(15),
+    Variant(150),
+    Variant(1),
+    Variant(50),
+    Variant(4),
+    Variant(0.1),
+    Variant(400),
+)
 STRENGTHS = (1, 0.1, 10, 0.005, 3, 30)  # for other optimizers
 
 
@@ -73,6 +83,8 @@ def variants_of(spec: ModelSpec, settings: ResolvedSettings) -> list[Variant]:
     has_bins, has_direct_links = bool(_unbinned_links(spec)), bool(_direct_links(spec))
     has_large_groups = bool(_dropout_blocks(spec.network))
     wanted = [*PORTFOLIO, *(() if has_bins else WITHOUT_BINS), *(() if has_direct_links else WITHOUT_DIRECT_LINKS)]
+    if topology.has_graph:
+        wanted = list(GRAPH_PORTFOLIO)
     variants = [
         replace(variant, bins=variant.bins or not has_bins, dropout=variant.dropout and has_large_groups)
         for variant in wanted

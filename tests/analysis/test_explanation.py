@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.analysis import explanation
+from nnrun.analysis.explain.ranking import rows_explained
 from nnrun.errors import DataError
 
 X = np.random.default_rng(0).normal(size=(150, 4)) * [1, 10, 0.1, 1] + [0, 50, 0, 0]
@@ -14,7 +14,7 @@ def trained(layers, y=Y, columns=None, **training):
     columns = dict(zip(NAMES, X.T, strict=True)) | (columns or {})
     config = {"data": {"train": {"inputs": columns, "targets": y}}, "layers": layers}
     model = nnrun.train(config | {"training": {"optimizer": "lbfgs", "epochs": 30} | training}, jobs=1).model
-    return model, model.encoder.raw(model.table(columns))
+    return model, columns
 
 
 def by_name(entries, key="importance"):
@@ -36,7 +36,7 @@ def integrated_gradients(function, rows, steps=200):
 
 def test_a_linear_model_gives_each_coefficient_times_its_columns_deviation():
     coefficients = np.array([3, -0.2, 5, 0])
-    ranking = explanation.explain(*trained([{}], X @ coefficients))
+    ranking = nnrun.explain(*trained([{}], X @ coefficients))
     expected = np.abs(coefficients * (X - X.mean(axis=0))).mean(axis=0)
     assert by_name(ranking["inputs"]) == pytest.approx(dict(zip(NAMES, expected, strict=True)), abs=1e-3)
     assert [entry["name"] for entry in ranking["inputs"]] == NAMES
@@ -49,17 +49,17 @@ def test_a_linear_model_gives_each_coefficient_times_its_columns_deviation():
 )
 def test_inputs_agree_with_a_slow_reference(transfer, y):
     output = {"neurons": 1} if y.dtype.kind == "i" else {}
-    model, raw = trained([{"neurons": 5, "transfer": transfer}, output], y, l2=1e-3)
+    model, rows = trained([{"neurons": 5, "transfer": transfer}, output], y, l2=1e-3)
     chosen = np.arange(len(X)), model.outputs(X).argmax(axis=1)
     expected = np.abs(integrated_gradients(lambda rows: model.outputs(rows)[chosen], X)).mean(axis=0)
-    found = by_name(explanation.explain(model, raw)["inputs"])
+    found = by_name(nnrun.explain(model, rows)["inputs"])
     np.testing.assert_allclose([found[name] for name in NAMES], expected, atol=0.02 * expected.max())
 
 
 def test_a_whole_layer_carries_the_whole_change_and_a_group_its_part():
     groups = [{"name": name, "neurons": 3, "transfer": "tanh", "links": [name[0]]} for name in ("alpha", "beta")]
-    model, raw = trained([{"name": "hidden", "groups": groups}, {}])
-    ranking, mean = explanation.explain(model, raw), X.mean(axis=0)
+    model, rows = trained([{"name": "hidden", "groups": groups}, {}])
+    ranking, mean = nnrun.explain(model, rows), X.mean(axis=0)
 
     def change(columns):
         return np.abs(model.predict(np.where(columns, X, mean)) - model.predict(mean)).mean()
@@ -72,8 +72,8 @@ def test_a_whole_layer_carries_the_whole_change_and_a_group_its_part():
 def test_a_graph_node_carries_what_flows_through_it(tmp_path):
     (tmp_path / "edges.csv").write_text("a,P\nb,Q\nc,Q\nP,Top\nQ,Top\n")
     graph = {"edges": [{"file": str(tmp_path / "edges.csv")}], "neurons": 2}
-    model, raw = trained([{"graph": graph, "transfer": "tanh"}, {}], optimizer="adam")
-    ranking = explanation.explain(model, raw)
+    model, rows = trained([{"graph": graph, "transfer": "tanh"}, {}], optimizer="adam")
+    ranking = nnrun.explain(model, rows)
     nodes, whole = by_name(ranking["nodes"]), np.abs(model.predict(X) - model.predict(X.mean(axis=0))).mean()
     assert nodes["P"] == pytest.approx(by_name(ranking["inputs"])["a"], rel=0.01)
     assert nodes["Top"] == pytest.approx(whole, rel=0.01)
@@ -82,33 +82,33 @@ def test_a_graph_node_carries_what_flows_through_it(tmp_path):
 
 def test_a_category_counts_as_one_column():
     effects = np.tile([0.0, 3.0, 12.0], 50)
-    ranking = explanation.explain(*trained([{}], effects, {"kind": ["x", "y", "z"] * 50}))
+    ranking = nnrun.explain(*trained([{}], effects, {"kind": ["x", "y", "z"] * 50}))
     assert len(ranking["inputs"]) == 5
     assert by_name(ranking["inputs"])["kind"] == pytest.approx(np.abs(effects - effects.mean()).mean(), rel=1e-3)
 
 
 def test_several_targets_count_alike_whatever_their_units():
-    found = by_name(explanation.explain(*trained([{}], np.column_stack([1000 * X[:, 0], X[:, 3]])))["inputs"])
+    found = by_name(nnrun.explain(*trained([{}], np.column_stack([1000 * X[:, 0], X[:, 3]])))["inputs"])
     assert found["a"] == pytest.approx(found["d"], rel=0.15)
 
 
 def test_the_spread_is_over_the_kept_networks():
-    model, raw = trained([{"neurons": 3, "transfer": "tanh"}, {}], restarts=3, keep=3, epochs=3)
+    model, rows = trained([{"neurons": 3, "transfer": "tanh"}, {}], restarts=3, keep=3, epochs=3)
     singles = [
         nnrun.Model("one", model.encoder, model.topology, member[None], model.losses, None) for member in model.members
     ]
-    per_network = [by_name(explanation.explain(single, raw)["inputs"])["a"] for single in singles]
-    entries = explanation.explain(model, raw)["inputs"]
+    per_network = [by_name(nnrun.explain(single, rows)["inputs"])["a"] for single in singles]
+    entries = nnrun.explain(model, rows)["inputs"]
     assert by_name(entries)["a"] == pytest.approx(np.mean(per_network))
     assert by_name(entries, "std")["a"] == pytest.approx(np.std(per_network, ddof=1))
 
 
 def test_many_rows_are_sampled_and_one_row_is_refused():
-    model, raw = trained([{}])
-    many = np.tile(raw, (40, 1))
-    assert explanation.rows_explained(model, len(many)) < len(many)
-    sampled, whole = (explanation.explain(model, rows)["inputs"] for rows in (many, raw))
-    assert sampled == explanation.explain(model, many)["inputs"]
+    model, rows = trained([{}])
+    many = np.tile(X, (40, 1))
+    assert rows_explained(model, len(many)) < len(many)
+    sampled, whole = (nnrun.explain(model, table)["inputs"] for table in (many, rows))
+    assert sampled == nnrun.explain(model, many)["inputs"]
     assert by_name(sampled) == pytest.approx(by_name(whole), rel=0.1)
     with pytest.raises(DataError, match="2 rows or more"):
-        explanation.explain(model, raw[:1])
+        nnrun.explain(model, X[:1])

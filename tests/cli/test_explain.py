@@ -22,7 +22,7 @@ def test_json_ranks_the_examples_signal_first_and_a_chart_is_drawn(cli, run, sam
     ranking = json.loads(cli("explain", run, samples, "--json").stdout)
     assert {entry["name"] for entry in ranking["inputs"][:6]} == {f"G00{number}" for number in range(1, 7)}
     first = next(entry for entry in ranking["nodes"] if entry["level"] == 1)
-    assert first.keys() == {"name", "label", "level", "importance", "std"}
+    assert first.keys() >= {"name", "label", "level", "importance", "std", "score", "q"}
     assert first["name"] == "signalling"
     assert 0 < first["std"] < first["importance"]
     assert (run / "importance.png").read_bytes().startswith(PNG)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.analysis.explanation import explain
 from nnrun.data.date_cycles import visible_cycles
 from tests.support.rich_table import rich_config, rich_rows
 
@@ -147,7 +146,7 @@ def test_every_coding_survives_saving_and_is_drawn_and_explained(tmp_path):
     np.testing.assert_array_equal(nnrun.load(tmp_path / "run").outputs(rows), run.model.outputs(rows))
     assert "look-up" in (tmp_path / "run" / "network.svg").read_text()
     assert (tmp_path / "run" / "report.html").exists()
-    ranking = explain(run.model, run.model.encoder.raw(run.model.table(rows)))["inputs"]
+    ranking = nnrun.explain(run, rows)["inputs"]
     assert {entry["name"] for entry in ranking[:3]} >= {"shop"}
     assert min(entry["importance"] for entry in ranking) > 0
 

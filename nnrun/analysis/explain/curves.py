@@ -130,7 +130,7 @@ def _curve(model: Model, sample: Array, column: int, values: Array) -> ResponseC
 
 def _known_values(inputs: InputEncoder, column: int, values: Array) -> Array:
     """Sorted, and without those that the model reads as gaps."""
-    low, high = inputs.fences.get(column, NO_FENCES)
+    low, high = inputs.gap_fences.get(column, NO_FENCES)
     is_known = np.isfinite(values) & (low <= values) & (values <= high)
     if column in inputs.logs:
         is_known &= values > 0

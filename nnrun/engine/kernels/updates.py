@@ -30,6 +30,12 @@ def _merge(ops: VectorMath, gradient: Cell, other: Cell) -> None:
     gradient.value += _read_and_clear(other)
 
 
+@lanewise
+def _clip(ops: VectorMath, weight: Cell, lowest: Cell, highest: Cell) -> None:
+    value = ops.where(weight.value < lowest.value, lowest.value, weight.value)
+    weight.value = ops.where(value > highest.value, highest.value, value)
+
+
 def _decay(
     optimizer: StepOptimizer, ops: VectorMath, weight: Cell, gradient: Cell, decays: Cell, l2: Vector, rate: Vector
 ) -> None:
@@ -81,3 +87,5 @@ def update(call: TrainArguments, step: int, shard: int) -> None:
         velocity = call.velocity + start
         square = call.square + start
         _apply_step(call.optimizer, count, weights, velocity, square, gradient, rate, call.momentum, epsilon)
+        if call.is_bounded:
+            _clip(count, weights, call.lowest + start, call.highest + start)

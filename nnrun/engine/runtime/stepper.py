@@ -9,6 +9,7 @@ from nnrun.engine import structs
 from nnrun.engine.memory import allocate
 from nnrun.engine.runtime.workspace import EncodedRows, KernelCall, Workspace
 from nnrun.formulas.optimizers import STEP_OPTIMIZERS
+from nnrun.network.monotonic import WeightBounds
 from nnrun.network.topology import Topology
 from nnrun.network.wiring import LinkList
 
@@ -24,6 +25,7 @@ class StepSettings:
     decays: Array | None  # by parameter, its factor in the penalty; None where `l2` is 0
     shift: int  # the most pixels by which an image is moved
     noise_key: int  # seeds dropout and shifts; 0 turns both off
+    bounds: WeightBounds | None = None
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,14 @@ class Stepper:
             channels=channels,
             **self.moments,
         )
+        if settings.bounds:
+            lowest, highest = (allocate(topology.parameter_count, dtype) for _ in settings.bounds)
+            lowest[:], highest[:] = settings.bounds
+            self._call.arguments.set(is_bounded=1, lowest=lowest, highest=highest)
         self.step_work = self._call.step_work  # multiply-adds
 
         # Plain SGD can add its gradient straight to the weights, if none of them is read again in the step.
-        is_plain = optimizer.is_plain_without_momentum and not (momentum or settings.l2)
+        is_plain = optimizer.is_plain_without_momentum and not (momentum or settings.l2 or settings.bounds)
         is_one_tile = self._call.shards == 1 and settings.batch <= workspace.program.tile_rows
         is_direct = is_plain and is_one_tile and _uses_each_weight_once(topology)
         looks_ahead = is_direct and settings.batch == 1 and not settings.shift and _starts_wide(topology)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from matplotlib.colors import to_rgba
 
 from nnrun.report.palette import MUTED, PAPER, SPLITS
+from nnrun.scoring.discoveries import MOST_CALLED_Q
 
-MAX_CALLED_Q = 0.05
 NODE_COLOUR = SPLITS["test"]
 
 Entry = Mapping[str, Any]  # an input or a node, as `explain --json` prints it
@@ -22,7 +22,7 @@ class Status(NamedTuple):
 
 
 CALLED = Status(
-    legend=f"called: q ≤ {MAX_CALLED_Q}",
+    legend=f"called: q ≤ {MOST_CALLED_Q}",
     box_style={"facecolor": to_rgba(NODE_COLOUR, 0.18), "edgecolor": NODE_COLOUR, "linewidth": 2},
     bar_style={"facecolor": NODE_COLOUR, "edgecolor": NODE_COLOUR},
 )
@@ -46,7 +46,7 @@ def status_of(node: Entry) -> Status:
 
 
 def is_significant(node: Entry) -> bool:
-    return node.get("q") is not None and node["q"] <= MAX_CALLED_Q
+    return node.get("q") is not None and node["q"] <= MOST_CALLED_Q
 
 
 def q_text(node: Entry) -> str:
@@ -55,7 +55,7 @@ def q_text(node: Entry) -> str:
     if q is None:
         return ""
     digits = 2
-    while q > MAX_CALLED_Q >= float(f"{q:.{digits}g}"):
+    while q > MOST_CALLED_Q >= float(f"{q:.{digits}g}"):
         digits += 1
     return f"q = {q:.{digits}g}"
 

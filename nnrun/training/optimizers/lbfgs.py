@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from nnrun.arrays import Array
 from nnrun.training.evaluator import constant_loss
@@ -44,11 +44,13 @@ class Lbfgs:
         if not self.stopped and first_objective and len(self.accepted):
             self.unit = min(first_objective, max(constant_loss(self.loop.setup, "train"), 1e-30 * first_objective))
             self.ceiling = CEILING * first_objective / self.unit
+            bounds = self.loop.setup.bounds(self.loop.state.restart - 1)
             minimize(
                 self._objective,
                 self.accepted,
                 jac=lambda _: self.gradient,
                 method="L-BFGS-B",
+                bounds=Bounds(bounds.lowest[self.free], bounds.highest[self.free]) if bounds else None,
                 callback=self._end_iteration,
                 options=SCIPY_OPTIONS,
             )

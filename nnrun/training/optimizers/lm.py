@@ -46,6 +46,9 @@ class LevenbergMarquardt:
         self.losses = setup.spec.losses
         self.free = np.flatnonzero(topology.free)
         self.decays = setup.decays()[self.free]
+        bounds = setup.bounds(loop.state.restart - 1)
+        self.lowest = bounds.lowest[self.free] if bounds else -np.inf
+        self.highest = bounds.highest[self.free] if bounds else np.inf
 
         outputs = len(topology.outputs)
         self.jacobians = Workspace(setup.program, ["probe"] * outputs, 1, loop.bus.stop_flag, self.parameters)
@@ -92,12 +95,15 @@ class LevenbergMarquardt:
         gradient = loss_gradient[self.free] + l2 * self.decays * start
 
         scale = hessian.diagonal().max()
+        # A weight that is pressed against its bound sits this iteration out.
+        is_held = ((start <= self.lowest) & (gradient >= 0)) | ((start >= self.highest) & (gradient <= 0))
+        gradient[is_held] = hessian[is_held] = hessian[:, is_held] = 0
         damping = self.state.damping or FIRST_DAMPING * scale
         growth = 2.0
         while 0 < damping < MOST_DAMPING * scale:
             if (factor := self._cholesky(hessian, l2, damping)) is not None:
                 step = -lapack.dpotrs(factor, gradient, lower=True)[0]
-                self.parameters[self.free] = start + step
+                self.parameters[self.free] = np.clip(start + step, self.lowest, self.highest)
                 new_loss = workspace.measure(self.train)[0]
                 fall = objective - new_loss - self._penalty(l2)
                 if fall > 0:

@@ -5,7 +5,6 @@ import pytest
 
 import nnrun
 from nnrun.analysis.compare.running import run_comparison
-from nnrun.analysis.explanation import explain
 from nnrun.training.parallel.workers import Workers
 
 CONFIG = """
@@ -40,7 +39,7 @@ def sentences_on(config):
 def test_the_pathway_ranks_first_and_its_wiring_beats_a_random_one(tmp_path, seed):
     config = write_study(tmp_path, seed)
     model = nnrun.train(config).model
-    ranking = explain(model, model.encoder.raw(model.table(tmp_path / "samples.csv")))
+    ranking = nnrun.explain(model, tmp_path / "samples.csv")
     assert ranking["nodes"][0]["name"] == "signal"
     assert {entry["name"] for entry in ranking["inputs"][:5]} == {f"g{index}" for index in range(5)}
     assert sentences_on(config)[0].startswith("study beats rewired")
@@ -54,5 +53,5 @@ def test_with_shuffled_labels_no_difference_is_claimed(tmp_path, seed):
 def test_with_no_training_section_a_hub_that_sums_its_links_does_not_win(tmp_path):
     config = write_study(tmp_path, 3)
     model = nnrun.train(config, overrides=["training=null", "layers.1.aggregate=sum"]).model
-    ranking = explain(model, model.encoder.raw(model.table(tmp_path / "samples.csv")))
+    ranking = nnrun.explain(model, tmp_path / "samples.csv")
     assert ranking["nodes"][0]["name"] == "signal"

@@ -1,0 +1,135 @@
+"""Splits a prediction among the inputs by integrated gradients, and among neurons by their counterpart, conductance.
+
+A row is reached from the mean row along a straight path. A neuron's attribution is the integral, along that path, of
+the output's derivative by the neuron times the neuron's change. Those of the inputs add up to the output's change.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nnrun.analysis.explain.nodes import Nodes
+from nnrun.arrays import Array, ratio
+from nnrun.data.targets import Target
+from nnrun.engine.runtime.predictor import encode
+from nnrun.engine.runtime.program import Program
+from nnrun.engine.runtime.workspace import EncodedRows, Workspace
+from nnrun.model import Model
+
+# Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
+PATH_FRACTIONS = np.linspace(0, 1, 25) ** 2
+
+
+class Attributions(NamedTuple):
+    """Of some rows to one target, in the units of its prediction."""
+
+    rows: slice
+    target: Target
+    neurons: Array  # by row, the output that is explained
+    baselines: Array  # networks x rows: that output at the mean row
+    columns: Array  # networks x input columns x rows
+    nodes: Array  # networks x nodes x rows
+
+
+class Attributor:
+    """The mean of the raw rows `reference` is where every path starts."""
+
+    def __init__(self, model: Model, nodes: Nodes, reference: Array) -> None:
+        self.model = model
+        self.nodes = nodes
+        self.program = Program(model.topology.with_lookups_as_inputs(), model.members.dtype, tracing=True)
+        self.workspace = Workspace(self.program, ["probe"] * len(model.topology.outputs))
+        self.column_spans = model.topology.column_spans(model.encoder.inputs.widths)
+        encoded = self._encode(reference)
+        self.mean_rows = [
+            self._with_vectors(parameters, encoded).mean(axis=0, dtype=np.float64).astype(self.program.dtype)
+            for parameters in model.members
+        ]
+
+    def tiles(self, raw: Array) -> Iterator[list[Attributions]]:
+        """For a few of the raw rows at a time, the attributions to each target."""
+        for first in range(0, len(raw), self.program.tile_rows):
+            rows = slice(first, min(first + self.program.tile_rows, len(raw)))
+            encoded = self._encode(raw[rows])
+            outputs = self.model.member_outputs(raw[rows]).mean(axis=1)
+            yield [self._attribute(rows, target, encoded, outputs) for target in self.model.encoder.targets]
+
+    def _encode(self, raw: Array) -> Array:
+        return encode(self.model.encoder.inputs.coding, raw, self.program.dtype)
+
+    def _with_vectors(self, parameters: Array, encoded: Array) -> Array:
+        """The encoded rows, then their looked-up vectors: a path can run between vectors, but not row numbers."""
+        columns = [encoded]
+        for block in self.model.topology.lookups:
+            vectors = np.vstack([np.zeros(block.neurons, encoded.dtype), block.matrix(parameters)])
+            columns.append(vectors[encoded[:, block.wiring.sources[0]].astype(np.int64)])
+        return np.hstack(columns)
+
+    def _attribute(self, rows: slice, target: Target, encoded: Array, outputs: Array) -> Attributions:
+        """A number is explained itself. Of two classes, the later one's score is; of more, the predicted one's."""
+        own_neuron = target.decide(outputs) if target.width > 2 else target.width - 1
+        neurons = np.broadcast_to(target.first + own_neuron, len(encoded))
+        by_network = [
+            self._of_network(parameters, mean_row, encoded, neurons)
+            for parameters, mean_row in zip(self.model.members, self.mean_rows, strict=True)
+        ]
+        baselines, columns, nodes = map(np.array, zip(*by_network, strict=True))
+        return Attributions(rows, target, neurons, baselines, columns, nodes)
+
+    def _of_network(
+        self, parameters: Array, mean_row: Array, encoded: Array, neurons: Array
+    ) -> tuple[Array, Array, Array]:
+        """One network's `baselines`, `columns` and `nodes`."""
+        self.workspace.parameters[:] = parameters
+        inputs = self._with_vectors(parameters, encoded)
+        probes = np.eye(len(self.model.topology.outputs), dtype=inputs.dtype)[neurons]
+        by_neuron, ends = self._integrate(mean_row, inputs, probes)
+
+        picked = np.s_[:, np.arange(len(neurons)), neurons]
+        start, end = ends[picked]
+        baseline, prediction = self.model.encoder.from_neurons(ends)[picked]
+        columns = _span_sums(by_neuron, self.column_spans)
+        # The steps miss a little where a transfer function has a corner. Each column takes its part of that.
+        sizes = np.abs(columns)
+        columns += sizes * ratio(end - start - columns.sum(axis=0), sizes.sum(axis=0))
+        nodes = np.where(
+            self.nodes.is_in_graph[:, None], self.nodes.inputs @ columns, _span_sums(by_neuron, self.nodes.spans)
+        )
+        to_file_units = ratio(prediction - baseline, end - start)
+        return baseline, columns * to_file_units, nodes * to_file_units
+
+    def _integrate(self, mean_row: Array, inputs: Array, probes: Array) -> tuple[Array, Array]:
+        """The sum, along the path, of each change in value times the step's mean gradient: (inputs and neurons) x rows.
+
+        Also the network's outputs at both ends of the path: 2 x rows x outputs. `probes` (rows x outputs) pick the
+        output that is explained.
+        """
+        topology = self.program.topology
+        weights = np.ones(len(inputs), inputs.dtype)
+        distances = inputs - mean_row
+
+        def trace(fraction: float) -> tuple[Array, Array]:
+            points = mean_row + fraction * distances
+            values, gradients = self.workspace.trace(EncodedRows(points, probes, weights))
+            values[: topology.inputs] = points.T
+            return values, gradients
+
+        values_before, gradients_before = trace(0.0)
+        first_outputs = self.workspace.last_tile("values")[topology.outputs].T
+        total = np.zeros_like(values_before)
+        for fraction in PATH_FRACTIONS[1:].tolist():
+            values, gradients = trace(fraction)
+            total += (values - values_before) * (gradients + gradients_before)
+            values_before = values
+            gradients_before = gradients
+        last_outputs = self.workspace.last_tile("values")[topology.outputs].T
+        return total / 2, np.array([first_outputs, last_outputs], np.float64)
+
+
+def _span_sums(attributions: Array, spans: list[slice]) -> Array:
+    """Spans x rows. Spans may overlap, as a layer and its groups do."""
+    running = np.zeros((len(attributions) + 1, attributions.shape[1]))
+    np.cumsum(attributions, axis=0, dtype=np.float64, out=running[1:])
+    sums: Array = running[[span.stop for span in spans]] - running[[span.start for span in spans]]
+    return sums

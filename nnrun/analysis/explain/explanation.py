@@ -1,0 +1,130 @@
+"""Explains a model on some rows. It serves both `nnrun explain` and `nnrun.explain`."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnrun.analysis.explain import ranking
+from nnrun.analysis.explain.attributions import Attributions, Attributor
+from nnrun.analysis.explain.curves import response_curves
+from nnrun.analysis.explain.nodes import find_nodes
+from nnrun.analysis.explain.ranking import Entry
+from nnrun.arrays import Array
+from nnrun.data.table import Table
+from nnrun.errors import ConfigError, DataError, listing
+from nnrun.model import Model
+from nnrun.report.responses import ResponseCurves
+from nnrun.runs.directory import SEEN_FILES, seen_hashes
+from nnrun.scoring.row_hashes import row_hashes
+from nnrun.scoring.skill import measure_skill
+
+CURVES = 6  # inputs that get one, unless the user asks for another number
+NO_SKILL = "The model does not clearly beat a constant on held-out rows, so no node is called: every q is 1."
+UNTESTED = (
+    "No held-out rows have tested this model, so no node is called: every q is 1. Train with `data.test: 0.2`, or "
+    "explain it from its run directory on labelled rows that it has not met."
+)
+
+
+class Explanation:
+    """`raw` are the encoder's raw rows, and `numbers` their 1-based places in the data."""
+
+    def __init__(self, model: Model, raw: Array, has_skill: bool | None, numbers: Array | None = None) -> None:
+        if len(raw) < 2:
+            raise DataError("Importance compares rows with their mean, and so needs 2 rows or more. Give more.")
+        self.model = model
+        self.raw = raw
+        self.has_skill = has_skill
+        self.numbers = np.arange(1, len(raw) + 1) if numbers is None else numbers
+        self._sample = ranking.sample_rows(raw)
+        self._attributor = Attributor(model, find_nodes(model), self._sample)
+
+    @classmethod
+    def of_rows(cls, model: Model, rows: Any, run: Path | None) -> "Explanation":
+        """`rows` are as for `Model.predict`. `run` is the directory that may tell which rows the model has met."""
+        prepared = model.prepare(model.file_table(rows))
+        usable = np.arange(len(prepared.raw)) if prepared.has_past is None else np.flatnonzero(prepared.has_past)
+        raw = prepared.raw if prepared.has_past is None else prepared.raw[usable]
+        has_skill = model.has_skill
+        if has_skill is None and run is not None:
+            has_skill = _has_skill_on_new_rows(model, prepared.table.take(usable), raw, run)
+        return cls(model, raw, has_skill, usable + 1)
+
+    @cached_property
+    def _ranked(self) -> tuple[list[Entry], list[Entry]]:
+        return ranking.rank(self._attributor, self._sample, may_call=bool(self.has_skill))
+
+    @property
+    def inputs(self) -> list[Entry]:
+        """Most important first."""
+        return self._ranked[0]
+
+    def nodes(self, level: int | None = None) -> list[Entry]:
+        """Best first. A node's q allows for all the nodes, whichever level is asked for."""
+        levels = sorted({node.level for node in self._attributor.nodes.named})
+        if level is not None and level not in levels:
+            remedy = f"Choose from: {listing(map(str, levels), 20)}." if levels else "It has no named nodes."
+            raise ConfigError(f"The model has no node at level {level}. {remedy}")
+        return [entry for entry in self._ranked[1] if level in (None, entry["level"])]
+
+    def curves(self, count: int = CURVES) -> ResponseCurves:
+        """For so many of the leading inputs."""
+        return response_curves(self.model, self.raw, [entry["name"] for entry in self.inputs[:count]])
+
+    def to_json(self, level: int | None = None, curves: ResponseCurves | None = None) -> dict[str, Any]:
+        content = {"inputs": self.inputs, "nodes": self.nodes(level), "has_skill": self.has_skill}
+        return content | ({"curves": curves.to_json()} if curves else {})
+
+    def notes(self) -> Iterator[str]:
+        if (used := ranking.rows_explained(self.model, len(self.raw))) < len(self.raw):
+            yield f"Ranked on a random {used:,} of the {len(self.raw):,} rows."
+        if len(self.model.members) == 1:
+            yield "One network gives no spread. Train with `restarts` and `keep` to get one."
+        if not self.has_skill and len(self._attributor.nodes.named) > 1:
+            yield UNTESTED if self.has_skill is None else NO_SKILL
+
+    def row_attributions(self) -> Iterator[dict[str, Array]]:
+        """Tables of a few rows each, with a row for each row of the data and target, in the data's order."""
+        names = self._column_names()
+        for tile in self._attributor.tiles(self.raw):
+            by_target = [self._row_columns(found) for found in tile]
+            yield {
+                name: np.column_stack(columns).ravel()
+                for name, columns in zip(names, zip(*by_target, strict=True), strict=True)
+            }
+
+    def _column_names(self) -> list[str]:
+        """The inputs keep their names. Any other column whose name is taken gets a mark."""
+        taken = set(self.model.inputs)
+
+        def unique(name: str) -> str:
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            return name
+
+        first = [unique(name) for name in ("row", "output", "baseline", "prediction")]
+        return [*first, *self.model.inputs, *(unique(node.name) for node in self._attributor.nodes.named)]
+
+    def _row_columns(self, found: Attributions) -> list[Array]:
+        outputs = np.array(self.model.encoder.output_names(), object)[found.neurons]
+        baselines = found.baselines.mean(axis=0)
+        inputs = found.columns.mean(axis=0)
+        predictions = baselines + inputs.sum(axis=0)
+        return [self.numbers[found.rows], outputs, baselines, predictions, *inputs, *found.nodes.mean(axis=0)]
+
+
+def _has_skill_on_new_rows(model: Model, table: Table, raw: Array, run: Path) -> bool | None:
+    """None unless the table has labelled rows that the run is known not to have met."""
+    encoder = model.encoder
+    if not encoder.has_targets(table) or seen_hashes(run, "train") is None:
+        return None
+    truth = encoder.truth(table)
+    seen = np.concatenate([hashes for split in SEEN_FILES if (hashes := seen_hashes(run, split)) is not None])
+    is_new = ~np.isin(row_hashes(raw, truth), seen) & ~np.isnan(truth).any(axis=1) & ~encoder.of_unseen_class(truth)
+    if not is_new.any():
+        return None
+    return measure_skill(encoder, model.member_outputs(raw[is_new]).mean(axis=1), truth[is_new]).is_significant
