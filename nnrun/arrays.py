@@ -1,4 +1,4 @@
-"""The array type that every folder uses, and two small helpers."""
+"""The array type that every folder uses, and small helpers."""
 
 from typing import Any
 
@@ -6,6 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+PIECE_CELLS = 2**21  # 16 MiB of doubles: few enough to copy several times, and enough to repay a pass in Python
+
+
+def row_pieces(rows: int, width: int) -> list[slice]:
+    """Cuts rows of `width` cells into pieces of bounded size. No rows give one empty piece."""
+    step = max(PIECE_CELLS // width, 1)
+    return [slice(start, start + step) for start in range(0, max(rows, 1), step)]
 
 
 def concatenated_ranges(starts: Array, counts: Array) -> Array:

@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.arrays import Array
+from nnrun.arrays import Array, row_pieces
 from nnrun.data.cells import as_dates
 from nnrun.data.encoder import Encoder
 from nnrun.data.lone_rows import lone_row_as_table
@@ -104,8 +105,8 @@ class Model:
             outputs = self.outputs(rows, steps)
             return outputs if outputs.shape[1] > 1 else outputs[:, 0]
         targets = with_threshold(self.encoder.targets, threshold)
-        outputs = self.outputs(rows, steps)
-        return _side_by_side([target.answers(outputs) for target in targets])
+        by_piece = [[target.answers(outputs) for target in targets] for outputs in self._output_pieces(rows, steps)]
+        return _side_by_side([_end_to_end(answers) for answers in zip(*by_piece, strict=True)])
 
     def predict_interval(self, rows: Any, coverage: float = 0.9, *, steps: int = 0) -> tuple[Array, Array]:
         """The low and the high bounds that hold the true value in this fraction of new rows.
@@ -114,7 +115,8 @@ class Model:
         """
         self.check_interval(coverage)
         prepared = self._read(rows, steps)
-        bounds = self.bounds(prepared.raw, self.run_prepared(prepared).mean(axis=1), coverage, prepared.horizons)
+        outputs = _end_to_end(list(self._prepared_pieces(prepared)))
+        bounds = self.bounds(prepared.raw, outputs, coverage, prepared.horizons)
         lows, highs = [], []
         for target in self.encoder.targets:
             if not target.classes:
@@ -148,13 +150,27 @@ class Model:
 
     def outputs(self, rows: Any, steps: int = 0) -> Array:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
-        if type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu" and not steps:
-            by_member, is_unusual = self._run(rows)
-            if is_unusual:
-                self._read(rows)  # only to say what is unusual
-        else:
-            by_member = self.run_prepared(self._read(rows, steps))
-        return by_member[:, 0] if by_member.shape[1] == 1 else by_member.mean(axis=1)
+        return _end_to_end(list(self._output_pieces(rows, steps)))
+
+    def _output_pieces(self, rows: Any, steps: int) -> Iterator[Array]:
+        is_plain = type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu"
+        if steps or not is_plain:
+            yield from self._prepared_pieces(self._read(rows, steps))
+            return
+        any_unusual = False
+        for piece in self.pieces(len(rows)):
+            by_member, is_unusual = self._run(rows, piece)
+            any_unusual |= is_unusual
+            yield _mean_of_members(by_member)
+        if any_unusual:
+            self._read(rows)  # only to say what is unusual
+
+    def _prepared_pieces(self, prepared: PreparedRows) -> Iterator[Array]:
+        return (_mean_of_members(self.run_prepared(prepared, piece)) for piece in self.pieces(len(prepared.raw)))
+
+    def pieces(self, rows: int) -> list[slice]:
+        """Of so many rows, those to run at a time. A small file of inputs can have gigabytes of outputs."""
+        return row_pieces(rows, len(self.members) * len(self.losses))
 
     def _read(self, rows: Any, steps: int = 0) -> PreparedRows:
         """What the command line would say of the rows goes to the logger."""
@@ -170,20 +186,27 @@ class Model:
             table = with_future_rows(table, self.encoder, steps)
         return prepare_rows(self.encoder, self._predictor, table)
 
-    def run_prepared(self, prepared: PreparedRows) -> Array:
+    def run_prepared(self, prepared: PreparedRows, piece: slice) -> Array:
         """Rows x networks x output neurons, with NaN for a row whose past is too short."""
-        outputs = self.member_outputs(prepared.raw)
+        outputs = self._run(prepared.raw, piece)[0]
         if prepared.has_past is not None:
-            outputs[~prepared.has_past] = np.nan
+            outputs[~prepared.has_past[piece]] = np.nan
         return outputs
 
     def member_outputs(self, raw: Array) -> Array:
         """Rows x networks x output neurons, from the encoder's raw rows."""
-        return self._run(raw)[0]
+        return self._run(raw, slice(None))[0]
 
-    def _run(self, raw: Array) -> tuple[Array, bool]:
-        outputs, is_unusual = self._predictor(raw)
-        if is_unusual and np.isinf(raw).any():
+    def mean_outputs(self, raw: Array) -> Array:
+        """Rows x output neurons, from the encoder's raw rows. It holds the networks' own outputs a piece at a time."""
+        outputs = np.empty((len(raw), len(self.losses)))
+        for piece in self.pieces(len(raw)):
+            outputs[piece] = _mean_of_members(self._run(raw, piece)[0])
+        return outputs
+
+    def _run(self, raw: Array, piece: slice) -> tuple[Array, bool]:
+        outputs, is_unusual = self._predictor(raw[piece])
+        if is_unusual and np.isinf(raw[piece]).any():
             row, column = np.argwhere(np.isinf(raw))[0]
             raise DataError(f"Row {row + 1}, column '{self.inputs[column]}': the value is infinite. Use NaN for none.")
         return self.encoder.finish(outputs), is_unusual
@@ -243,6 +266,14 @@ class Model:
             encoder.output_offset,
             usual=UsualValues(*usual_range(encoder.inputs), gap_is_unusual),
         )
+
+
+def _mean_of_members(by_member: Array) -> Array:
+    return by_member[:, 0] if by_member.shape[1] == 1 else by_member.mean(axis=1)
+
+
+def _end_to_end(pieces: Sequence[Array]) -> Array:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
 
 def _side_by_side(columns: list[Array]) -> Array:

@@ -42,7 +42,7 @@ def evaluate(
     rows = rows.take(np.flatnonzero(tame_rows(rows, encoder, "row", notes)))
     raw = encoder.raw(rows.features)
     truth = encoder.truth(rows.labels)
-    metrics = measure_with_baseline(model, model.member_outputs(raw).mean(axis=1), truth)
+    metrics = measure_with_baseline(model, lambda piece: model.mean_outputs(raw[piece]), truth)
     if timeline and (forecast := ForecastScorer(model, timeline, rows.numbers - 1).scores(linear=None)):
         metrics["forecast"] = forecast
     notes += find_surprises(encoder.inputs, raw, rows.features).sentences()

@@ -103,19 +103,25 @@ def _write_predictions(
         say(*(note for note in table.notes if note not in said))
         said.update(table.notes)
         kept_columns = pick_columns(table, keep, "--keep") if keep else []
-        columns, prepared = predict_table(model, table, kept_columns, coverage, steps)
-        if names and list(columns) != names:
-            raise DataError(f"{table.source}: some rows hold their targets and some do not. Give all the same columns.")
-        text = csv_bytes(columns, header=not names)
-        if stream.isatty():
-            show(*text.decode().removesuffix("\n").split("\n"))
-        else:
-            stream.write(text)
-            stream.flush()
-        names = list(columns)
+        prepared = model.prepare(table, steps)
+        for columns in predict_table(model, table, prepared, kept_columns, coverage):
+            if names and list(columns) != names:
+                raise DataError(
+                    f"{table.source}: some rows hold their targets and some do not. Give all the same columns."
+                )
+            _write(csv_bytes(columns, header=not names), stream)
+            names = list(columns)
         say(*prepared.notes())
         total.add(prepared.surprises(model.encoder))
     return total
+
+
+def _write(text: bytes, stream: BinaryIO) -> None:
+    if stream.isatty():
+        show(*text.decode().removesuffix("\n").split("\n"))
+    else:
+        stream.write(text)
+        stream.flush()
 
 
 def _split_row(model: "Model", row: str) -> dict[str, str]:

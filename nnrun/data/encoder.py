@@ -180,10 +180,14 @@ class Encoder:
 
     def correct(self, outputs: Array, truth: Array, tolerance: float | None) -> Array | None:
         """Whether each row is correct; None if that is not defined."""
-        is_class = self._target_is_class
-        if tolerance is None and not is_class.any():
+        if tolerance is None and not self._target_is_class.any():
             return None
-        errors = self.decide(outputs) - truth
+        return self.are_correct(self.decide(outputs), truth, tolerance)
+
+    def are_correct(self, decided: Array, truth: Array, tolerance: float | None) -> Array:
+        """As `correct`, from the result of `decide`."""
+        is_class = self._target_is_class
+        errors = decided - truth
         correct: Array = np.all(errors[:, is_class] == 0, axis=1)
         if tolerance is not None and not is_class.all():
             correct &= (errors * errors) @ np.where(is_class, 0, 0.5) <= tolerance

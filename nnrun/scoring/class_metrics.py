@@ -9,28 +9,47 @@ SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # keeps a log loss finit
 SMALLEST_SCORE = 1e-3
 
 
-def area_under_curve(scores: Array, positive: Array) -> float | None:
-    """ROC AUC: the chance that a positive row outscores a negative one, with ties counted half.
+class Ranking:
+    """Where the positive rows' scores stand among those of all rows, which may be added a piece at a time."""
 
-    `scores` and the mask `positive` have a value per row. None if all rows are on one side.
-    """
-    positives = np.sort(scores[positive])
-    negatives = np.sort(scores[~positive])
-    if not (len(positives) and len(negatives)):
-        return None
-    wins = np.searchsorted(negatives, positives, "left").sum()
-    wins_and_ties = np.searchsorted(negatives, positives, "right").sum()
-    return float((wins + wins_and_ties) / (2 * len(positives) * len(negatives)))
+    def __init__(self, positive_scores: Array) -> None:
+        self._positives = np.sort(positive_scores)
+        self._rows = 0
+        self._rows_below = np.zeros(len(self._positives), np.int64)  # by positive row
+        self._rows_not_above = np.zeros(len(self._positives), np.int64)
+
+    def add(self, scores: Array) -> "Ranking":
+        """Counts these rows, positive or not."""
+        ordered = np.sort(scores)
+        self._rows += len(ordered)
+        self._rows_below += ordered.searchsorted(self._positives, "left")
+        self._rows_not_above += ordered.searchsorted(self._positives, "right")
+        return self
+
+    def area_under_curve(self) -> float | None:
+        """ROC AUC: the chance that a positive row outscores a negative one, with ties counted half.
+
+        None if all rows are on one side.
+        """
+        positives = len(self._positives)
+        negatives = self._rows - positives
+        if not (positives and negatives):
+            return None
+        # Both sums also count pairs of positives: between them, each ordered pair once.
+        doubled_wins = self._rows_below.sum() + self._rows_not_above.sum() - positives**2
+        return float(doubled_wins / (2 * positives * negatives))
+
+    def average_precision(self) -> float | None:
+        """The mean, over the positive rows, of the precision among the rows that score as high. None without any."""
+        if not len(self._positives):
+            return None
+        positives_as_high = len(self._positives) - self._positives.searchsorted(self._positives)
+        return float(np.mean(positives_as_high / (self._rows - self._rows_below)))
 
 
 def average_precision(scores: Array, positive: Array) -> float | None:
-    """The mean, over the positive rows, of the precision among the rows that score as high. None if there are none."""
-    positives = np.sort(scores[positive])
-    if not len(positives):
-        return None
-    positives_as_high = len(positives) - np.searchsorted(positives, positives)
-    rows_as_high = len(scores) - np.searchsorted(np.sort(scores), positives)
-    return float(np.mean(positives_as_high / rows_as_high))
+    """`scores` and the mask `positive` have a value per row."""
+    return Ranking(scores[positive]).add(scores).average_precision()
 
 
 def as_probabilities(scores: Array, are_probabilities: bool) -> Array:

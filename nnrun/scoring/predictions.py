@@ -1,6 +1,6 @@
 """Predictions as named columns, for `nnrun predict` and predictions.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -44,36 +44,50 @@ def prediction_columns(
 
 
 def predict_table(
-    model: Model, table: Table, keep: Sequence[int], coverage: float | None = None, steps: int = 0
-) -> tuple[Columns, PreparedRows]:
-    """The table's `keep` columns, then the predictions; and the rows that those were made from.
+    model: Model, given: Table, prepared: PreparedRows, keep: Sequence[int], coverage: float | None = None
+) -> Iterator[Columns]:
+    """The `keep` columns of the `given` table, then the predictions, in pieces of bounded size.
 
-    A `coverage`, which must have passed `Model.check_interval`, adds intervals. `steps` adds rows past the end, and
-    with them the columns of the time and the series.
+    `prepared` comes from `Model.prepare`. If it has rows past the end, the columns of the time and the series are kept
+    too. A `coverage`, which must have passed `Model.check_interval`, adds intervals.
     """
     encoder = model.encoder
-    given = table
-    prepared = model.prepare(given, steps)
     table = prepared.table
-    if steps and encoder.lags:
+    if table.rows > given.rows and encoder.lags:
         keep = list(dict.fromkeys([*cells.require(given, encoder.lags.key_columns), *keep]))
-    truth = encoder.truth(table) if encoder.has_targets(table) else None
-    member_outputs = model.run_prepared(prepared)
-    bounds = None
-    if coverage is not None:
-        bounds = model.bounds(prepared.raw, member_outputs.mean(axis=1), coverage, prepared.horizons)
-    columns = prediction_columns(model, member_outputs, truth, bounds)
-    if truth is not None:
-        for target, values in zip(encoder.targets, truth.T, strict=True):
-            if len(target.columns) > 1:
-                continue
-            (column,) = cells.require(table, target.columns)
-            if column in keep:
-                del columns[target.name]
-            elif target.classes and (unseen := values == UNSEEN).any():  # only the file has their names
-                columns[target.name][unseen] = list(map(category_text, cells.as_typed(table, column)[unseen]))
     kept = {table.names[column]: _kept_cells(given, table, column) for column in keep}
-    return join_columns(kept, columns), prepared
+    truth = encoder.truth(table) if encoder.has_targets(table) else None
+    typed_truth = {} if truth is None else _typed_truth(model, table, truth, keep)
+    # The interval of a forecast reads that of an earlier row.
+    is_whole = coverage is not None and prepared.horizons is not None
+    for piece in [slice(None)] if is_whole else model.pieces(table.rows):
+        member_outputs = model.run_prepared(prepared, piece)
+        bounds = None
+        if coverage is not None:
+            bounds = model.bounds(prepared.raw[piece], member_outputs.mean(axis=1), coverage, prepared.horizons)
+        columns = prediction_columns(model, member_outputs, None if truth is None else truth[piece], bounds)
+        for name, values in typed_truth.items():
+            if values is None:
+                del columns[name]
+            else:
+                columns[name] = values[piece]
+        yield join_columns({name: values[piece] for name, values in kept.items()}, columns)
+
+
+def _typed_truth(model: Model, table: Table, truth: Array, keep: Sequence[int]) -> dict[str, Array | None]:
+    """The columns of true values that need the table: with the names of unseen classes, or None if one is kept."""
+    columns: dict[str, Array | None] = {}
+    for target, values in zip(model.encoder.targets, truth.T, strict=True):
+        if len(target.columns) > 1:
+            continue
+        (column,) = cells.require(table, target.columns)
+        if column in keep:
+            columns[target.name] = None
+        elif target.classes and (unseen := values == UNSEEN).any():
+            labels = _as_file_values(target, values)
+            labels[unseen] = list(map(category_text, cells.as_typed(table, column)[unseen]))
+            columns[target.name] = labels
+    return columns
 
 
 def _kept_cells(given: Table, extended: Table, column: int) -> Array:

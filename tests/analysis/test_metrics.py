@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from nnrun.scoring.class_metrics import area_under_curve, average_precision
+from nnrun.scoring.class_metrics import Ranking, average_precision
 from nnrun.scoring.row_hashes import row_hashes
 from tests.data.tables import fit, only, shop
 
@@ -76,7 +76,8 @@ def test_labels(targets):
 
 def test_ties_count_half():
     scores, positive = np.random.default_rng(0).integers(0, [[4], [2]], (2, 50))
-    assert area_under_curve(scores, positive == 1) == pytest.approx(sk.roc_auc_score(positive, scores))
+    ranking = Ranking(scores[positive == 1]).add(scores[:7]).add(scores[7:])
+    assert ranking.area_under_curve() == pytest.approx(sk.roc_auc_score(positive, scores))
     assert average_precision(scores, positive == 1) == pytest.approx(sk.average_precision_score(positive, scores))
 
 
