@@ -84,7 +84,8 @@ def assign_roles(data: DataConfig, rows: Rows, mistakes: Mistakes) -> Roles | No
     )
     inputs = link_columns if data.inputs else [column for column in link_columns if column != rows.feature_id]
     if not inputs:
-        message = f"{rows.features.source} has no column left for an input. Check its separator."
+        remedy = "For an autoencoder, list the targets as `inputs` too" if len(targets) > 1 else "Check its separator"
+        message = f"{rows.features.source} has no column left for an input. {remedy}."
         mistakes.add(("data", "train"), message)
     categorical_inputs, categorical_targets = _pick_in_both("categorical", data.categorical, features, labels)
     log_inputs, log_targets = _pick_in_both("log", data.log, features, labels)
@@ -175,7 +176,9 @@ def _input_columns(
             message = f"'{table.names[min(columns)]}' {problem}. Remove it from one of the lists."
             picker.mistakes.add(("data", key), message)
 
-    report_clash("inputs", targets.intersection(listed), "is a target too, which would give the answer away")
+    is_autoencoder = len(targets) > 1 and targets == set(listed)
+    if not is_autoencoder:
+        report_clash("inputs", targets.intersection(listed), "is a target too, which would give the answer away")
     report_clash("ignore", ignored & {*targets, *listed}, "is also listed as an input or a target")
     taken = targets | ignored | reserved
     return listed or [column for column in range(len(table.names)) if column not in taken]

@@ -61,6 +61,10 @@ class Topology:
         )
         return Topology(inputs, (inputs,), self.blocks[count:], layers, self.parameter_count)
 
+    def with_outputs(self, neurons: Neurons) -> "Topology":
+        """The same network, read at other neurons, which must be in rising order. It can only predict."""
+        return replace(self, layers=(*self.layers[:-1], replace(self.layers[-1], neurons=neurons)))
+
     def column_spans(self, widths: Array) -> list[slice]:
         """For columns that make so many inputs each, the neurons that stand for them: those inputs, or a look-up."""
         looked_up = {int(block.wiring.sources[0]): block.span for block in self.lookups}

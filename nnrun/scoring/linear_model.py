@@ -79,8 +79,13 @@ class LinearModel:
 
 
 def fit_linear_model(model: Model, raw: Array, truth: Array, row_weights: Array) -> LinearModel | None:
-    """From the model's training rows, as in `ScoredRows`. None where a fair one would take too long."""
+    """From the model's training rows, as in `ScoredRows`. None where a fair one would take too long.
+
+    An autoencoder has none either: a line would just copy its inputs.
+    """
     encoder = model.encoder
+    if np.array_equal(raw, truth, equal_nan=True):
+        return None
     coding = _straight_coding(encoder.inputs)
     lookups = [position for position, column in enumerate(coding.column) if column in encoder.inputs.lookups]
     width = len(coding.column) + len(lookups) * (len(encoder.output_is_class) - 1)
