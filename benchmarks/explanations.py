@@ -3,7 +3,7 @@
     python -m benchmarks.explanations planted EDGES [--correlated]
     python -m benchmarks.explanations shuffled CONFIG DATA TARGET
 
-EDGES is a GMT file, or a tab-separated file of parents and children. Every network is trained with no `training` section.
+EDGES is a GMT file, or a tab-separated file of parents and children. Its networks have no `training` section.
 """
 
 import argparse

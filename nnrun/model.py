@@ -28,6 +28,7 @@ from nnrun.forecasting import PreparedRows, has_lagged_columns, prepare_rows, ti
 from nnrun.formulas.losses import LOSSES
 from nnrun.intervals import Calibration, Horizons
 from nnrun.network.topology import Topology
+from nnrun.neuron_values import NeuronReader
 
 Bounds = dict[str, tuple[Array, Array]]  # by number target, each row's low and high bound
 
@@ -152,6 +153,16 @@ class Model:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
         return _end_to_end(list(self._output_pieces(rows, steps)))
 
+    def neurons(self, rows: Any, name: str | int) -> Array:
+        """Rows x the neurons of a named layer, group or node, in the best network. A layer's number serves too."""
+        reader = self.neuron_reader([str(name)])
+        for note in reader.notes():
+            logging.getLogger("nnrun").warning("%s", note)
+        return reader.values(self._read(rows))
+
+    def neuron_reader(self, names: Sequence[str]) -> NeuronReader:
+        return NeuronReader(self.topology, self.members, self.encoder.inputs.coding, names)
+
     def _output_pieces(self, rows: Any, steps: int) -> Iterator[Array]:
         is_plain = type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu"
         if steps or not is_plain:
@@ -168,9 +179,9 @@ class Model:
     def _prepared_pieces(self, prepared: PreparedRows) -> Iterator[Array]:
         return (_mean_of_members(self.run_prepared(prepared, piece)) for piece in self.pieces(len(prepared.raw)))
 
-    def pieces(self, rows: int) -> list[slice]:
+    def pieces(self, rows: int, other_columns: int = 0) -> list[slice]:
         """Of so many rows, those to run at a time. A small file of inputs can have gigabytes of outputs."""
-        return row_pieces(rows, len(self.members) * len(self.losses))
+        return row_pieces(rows, len(self.members) * len(self.losses) + other_columns)
 
     def _read(self, rows: Any, steps: int = 0) -> PreparedRows:
         """What the command line would say of the rows goes to the logger."""

@@ -17,7 +17,7 @@ LAYERS = [
     {"data"},
     {"network"},
     {"engine"},
-    {"events", "intervals", "forecasting", "model"},
+    {"events", "intervals", "forecasting", "neuron_values", "model"},
     {"storage", "scoring"},
     {"results"},
     {"training"},

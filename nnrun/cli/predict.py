@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from nnrun.data.surprises import Surprises
     from nnrun.data.table import Table
     from nnrun.model import Model
+    from nnrun.neuron_values import NeuronReader
 
 STDIN_DESCRIPTOR = 0
 LONGEST_ROW = 60  # characters of an `--input` that a message quotes
@@ -42,6 +43,9 @@ def predict(
     steps: Annotated[
         int, Option(metavar="N", min=0, help="With lags: also forecast so many rows past the end of each series.")
     ] = 0,
+    neurons: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Add the values of this layer, group or node; may be repeated.")
+    ] = None,
 ) -> None:
     """Predict, as CSV with one row per input row."""
     from nnrun.data.series.future_rows import check_steps
@@ -54,6 +58,8 @@ def predict(
     if interval is not None:
         model.check_interval(interval)
     check_steps(model.encoder, steps)
+    reader = model.neuron_reader(neurons) if neurons else None
+    say(*reader.notes() if reader else ())
     file = None if data == Path("-") else data
     keep = keep or []
     inputs: list[Path | int] = [model_file.model_path(model_path), file or STDIN_DESCRIPTOR]  # `out` may be neither
@@ -61,12 +67,12 @@ def predict(
         with output_file(out, inputs) if out else contextlib.nullcontext(sys.stdout.buffer) as stream:
             if rows or file or not sys.stdin.isatty():
                 tables = _input_tables(model, file, rows, keep, sheet)
-                surprises = _write_predictions(model, tables, keep, interval, stream, steps)
+                surprises = _write_predictions(model, tables, keep, interval, reader, stream, steps)
                 say(*surprises.sentences())
             elif model.encoder.lags:
                 raise ConfigError("This model reads earlier rows. Give a DATA file that holds them.")
             else:
-                _write_predictions(model, _prompted_rows(model), keep, interval, stream)
+                _write_predictions(model, _prompted_rows(model), keep, interval, reader, stream)
     except BrokenPipeError:  # the reader has all that it wants
         redirect_to_null(sys.stdout)
 
@@ -88,7 +94,13 @@ def _input_tables(
 
 
 def _write_predictions(
-    model: "Model", tables: "Iterable[Table]", keep: list[str], coverage: float | None, stream: BinaryIO, steps: int = 0
+    model: "Model",
+    tables: "Iterable[Table]",
+    keep: list[str],
+    coverage: float | None,
+    neurons: "NeuronReader | None",
+    stream: BinaryIO,
+    steps: int = 0,
 ) -> "Surprises":
     """Write each table's predictions as it comes, under one header. Returns the counts of unusual inputs."""
     from nnrun.data.cells import pick_columns
@@ -104,7 +116,7 @@ def _write_predictions(
         said.update(table.notes)
         kept_columns = pick_columns(table, keep, "--keep") if keep else []
         prepared = model.prepare(table, steps)
-        for columns in predict_table(model, table, prepared, kept_columns, coverage):
+        for columns in predict_table(model, table, prepared, kept_columns, coverage, neurons):
             if names and list(columns) != names:
                 raise DataError(
                     f"{table.source}: some rows hold their targets and some do not. Give all the same columns."

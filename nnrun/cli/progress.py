@@ -110,12 +110,13 @@ class TrainingReporter:
         self._done[restart] = done
         if self._latest and self.meter.due():
             fraction = (self._ended + sum(self._done.values())) / self._restarts
-            self.meter.update(min(fraction, 1), _epoch_line(self._latest, self._restarts))
+            self.meter.update(min(fraction, 1), _epoch_line(self._latest, self._ended, self._restarts))
 
 
-def _epoch_line(epoch: events.Epoch, restarts: int) -> str:
+def _epoch_line(epoch: events.Epoch, ended: int, restarts: int) -> str:
+    """It counts the restarts, since those on folds do not run in the order of their numbers."""
     values = {
-        "restart": f"{epoch.restart}/{restarts}" if restarts > 1 else None,
+        "restart": f"{min(ended + 1, restarts)}/{restarts}" if restarts > 1 else None,
         "epoch": epoch.epoch,
         "loss": epoch.loss,
         "validation": epoch.validation_loss,

@@ -25,6 +25,7 @@ class Encoder:
     finds_wild: bool = False  # whether labelled rows with a wild value are left out
     conventions: Conventions = field(default_factory=Conventions)  # of the training file
     lags: Lags | None = None  # how the inputs such as `y[-1]` are made from a file's columns
+    is_autoencoder: bool = False  # whether the targets are the input columns themselves
 
     @cached_property
     def _used_inputs(self) -> list[str]:
@@ -124,7 +125,8 @@ class Encoder:
 
     def has_targets(self, table: Table) -> bool:
         """Whether a table of inputs holds the targets too. One from a file of its own may share an input's name."""
-        return self._targets_are_distinct and None not in cells.locate(table, self.target_columns)
+        may_hold = self.is_autoencoder or self._targets_are_distinct
+        return may_hold and None not in cells.locate(table, self.target_columns)
 
     @cached_property
     def _targets_are_distinct(self) -> bool:

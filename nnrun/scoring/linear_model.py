@@ -84,7 +84,7 @@ def fit_linear_model(model: Model, raw: Array, truth: Array, row_weights: Array)
     An autoencoder has none either: a line would just copy its inputs.
     """
     encoder = model.encoder
-    if np.array_equal(raw, truth, equal_nan=True):
+    if encoder.is_autoencoder:
         return None
     coding = _straight_coding(encoder.inputs)
     lookups = [position for position, column in enumerate(coding.column) if column in encoder.inputs.lookups]

@@ -11,6 +11,7 @@ from nnrun.data.table import Table
 from nnrun.data.targets import Target
 from nnrun.forecasting import PreparedRows
 from nnrun.model import Bounds, Model
+from nnrun.neuron_values import NeuronReader
 
 Columns = dict[str, Array]
 
@@ -44,9 +45,14 @@ def prediction_columns(
 
 
 def predict_table(
-    model: Model, given: Table, prepared: PreparedRows, keep: Sequence[int], coverage: float | None = None
+    model: Model,
+    given: Table,
+    prepared: PreparedRows,
+    keep: Sequence[int],
+    coverage: float | None = None,
+    neurons: NeuronReader | None = None,
 ) -> Iterator[Columns]:
-    """The `keep` columns of the `given` table, then the predictions, in pieces of bounded size.
+    """The `keep` columns of the `given` table, then the predictions and any `neurons`, in pieces of bounded size.
 
     `prepared` comes from `Model.prepare`. If it has rows past the end, the columns of the time and the series are kept
     too. A `coverage`, which must have passed `Model.check_interval`, adds intervals.
@@ -60,7 +66,7 @@ def predict_table(
     typed_truth = {} if truth is None else _typed_truth(model, table, truth, keep)
     # The interval of a forecast reads that of an earlier row.
     is_whole = coverage is not None and prepared.horizons is not None
-    for piece in [slice(None)] if is_whole else model.pieces(table.rows):
+    for piece in [slice(None)] if is_whole else model.pieces(table.rows, len(neurons.columns) if neurons else 0):
         member_outputs = model.run_prepared(prepared, piece)
         bounds = None
         if coverage is not None:
@@ -71,6 +77,8 @@ def predict_table(
                 del columns[name]
             else:
                 columns[name] = values[piece]
+        if neurons:
+            columns = join_columns(columns, dict(zip(neurons.columns, neurons.values(prepared, piece).T, strict=True)))
         yield join_columns({name: values[piece] for name, values in kept.items()}, columns)
 
 

@@ -139,6 +139,7 @@ class StoredEncoder(Stored):
     finds_wild: bool
     conventions: StoredConventions
     lags: StoredLags | None = None
+    is_autoencoder: bool = False
 
     def restore(self) -> Encoder:
         check(set(self.inputs.names) <= set(self.link_columns), "'link_columns' lacks an input")

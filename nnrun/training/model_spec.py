@@ -92,6 +92,7 @@ def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec
         finds_wild=not options.keeps_wild,
         conventions=table.conventions.merged(train.labels.conventions),
         lags=lags,
+        is_autoencoder=train.labels is table and set(roles.targets) == set(roles.inputs),
     )
     return encoder, network, [*notes, *describe_encoder(encoder, train)]
 

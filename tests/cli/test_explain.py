@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import nnrun
@@ -44,3 +45,26 @@ def test_a_model_on_its_own_gets_no_chart_unasked(cli, run, samples, tmp_path):
 
 def test_rows_that_lack_the_inputs_are_refused(cli, run, configs):
     assert "G001" in cli("explain", run, configs.parent / "datasets/parabola.csv", status=2).stderr
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", PNG)])
+def test_the_suffix_picks_the_format_of_both_pictures(cli, run, samples, tmp_path, suffix, start):
+    cli("explain", run, samples, "--curves", "--top", 2, "--out", f"curves.{suffix}", "--figure", f"nodes.{suffix}")
+    for name in ("curves", "nodes"):
+        assert (tmp_path / f"{name}.{suffix}").read_bytes().startswith(start)
+
+
+def test_the_csv_files_hold_what_python_returns(cli, run, samples, tmp_path):
+    cli("explain", run, samples, "--level", 1, "--csv", "ranking.csv", "--rows", "rows.csv")
+    expected = nnrun.explain(run, samples, level=1, rows=True)
+    ranking = pd.read_csv(tmp_path / "ranking.csv").query("kind == 'node'")
+    assert ranking["name"].tolist() == [node["name"] for node in expected["nodes"]]
+    assert ranking["q"].tolist() == pytest.approx([node["q"] for node in expected["nodes"]])
+    assert pd.read_csv(tmp_path / "rows.csv")["signalling"].tolist() == pytest.approx(expected["rows"]["signalling"])
+
+
+def test_no_output_replaces_the_data_or_another_output(cli, run, samples, tmp_path):
+    shutil.copy(samples, tmp_path / "mine.csv")
+    cli("explain", run, "mine.csv", "--rows", "mine.csv", status=2)
+    assert (tmp_path / "mine.csv").read_bytes() == samples.read_bytes()
+    assert "same file" in cli("explain", run, samples, "--rows", "a.csv", "--csv", "a.csv", status=2).stderr

@@ -23,6 +23,10 @@ from nnrun.scoring.skill import measure_skill
 
 CURVES = 6  # inputs that get one, unless the user asks for another number
 NO_SKILL = "The model does not clearly beat a constant on held-out rows, so no node is called: every q is 1."
+NONE_STANDS_OUT = (
+    "No node is called: none clearly stands out from random sets of inputs. Their order may change with the seed or "
+    "the penalty."
+)
 UNTESTED = (
     "No held-out rows have tested this model, so no node is called: every q is 1. Train with `data.test: 0.2`, or "
     "explain it from its run directory on labelled rows that it has not met."
@@ -83,8 +87,8 @@ class Explanation:
             yield f"Ranked on a random {used:,} of the {len(self.raw):,} rows."
         if len(self.model.members) == 1:
             yield "One network gives no spread. Train with `restarts` and `keep` to get one."
-        if not self.has_skill and len(self._attributor.nodes.named) > 1:
-            yield UNTESTED if self.has_skill is None else NO_SKILL
+        if len(self._attributor.nodes.named) > 1 and not any(node["called"] for node in self.nodes()):
+            yield {None: UNTESTED, False: NO_SKILL, True: NONE_STANDS_OUT}[self.has_skill]
 
     def row_attributions(self) -> Iterator[dict[str, Array]]:
         """Tables of a few rows each, with a row for each row of the data and target, in the data's order."""
