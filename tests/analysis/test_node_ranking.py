@@ -110,3 +110,12 @@ def test_correlation_within_a_set_and_many_readers_widen_its_null():
 def test_q_values_are_benjamini_and_hochbergs():
     p_values = np.random.default_rng(0).beta(0.3, 1, 200).round(3)
     np.testing.assert_allclose(q_values(p_values), stats.false_discovery_control(p_values))
+
+
+def test_a_large_set_is_not_called_for_lacking_the_inputs_that_matter():
+    slopes = np.random.default_rng(0).normal(0, 0.01, 120)
+    slopes[:10] += 1
+    effects = Effects(np.tile(np.abs(slopes), (2, 1)), np.tile(slopes, (2, 1)))
+    random_sets = RandomSets(effects, np.ones(120, int), np.random.default_rng(1).normal(size=(500, 120)))
+    signal, rest = random_sets.test(membership([np.arange(10), np.arange(30, 120)], 120)).p_values
+    assert signal < 1e-4 < 0.5 < rest

@@ -56,6 +56,7 @@ class RandomSets:
 
     def _scores(self, sets: sparse.csr_array, counts: Array, effects: Array, noise: Array, is_signed: bool) -> Array:
         """From the moments of a sum that is drawn from each stratum without replacement."""
+        plain_sums = sets @ effects.T
         effects, noise = self._centred(effects), self._centred(noise)
         fractions = counts / self.stratum_sizes
         draws = counts * (1 - fractions)
@@ -66,7 +67,8 @@ class RandomSets:
 
         sums = sets @ effects.T
         signs = np.sign(sums[:, 0]) if is_signed else np.ones(len(sums))
-        sums *= signs[:, None]
+        # A set with no effect lies far below the mean if the other inputs all push one way. That is no signal.
+        sums = np.minimum(sums * signs[:, None], plain_sums * signs[:, None])
         repeated = np.quantile(sums[:, 1:], 1 - AGREEMENT, axis=1, method="lower")
         deviates = ratio(np.minimum(sums[:, 0], repeated), np.sqrt(variances * inflation))
         skews = signs * ratio(third_moments, variances**1.5) * np.sqrt(inflation)
