@@ -1,4 +1,4 @@
-"""Rules that the C and ONNX exports both follow: for names, for classes, and for when indexes need a table."""
+"""Rules that the C and ONNX exports both follow: for names, classes and lags, and for when indexes need a table."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ import unicodedata
 import numpy as np
 
 from nnrun.arrays import Array
+from nnrun.data.encoder import Encoder
 from nnrun.data.targets import Target
 
 
@@ -34,6 +35,21 @@ def class_values(target: Target) -> list[float]:
     is_text = labels.dtype == object
     values = np.arange(1, len(labels) + 1) if is_text else labels
     return [float(value) for value in values]
+
+
+def columns_by_source(encoder: Encoder) -> dict[str, list[int]]:
+    """By the name of a file's column, the model's input columns that hold its present value or its lags."""
+    columns: dict[str, list[int]] = {}
+    for column, name in enumerate(encoder.inputs.names):
+        columns.setdefault(encoder.lags.source_of(name) if encoder.lags else name, []).append(column)
+    return columns
+
+
+def target_of(encoder: Encoder, source: str) -> int | None:
+    """The index of the target, if any, whose earlier values this column brings as inputs."""
+    if encoder.lags is None or source not in encoder.lags.by_column:
+        return None
+    return next((index for index, target in enumerate(encoder.targets) if source in target.columns), None)
 
 
 def is_consecutive(indexes: Array) -> bool:

@@ -11,7 +11,7 @@ from nnrun.errors import ConfigError, DataError, NnrunError, counted, suggest
 from nnrun.export.c import c_file
 from nnrun.export.c.notes import notes_on
 from nnrun.export.choices import Format, Precision
-from nnrun.export.onnx import to_onnx
+from nnrun.export.onnx import notes_on_onnx, to_onnx
 from nnrun.export.sample_rows import Sample, sample_of
 from nnrun.model import Model
 from nnrun.runs.directory import CONFIG_FILE
@@ -61,10 +61,10 @@ def export_model(
                 sample = None if arithmetic is Precision.DOUBLE else _sample(model, model_path, data)
                 file = c_file(model, name or model.name, arithmetic, sample)
                 stream.write(file.text.encode())
-                return notes_on(file, model.encoder, has_data=sample is not None)
+                return notes_on(file, has_data=sample is not None)
             case Format.ONNX:
                 stream.write(to_onnx(model, name or model.name))
-                return []
+                return notes_on_onnx(model)
             case _:
                 assert_never(file_format)
 

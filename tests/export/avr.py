@@ -15,7 +15,7 @@ SMALLEST_CALLER = """
 int main(void)
 {
 #ifdef CALLS
-    net_predict(0, 0, 0, 0);
+    PREDICT(0, 0, 0, 0);
 #endif
     return 0;
 }
@@ -64,7 +64,7 @@ int main(void)
         memcpy_P(inputs, rows[row], sizeof inputs);
         for (place = &__heap_start; place <= top; place++)
             *(volatile uint8_t *)place = PAINT;
-        net_predict(inputs, answers + NET_SCORES, answers, classes);
+        PREDICT(inputs, answers + NET_SCORES, answers, classes);
         for (place = &__heap_start; *(volatile uint8_t *)place == PAINT; place++)
             ;
         if ((uint16_t)(top - place + 1) > deepest)
@@ -89,7 +89,7 @@ class Result:
     predictions: np.ndarray
     initials: list[str]  # of the first target's class in each row
     flash: int  # that calling the model adds to a program
-    static_ram: int
+    static_ram: int  # with one state, if the model has lags
     stack: int
 
 
@@ -110,11 +110,13 @@ def flash_and_ram(program):
 def run_on_avr(source, rows, folder, chip="atmega328p"):
     """`source` is an export named `net`. `rows` are its inputs: whole numbers for int16, else floats."""
     is_whole = rows.dtype.kind == "i"
-    scalar = re.search(r"int net_predict\(const (\w+)", source)[1]
+    scalar = re.search(r"const (\w+) \*inputs", source)[1]
     literals = ",".join("{" + ",".join(map(repr, row)) + "}" for row in rows.tolist()).replace("nan", "NAN")
     (folder / "net.c").write_text(source, encoding="utf-8")
-    (folder / "caller.c").write_text(SMALLEST_CALLER)
-    (folder / "runner.c").write_text(RUNNER.replace("SCALAR", scalar).replace("ROWS", literals))
+    call = "({ static struct net_state state; net_step(&state, __VA_ARGS__); })"
+    predict = f"#define PREDICT(...) {call if 'net_state' in source else 'net_predict(__VA_ARGS__)'}"
+    (folder / "caller.c").write_text(predict + SMALLEST_CALLER)
+    (folder / "runner.c").write_text(predict + RUNNER.replace("SCALAR", scalar).replace("ROWS", literals))
 
     compiler = ["avr-gcc", f"-mmcu={chip}", "-Os", "-std=c99"]
     tool(*compiler, *WARNINGS, "-c", folder / "net.c", "-o", folder / "net.o")
@@ -132,7 +134,7 @@ def run_on_avr(source, rows, folder, chip="atmega328p"):
 
 def as_passed(file, rows, is_whole):
     """Rows in the training file's units as the export's inputs, by the units that it states."""
-    passed = np.column_stack([unit.passed(values) for unit, values in zip(file.units.inputs, rows.T, strict=True)])
+    passed = np.column_stack([column.unit.passed(values) for column, values in zip(file.inputs, rows.T, strict=True)])
     if not is_whole:
         return passed
     return np.where(np.isnan(passed), -(2**31), np.rint(passed).clip(1 - 2**31, 2**31 - 1)).astype(np.int64)

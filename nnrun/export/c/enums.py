@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from nnrun.data.cells import Categories, category_text
 from nnrun.data.encoder import Encoder
 from nnrun.errors import listing
+from nnrun.export.c.columns import CallerColumn, model_columns, target_columns
 from nnrun.export.c.literals import MAX_NAME_PART_LENGTH, comment
-from nnrun.export.c.units import Unit, Units, column_units
+from nnrun.export.c.units import Units, column_units
 from nnrun.export.choices import Precision
 from nnrun.export.conventions import ascii_name
 
@@ -78,60 +78,43 @@ def _has_all_letters(text: str, part: str) -> bool:
     return 0 < len(part) < MAX_NAME_PART_LENGTH - 1 and all(map(ascii_name, letters))
 
 
-class _Column(NamedTuple):
-    name: str
-    categories: Categories
-    unit: Unit
-    is_date: bool = False
-
-    @property
-    def is_numbered(self) -> bool:
-        """Whether its categories go by their numbers, and not by their values."""
-        return bool(self.unit.numbered) or any(isinstance(category, str) for category in self.categories)
-
-    @property
-    def note(self) -> str:
-        """What its number means."""
-        name = _quoted(self.name)
-        if self.is_numbered:
-            return f"{name}: a category's number, as below"
-        if self.categories:
-            return f"{name}: one of {listing(map(category_text, self.categories))}"
-        return f"{name}: {self.unit.formula('seconds since 1970')}" if self.is_date else self.unit.formula(name)
+def _note(column: CallerColumn) -> str:
+    """What its number means."""
+    name = _quoted(column.name)
+    if column.is_numbered:
+        return f"{name}: a category's number, as below"
+    if column.categories:
+        return f"{name}: one of {listing(map(category_text, column.categories))}"
+    return f"{name}: {column.unit.formula('seconds since 1970')}" if column.is_date else column.unit.formula(name)
 
 
-def column_enums(encoder: Encoder, prefix: str, units: Units | None = None) -> list[CEnum]:
+def column_enums(
+    encoder: Encoder, prefix: str, units: Units | None = None, inputs: list[CallerColumn] | None = None
+) -> list[CEnum]:
     """The enums of the inputs, the targets, the scores (if there are classes), and then each numbered column.
 
     Each constant's name holds INPUT, TARGET, SCORE or IS, which keeps it apart from the C library's.
     """
     units = units or column_units(encoder, Precision.DOUBLE)
+    inputs = inputs or model_columns(encoder, units)
+    targets = target_columns(encoder, units)
     names = _UniqueNames(prefix)
-    inputs = encoder.inputs
-    input_columns = [
-        _Column(name, inputs.categories.get(index, []), units.inputs[index], index in inputs.dates)
-        for index, name in enumerate(inputs.names)
-    ]
-    target_columns = [
-        _Column(target.name, target.classes, unit, target.date_format is not None)
-        for target, unit in zip(encoder.targets, units.targets, strict=True)
-    ]
-
-    enums = [_index_enum(names, "INPUT", input_columns), _index_enum(names, "TARGET", target_columns)]
+    enums = [_index_enum(names, "INPUT", inputs), _index_enum(names, "TARGET", targets)]
     if any(encoder.output_is_class):
         scores = zip(encoder.output_names(), units.of_scores(encoder.targets), strict=True)
-        enums.append(_index_enum(names, "SCORE", [_Column(name, [], unit) for name, unit in scores]))
-    for position, column in enumerate(input_columns + target_columns, 1):
+        enums.append(_index_enum(names, "SCORE", [CallerColumn(name, [], unit) for name, unit in scores]))
+    # With lags, a target may be an input too.
+    for position, column in enumerate(inputs + [target for target in targets if target not in inputs], 1):
         if column.is_numbered:
             enums.append(_category_enum(names, column.name, position, column.categories))
     return enums
 
 
-def _index_enum(names: _UniqueNames, role: str, columns: list[_Column]) -> CEnum:
+def _index_enum(names: _UniqueNames, role: str, columns: list[CallerColumn]) -> CEnum:
     """Such as `NET_INPUT_AGE = 0`."""
     constant_names = names.claim(role, [column.name for column in columns], first_value=0)
     constants = [
-        EnumConstant(name, index, column.note)
+        EnumConstant(name, index, _note(column))
         for index, (name, column) in enumerate(zip(constant_names, columns, strict=True))
     ]
     return CEnum(f"The index of each {role.lower()}, and what its number is.", constants)

@@ -13,6 +13,8 @@ AVR_CODE_BYTES = {
     "average": 170,
     "check": 30,
     "numeric look-ups": 200,
+    "state": 1000,
+    "recode": 200,
     # In integers:
     "integers": 1930,
     "whole aggregate": 60,
@@ -40,7 +42,13 @@ AVR_CODE_BYTES = {
     "erf": 240,
     "fabs": 280,
 }
-AVR_FRAME_BYTES = {"frame": 135, "classes": 10, "convolve": 25, "pool": 25}  # of stack, beside the work space
+AVR_FRAME_BYTES = {
+    "frame": 135,
+    "classes": 10,
+    "convolve": 25,
+    "pool": 25,
+    "state": 60,
+}  # of stack, beside the work space
 AVR_LARGEST_TABLE = 2**15 - 1  # avr-gcc allows no larger object
 AVR_READABLE_FLASH = 2**16 - 1024  # `memcpy_P` reaches 64 KB, which start with the interrupt vectors
 SMALL_CHIP = "ATmega328P"
@@ -54,18 +62,24 @@ class Footprint:
 
     constants: int  # on a 32-bit processor
     work_space: int
+    state: int  # that the caller keeps for each series; 0 without lags
     avr_constants: int
     avr_flash: int  # constants and code
     avr_ram: int  # the work space and the rest of the stack
+    avr_state: int
     suits_avr: bool  # whether any AVR can read its tables
 
     @classmethod
-    def of(cls, tables: list[Table], parts: list[str], work_space: dict[Processor, int]) -> "Footprint":
+    def of(
+        cls, tables: list[Table], parts: list[str], work_space: dict[Processor, int], state: dict[Processor, int]
+    ) -> "Footprint":
         sizes = {processor: [table.size_on(processor) for table in tables] for processor in (ARM, AVR)}
         avr_constants = sum(sizes[AVR])
         return cls(
             constants=sum(sizes[ARM]),
             work_space=work_space[ARM],
+            state=state[ARM],
+            avr_state=state[AVR],
             avr_constants=avr_constants,
             avr_flash=avr_constants + sum(AVR_CODE_BYTES[part] for part in parts),
             avr_ram=work_space[AVR] + sum(AVR_FRAME_BYTES.get(part, 0) for part in set(parts)),
@@ -74,19 +88,23 @@ class Footprint:
 
     @property
     def fits_small_chip(self) -> bool:
-        return self.avr_flash <= SMALL_CHIP_FLASH and self.avr_ram <= SMALL_CHIP_RAM
+        return self.avr_flash <= SMALL_CHIP_FLASH and self.avr_ram + self.avr_state <= SMALL_CHIP_RAM
 
     def sentences(self) -> list[str]:
         general = (
             f"Memory on a 32-bit processor: {self.constants:,} bytes of constants, "
             f"and {self.work_space:,} bytes of work space."
         )
+        if self.state:
+            general += f" A state takes {self.state:,} bytes."
         if not self.suits_avr:
             return [general, "It is too large for an 8-bit AVR. `nnrun prune` makes a model smaller."]
         on_avr = (
             f"On an 8-bit AVR, with -Os: at most about {self.avr_flash:,} bytes of flash, of which "
             f"{self.avr_constants:,} are constants, and {self.avr_ram:,} bytes of RAM."
         )
+        if self.state:
+            on_avr += f" A state takes {self.avr_state:,} more."
         if self.fits_small_chip:
             return [general, on_avr]
         return [general, on_avr, f"That is too much for an {SMALL_CHIP}. `nnrun prune` makes a model smaller."]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import assert_never
 
 import jinja2
 import numpy as np
@@ -11,11 +10,13 @@ from nnrun.data.encoder import Encoder
 from nnrun.errors import counted
 from nnrun.export.c import literals
 from nnrun.export.c.arithmetic import Arithmetic
+from nnrun.export.c.columns import CallerColumn, model_columns, target_columns
 from nnrun.export.c.decisions import decision_tables
 from nnrun.export.c.enums import column_enums
 from nnrun.export.c.float_code import FloatCode
 from nnrun.export.c.footprint import Footprint
 from nnrun.export.c.int16.code import Int16Code
+from nnrun.export.c.state import State
 from nnrun.export.c.tables import ARM, AVR, ArrayTable, Column, Table
 from nnrun.export.c.units import Units, column_units
 from nnrun.export.choices import Precision
@@ -32,14 +33,18 @@ INT_MAX = 2**15 - 1  # the least that C promises
 @dataclass(frozen=True)
 class CFile:
     text: str  # write it as UTF-8: comments hold any text
+    name: str  # that its functions start with
     units: Units
+    inputs: list[CallerColumn]
+    targets: list[CallerColumn]
+    state: State | None  # of a model with lags
     footprint: Footprint
     sample: Sample | None  # the rows on which `differences` were measured
     differences: list[Difference]  # by target; none in double precision
 
 
 def to_c(model: Model, name: str) -> str:
-    """Source in double precision, whose only public symbol is `NAME_predict`."""
+    """Source in double precision."""
     return c_file(model, name).text
 
 
@@ -48,38 +53,32 @@ def c_file(model: Model, name: str, precision: Precision = Precision.DOUBLE, sam
     name = identifier(name)
     encoder = model.encoder
     units = column_units(encoder, precision)
-    code: Arithmetic
-    if precision is Precision.DOUBLE:
-        code = FloatCode(model, units, is_single=False)
-        sample, measured = None, []
-    else:
-        sample = sample or drawn_sample(model)
-        expected = model.member_outputs(sample.raw).mean(axis=1)
-        match precision:
-            case Precision.SINGLE:
-                code = FloatCode(model, units, is_single=True)
-            case Precision.INT16:
-                code = Int16Code(model, units, sample.raw, expected)
-            case _:
-                assert_never(precision)
-        measured = differences(encoder.targets, code.outputs(sample.raw), expected)
+    sample = None if precision is Precision.DOUBLE else sample or drawn_sample(model)
+    code, measured = _arithmetic(model, units, precision, sample)
+    lags = encoder.used_lags
+    state = State(encoder, lags, units, precision, code.scalar) if lags and lags.columns else None
+    inputs = state.columns if state else model_columns(encoder, units)
+    targets = target_columns(encoder, units)
 
     decisions = decision_tables(encoder.targets, units, code.scalar)
     lookups = _lookup_tables(encoder, units, code.scalar)
-    positives = [column for column in sorted(encoder.inputs.logs) if encoder.inputs.is_used[column]]
-    tables = [*code.tables.values(), *decisions.values(), *lookups.values()]
+    state_tables = state.tables if state else {}
+    tables = [*code.tables.values(), *decisions.values(), *lookups.values(), *state_tables.values()]
     frame_parts = {
         "classes": bool(decisions),
         "balanced classes": any(target.is_balanced for target in encoder.targets),
         "average": len(model.members) > 1,
         "numeric look-ups": bool(lookups),
+        "state": state is not None,
+        "recode": "codes" in state_tables,
     }
     parts = ["frame", *code.avr_parts(), *(part for part, is_there in frame_parts.items() if is_there)]
-    parts += ["check"] * len(positives)
-    scores = len(model.topology.outputs)
-    work_space = {cpu: code.value_bytes(cpu) + scores * cpu.size_of(code.scalar) for cpu in (ARM, AVR)}
-    footprint = Footprint.of(tables, parts, work_space)
-    counts = [code.largest_count, len(model.inputs), *(table.size_on(AVR) for table in tables)]
+    parts += ["check" for column in inputs if column.is_log]
+    scalars = len(model.topology.outputs) + (len(model.inputs) if state else 0)
+    work_space = {cpu: code.value_bytes(cpu) + scalars * cpu.size_of(code.scalar) for cpu in (ARM, AVR)}
+    footprint = Footprint.of(tables, parts, work_space, {cpu: state.size_on(cpu) if state else 0 for cpu in (ARM, AVR)})
+    counts = [code.largest_count, len(model.inputs), state.length if state else 0]
+    counts += [table.size_on(AVR) for table in tables]
 
     text = _template().render(
         name=name,
@@ -92,18 +91,34 @@ def c_file(model: Model, name: str, precision: Precision = Precision.DOUBLE, sam
         code=code,
         scalar=code.scalar,
         count_type="int" if max(counts) < INT_MAX else "int32_t",
-        units=units,
-        enums=column_enums(encoder, name.upper(), units),
+        inputs=inputs,
+        targets=targets,
+        state=state,
+        enums=column_enums(encoder, name.upper(), units, inputs),
         decisions=decisions,
         is_balanced=frame_parts["balanced classes"],
         lookups=lookups,
-        positives=positives,
         footprint=footprint,
         on_stack=footprint.work_space <= MAX_STACK_BYTES,
         sample=sample,
         differences=measured,
     )
-    return CFile(text, units, footprint, sample, measured)
+    return CFile(text, name, units, inputs, targets, state, footprint, sample, measured)
+
+
+def _arithmetic(
+    model: Model, units: Units, precision: Precision, sample: Sample | None
+) -> tuple[Arithmetic, list[Difference]]:
+    """The code, and its differences from the model. Only double precision has no sample."""
+    if sample is None:
+        return FloatCode(model, units, is_single=False), []
+    expected = model.member_outputs(sample.raw).mean(axis=1)
+    code: Arithmetic
+    if precision is Precision.INT16:
+        code = Int16Code(model, units, sample.raw, expected)
+    else:
+        code = FloatCode(model, units, is_single=True)
+    return code, differences(model.encoder.targets, code.outputs(sample.raw), expected)
 
 
 def _lookup_tables(encoder: Encoder, units: Units, scalar: str) -> dict[int, Table]:

@@ -53,7 +53,8 @@ class Column(NamedTuple):
     def typed(cls, c_type: str, values: Sequence[float] | Array) -> "Column":
         """From numbers that may be of another type."""
         dtype = {"float": np.float32, "double": np.float64, "int32_t": np.int64}[c_type]
-        return cls(c_type, np.array(values, np.float64).astype(dtype))
+        array = np.array(values, np.float64)
+        return cls(c_type, (np.rint(array) if c_type == "int32_t" else array).astype(dtype))
 
     def literals(self) -> list[str]:
         if self.c_type in ("float", "double"):

@@ -13,6 +13,7 @@ from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.export.choices import Precision
+from nnrun.export.conventions import columns_by_source, target_of
 
 FAR_WIDTHS = 1000  # a range this many times its width from 0 would lose digits, so it gets an origin
 FLOAT_WHOLE_LIMIT = 2**24  # past this, a float cannot tell whole numbers apart
@@ -76,32 +77,42 @@ class Units:
 
 
 def column_units(encoder: Encoder, precision: Precision) -> Units:
-    """Each origin is a round number, and each scale a power of ten."""
+    """Each origin is a round number, and each scale a power of ten.
+
+    The lags of a column of numbers share one unit, and a target's lags have the target's, so a state converts nothing.
+    """
     inputs = encoder.inputs
-    columns = range(len(inputs.names))
+    targets = [_target_unit(target, precision) for target in encoder.targets]
+    units = {column: category_unit(categories, precision) for column, categories in inputs.categories.items()}
+    for source, columns in columns_by_source(encoder).items():
+        if numbers := [column for column in columns if column not in units]:
+            target = target_of(encoder, source)
+            if target is None or encoder.targets[target].classes:
+                units |= dict.fromkeys(numbers, _number_unit(inputs, numbers, precision))
+            else:
+                units |= dict.fromkeys(numbers, targets[target])
     return Units(
-        inputs=[_input_unit(inputs, column, precision) for column in columns],
-        targets=[_target_unit(target, precision) for target in encoder.targets],
+        inputs=[units[column] for column in range(len(inputs.names))],
+        targets=targets,
         class_score=Unit(scale=SCORE_SCALE if precision is Precision.INT16 else 1.0),
     )
 
 
-def _input_unit(inputs: InputEncoder, column: int, precision: Precision) -> Unit:
-    if column in inputs.categories:
-        return _category_unit(inputs.categories[column], precision)
+def _number_unit(inputs: InputEncoder, columns: list[int], precision: Precision) -> Unit:
+    """For columns that come from one of the file's."""
     if precision is Precision.DOUBLE:
         return Unit()
-    low, high = float(inputs.low[column]), float(inputs.high[column])
-    origin = 0.0 if column in inputs.logs else _origin(low, high, is_date=column in inputs.dates)
+    is_log, is_date = columns[0] in inputs.logs, columns[0] in inputs.dates
+    low, high = float(inputs.low[columns].min()), float(inputs.high[columns].max())
+    origin = 0.0 if is_log else _origin(low, high, is_date)
     if precision is Precision.SINGLE:
         return Unit(origin)
 
     steps = [(high - low or abs(high - origin) or 1.0) / RANGE_STEPS]
-    if column in inputs.dates:
+    steps += [float(np.diff(inputs.bins[column].edges).min()) / DETAIL_STEPS for column in inputs.bins.keys() & columns]
+    if is_date:
         steps.append(1.0)  # a second
-    if column in inputs.bins:
-        steps.append(float(np.diff(inputs.bins[column].edges).min()) / DETAIL_STEPS)
-    if column in inputs.logs:
+    if is_log:
         steps.append(low / DETAIL_STEPS)
     # Where 32 bits cannot hold both, the margins give way to the detail.
     reach = max(abs(low - origin), abs(high - origin)) + LEAST_MARGIN_WIDTHS * (high - low)
@@ -110,7 +121,7 @@ def _input_unit(inputs: InputEncoder, column: int, precision: Precision) -> Unit
 
 def _target_unit(target: Target, precision: Precision) -> Unit:
     if target.classes:
-        return _category_unit(target.classes, precision)
+        return category_unit(target.classes, precision)
     if precision is Precision.DOUBLE:
         return Unit()
     low, high = target_range(target)
@@ -130,7 +141,7 @@ def target_range(target: Target) -> tuple[float, float]:
     return target.low, target.high
 
 
-def _category_unit(categories: Categories, precision: Precision) -> Unit:
+def category_unit(categories: Categories, precision: Precision) -> Unit:
     values = [float(value) for value in categories if not isinstance(value, str)]
     is_held = all(_holds(value, precision) for value in values)
     return Unit(is_category=True, numbered=() if is_held else tuple(values))

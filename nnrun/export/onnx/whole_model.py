@@ -8,8 +8,9 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
+from nnrun.data.series.lags import LaggedColumn
 from nnrun.data.targets import Target
-from nnrun.errors import OutputError
+from nnrun.errors import OutputError, listing
 from nnrun.export.conventions import class_values, identifier
 from nnrun.export.onnx.block_nodes import add_network
 from nnrun.export.tracing import Symbol
@@ -39,6 +40,7 @@ def to_onnx(model: Model, name: str) -> bytes:
     coded = _encode(builder, model.encoder.inputs.coding, raw)
     builder.number_type = np.float32
     scores = _average_networks(builder, model, builder.cast(coded, np.float32))
+    scores = _without_refused(builder, model.encoder.inputs, inputs, scores)
     if any(model.encoder.output_is_class):
         predictions = builder.concat([_predict_target(builder, target, scores) for target in targets])
         builder.add_output("predictions", len(targets), predictions)
@@ -46,6 +48,21 @@ def to_onnx(model: Model, name: str) -> bytes:
     else:
         builder.add_output("predictions", len(targets), scores)
     return builder.serialize(identifier(name), DESCRIPTION, _metadata(model))
+
+
+def notes_on_onnx(model: Model) -> list[str]:
+    """What its user is told once the file is written."""
+    if not (lagged := _lagged_inputs(model.encoder)):
+        return []
+    return [
+        f"An ONNX file keeps no past, and predicts one step. Give it {listing(map(repr, lagged))} as inputs, in the "
+        "order of its metadata. The C export keeps the past for you."
+    ]
+
+
+def _lagged_inputs(encoder: Encoder) -> dict[str, LaggedColumn]:
+    lagged = encoder.lags.columns if encoder.lags else {}
+    return {name: lagged[name] for name in encoder.inputs.names if name in lagged}
 
 
 def _new_builder() -> "OnnxBuilder":
@@ -131,6 +148,17 @@ def _decode(builder: "OnnxBuilder", encoder: Encoder, values: Symbol) -> Symbol:
     return outputs
 
 
+def _without_refused(builder: "OnnxBuilder", encoder: InputEncoder, inputs: Symbol, scores: Symbol) -> Symbol:
+    """NaN in each row that `predict` would refuse: for an infinite input, or for one that has no logarithm."""
+    has_log = [column in encoder.logs and is_used for column, is_used in enumerate(encoder.is_used)]
+    floors = builder.constant(np.where(has_log, 0, -np.inf), np.float64)
+    is_too_low = builder.node("LessOrEqual", inputs, floors)
+    is_refused = builder.node("Or", is_too_low, builder.node("IsInf", inputs))
+    refusals = builder.reshape(builder.reduce("max", builder.cast(is_refused, np.float32), axis=1), 1)
+    kept: Symbol = builder.where(refusals > 0.0, builder.constant(np.nan, np.float64), scores)
+    return kept
+
+
 def _predict_target(builder: "OnnxBuilder", target: Target, scores: Symbol) -> Symbol:
     """Rows x 1, from rows x output neurons: the target's number, or the value of its best class."""
     neurons = np.arange(target.deciding_span.start, target.deciding_span.stop)
@@ -144,7 +172,10 @@ def _predict_target(builder: "OnnxBuilder", target: Target, scores: Symbol) -> S
         if target.is_balanced:
             target_scores /= builder.constant(target.divisors, np.float64)
         best_class = builder.node("ArgMax", target_scores, axis=1)
-    return builder.node("Gather", builder.constant(class_values(target), np.float64), best_class)
+    value = builder.node("Gather", builder.constant(class_values(target), np.float64), best_class)
+    last_score = builder.gather(scores, neurons[-1:])
+    value_or_nan: Symbol = builder.where(builder.node("IsNaN", last_score), last_score, value)
+    return value_or_nan
 
 
 def _metadata(model: Model) -> dict[str, str]:
@@ -160,4 +191,6 @@ def _metadata(model: Model) -> dict[str, str]:
         "classes": {target.name: target.classes for target in encoder.targets if target.classes},
         "scores": encoder.output_names(),
     }
+    if lagged := _lagged_inputs(encoder):
+        entries["lags"] = {name: {"column": source, "lag": lag} for name, (source, lag) in lagged.items()}
     return {key: json.dumps(value) for key, value in entries.items()}

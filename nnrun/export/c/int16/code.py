@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nnrun.arrays import Array
+from nnrun.data.series.feedback import fed_inputs
 from nnrun.errors import OutputError
 from nnrun.export.c.arithmetic import Arithmetic
 from nnrun.export.c.int16.curves import Curve, SampledFunction
@@ -19,6 +20,7 @@ from nnrun.model import Model
 # Of curves, from the coarsest. Each has about 1.4 times the knots of the one before.
 TOLERANCES = [2.0**-power for power in range(10, 16)]
 WANTED_FRACTION = 0.0025  # of each target's spread, which leaves most of 1% for rows unlike the sample's
+FED_BACK_FRACTION = 0.0005  # where answers are fed back, since their differences add up over the steps
 WORTHWHILE_GAIN = 1.25  # where none is so close, a finer one must cut the difference by this factor
 MOST_LINKS = 2_000_000  # 4 MB of weights, which no processor without floating point holds
 
@@ -47,12 +49,13 @@ class Int16Code(Arithmetic):
         self.largest_count = self.program.slots
 
     def _coarsest_curves(self, model: Model, raw: Array, expected: Array) -> Curves:
+        wanted = FED_BACK_FRACTION if fed_inputs(model.encoder) else WANTED_FRACTION
         tried = []
         for tolerance in TOLERANCES:
             curves = self.program.curves(tolerance)
             found = differences(model.encoder.targets, self.program.outputs(raw, curves), expected)
             worst = max(difference.fraction for difference in found)
-            if worst <= WANTED_FRACTION:
+            if worst <= wanted:
                 return curves
             tried.append((worst, curves))
         best = min(worst for worst, _ in tried)
