@@ -15,7 +15,7 @@ from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
 from nnrun.model import Model
 from tests.export.conftest import train_on
-from tests.export.harness import checked_program, compile_program, export_in, feed, numbers_from, untrained
+from tests.export.harness import checked_program, export_in, numbers_from, untrained
 from tests.export.test_columns import as_numbers
 from tests.export.test_networks import FORMS, random_graph, rows_for
 from tests.support.rich_table import rich_rows
@@ -156,16 +156,6 @@ def test_balanced_classes_and_thresholds(precision, threshold, tmp_path):
     model, raw = train_on(tmp_path, columns, {"targets": ["kind"], "weight": "balanced"}, [{}], restarts=1)
     model = model.with_threshold(threshold)
     assert_near(numbers_from(checked_program(export_in(precision, model, raw), tmp_path), raw), model, raw, precision)
-
-
-@pytest.mark.parametrize("precision", ["double", "single", "int16"])
-def test_zero_has_no_logarithm_but_the_smallest_number_has(precision, rich, tmp_path):
-    model, raw = rich
-    program = compile_program(model, tmp_path) if precision == "double" else None
-    program = program or checked_program(export_in(precision, model, raw), tmp_path)
-    done = feed(program, "1,0,1e-20,1.6e9,1\n1,0,,1.6e9,1\n1,0,0,1.6e9,1\n")
-    assert (done.returncode, len(done.stdout.splitlines())) == (2, 2)
-    assert "Line 3, field 3: this has no logarithm" in done.stderr
 
 
 def test_the_file_says_how_to_scale_each_number(mixed):

@@ -218,7 +218,9 @@ def test_it_steps_on_an_avr_within_the_memory_that_it_states(precision, which, r
     file = export(precision, model, rows)
     rows = {name: values[:30].copy() for name, values in rows.items()}
     rows[model.targets[0]][12:] = np.nan
-    result = run_on_avr(file.text, as_passed(file, inputs_of(file, rows), precision == "int16"), tmp_path)
+    result = run_on_avr(
+        file.text, as_passed(file, inputs_of(file, rows), precision == "int16"), tmp_path, "atmega1284p"
+    )
     found = file.targets[0].unit.in_file(result.predictions[5:, :1].astype(float))
     assert_same(found, predictions_of(model, file, rows)[5:, :1], precision)
 

@@ -47,7 +47,7 @@ AVR_FRAME_BYTES = {
     "classes": 10,
     "convolve": 25,
     "pool": 25,
-    "state": 60,
+    "state": 15,
 }  # of stack, beside the work space
 AVR_LARGEST_TABLE = 2**15 - 1  # avr-gcc allows no larger object
 AVR_READABLE_FLASH = 2**16 - 1024  # `memcpy_P` reaches 64 KB, which start with the interrupt vectors

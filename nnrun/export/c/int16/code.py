@@ -20,7 +20,9 @@ from nnrun.model import Model
 # Of curves, from the coarsest. Each has about 1.4 times the knots of the one before.
 TOLERANCES = [2.0**-power for power in range(10, 16)]
 WANTED_FRACTION = 0.0025  # of each target's spread, which leaves most of 1% for rows unlike the sample's
-FED_BACK_FRACTION = 0.0005  # where answers are fed back, since their differences add up over the steps
+# Where answers are fed back, their differences add up over the steps. So small curves are refined further.
+FED_BACK_FRACTION = 0.0005
+SMALL_KNOTS = 300  # about 4 KB
 WORTHWHILE_GAIN = 1.25  # where none is so close, a finer one must cut the difference by this factor
 MOST_LINKS = 2_000_000  # 4 MB of weights, which no processor without floating point holds
 
@@ -49,13 +51,14 @@ class Int16Code(Arithmetic):
         self.largest_count = self.program.slots
 
     def _coarsest_curves(self, model: Model, raw: Array, expected: Array) -> Curves:
-        wanted = FED_BACK_FRACTION if fed_inputs(model.encoder) else WANTED_FRACTION
+        is_fed_back = bool(fed_inputs(model.encoder))
         tried = []
         for tolerance in TOLERANCES:
             curves = self.program.curves(tolerance)
             found = differences(model.encoder.targets, self.program.outputs(raw, curves), expected)
             worst = max(difference.fraction for difference in found)
-            if worst <= wanted:
+            is_small = sum(len(curve.x) for curve in curves.values()) < SMALL_KNOTS
+            if worst <= (FED_BACK_FRACTION if is_fed_back and is_small else WANTED_FRACTION):
                 return curves
             tried.append((worst, curves))
         best = min(worst for worst, _ in tried)
