@@ -17,10 +17,13 @@ from nnrun.events import Callback
 from nnrun.model import Model
 from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
+from nnrun.notebook.progress_bar import notebook_bar
+from nnrun.notebook.rankings import RankedCandidates, RankedParts
 from nnrun.results import Run
 from nnrun.runs.session import open_session
 from nnrun.storage.model_file import load, model_path
 from nnrun.training.parallel.workers import Workers
+from nnrun.training.progress import TrainingProgress, fraction_listener
 
 
 def train(
@@ -33,11 +36,12 @@ def train(
     cluster: str | None = None,
     plots: bool = True,
     resume: bool = False,
+    progress: bool = True,
 ) -> Run:
     """Train a config: a file, or a dict whose data may be arrays. Without `out`, nothing is written.
 
     `overrides` are as for `--set`. With `resume`, `config` is the directory of a run that was interrupted.
-    Ctrl-C saves the run, and then raises `KeyboardInterrupt`.
+    Ctrl-C saves the run, and then raises `KeyboardInterrupt`. `progress` shows a bar, but only in a notebook.
     """
     if callable(callbacks):
         callbacks = [callbacks]
@@ -48,7 +52,8 @@ def train(
         logger = logging.getLogger("nnrun")
         for note in session.notes:
             logger.warning("%s", note)
-        run = session.run(workers, callbacks, plots)
+        with notebook_bar(progress) as bar:
+            run = session.run(workers, [*callbacks, TrainingProgress(bar)] if bar else callbacks, plots)
     for note in run.summary["notes"][len(session.notes) :]:
         logger.warning("%s", note)
     return run
@@ -65,7 +70,8 @@ def compare(
     overrides: Sequence[str] | str = (),
     jobs: int | None = None,
     cluster: str | None = None,
-) -> list[dict[str, Any]]:
+    progress: bool = True,
+) -> RankedCandidates:
     """Cross-validate configs, run directories or dicts on the same folds. The arguments are the command's options.
 
     Returns what `compare --json` prints: an entry per candidate, best first. The notes and the verdicts in words go to
@@ -74,20 +80,22 @@ def compare(
     from nnrun.analysis.compare.running import run_comparison  # SciPy is slow to import
 
     logger = logging.getLogger("nnrun")
-    result = run_comparison(
-        [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs),
-        folds=folds,
-        vary=[vary] if isinstance(vary, str) else vary,
-        overrides=[overrides] if isinstance(overrides, str) else overrides,
-        controls=controls,
-        metric=metric,
-        out=None if out is None else Path(out),
-        workers=Workers.of(jobs, cluster),
-        tell=lambda note: logger.warning("%s", note),
-    )
+    with notebook_bar(progress) as bar:
+        result = run_comparison(
+            [configs] if isinstance(configs, str | os.PathLike | Mapping) else list(configs),
+            folds=folds,
+            vary=[vary] if isinstance(vary, str) else vary,
+            overrides=[overrides] if isinstance(overrides, str) else overrides,
+            controls=controls,
+            metric=metric,
+            out=None if out is None else Path(out),
+            workers=Workers.of(jobs, cluster),
+            tell=lambda note: logger.warning("%s", note),
+            progress=fraction_listener(bar, "cross-validating"),
+        )
     for sentence in result.sentences:
         logger.warning("%s", sentence)
-    return result.entries
+    return RankedCandidates(result.entries, result.metric)
 
 
 def explain(
@@ -97,7 +105,7 @@ def explain(
     level: int | None = None,
     rows: bool = False,
     curves: bool = False,
-) -> dict[str, Any]:
+) -> RankedParts:
     """Rank a model's inputs and nodes on `data`, which is as for `Model.predict`. Returns what `explain --json` prints.
 
     With `rows`, the result's "rows" has the columns of `explain --rows`, by name. Notes go to the `nnrun` logger.
@@ -116,7 +124,7 @@ def explain(
         result["rows"] = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
     for note in explanation.notes():
         logging.getLogger("nnrun").warning("%s", note)
-    return result
+    return RankedParts(result)
 
 
 def prune(
@@ -129,6 +137,7 @@ def prune(
     test: Any = None,
     jobs: int | None = None,
     plots: bool = True,
+    progress: bool = True,
 ) -> Run:
     """Turn a model into one small network. The arguments are the command's options. Without `out`, nothing is written.
 
@@ -137,17 +146,19 @@ def prune(
     """
     from nnrun.pruning.running import run_pruning  # SciPy is slow to import
 
-    run = run_pruning(
-        (model.directory or model.model) if isinstance(model, Run) else model,
-        links=links,
-        tolerance=tolerance,
-        data=data,
-        test=test,
-        out=None if out is None else Path(out),
-        numbered=False,
-        workers=Workers.of(jobs, None),
-        plots=plots,
-    )
+    with notebook_bar(progress) as bar:
+        run = run_pruning(
+            (model.directory or model.model) if isinstance(model, Run) else model,
+            links=links,
+            tolerance=tolerance,
+            data=data,
+            test=test,
+            out=None if out is None else Path(out),
+            numbered=False,
+            workers=Workers.of(jobs, None),
+            plots=plots,
+            on_progress=fraction_listener(bar, "pruning"),
+        )
     for note in run.summary["notes"]:
         logging.getLogger("nnrun").warning("%s", note)
     return run

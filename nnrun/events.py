@@ -6,10 +6,12 @@ attribute `every`, it gets a `Progress` event at each multiple of that many step
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar
 
 from nnrun.arrays import Array
 from nnrun.engine.runtime.network import Network
+from nnrun.model import Model
 from nnrun.network.topology import Topology
 
 STOP = True
@@ -43,12 +45,21 @@ class Progress(Event):
     learning_rate: float | None
     done: float  # the share of this restart's planned steps
     parameters: Array = field(repr=False)  # a copy
-    topology: Topology = field(repr=False)
+    untrained_model: Model = field(repr=False)
+
+    @property
+    def topology(self) -> Topology:
+        return self.untrained_model.topology
 
     @property
     def network(self) -> Network:
-        """The network as it is after this step."""
+        """The network as it is after this step. It reads encoded inputs."""
         return Network(self.topology, self.parameters)
+
+    @cached_property
+    def model(self) -> Model:
+        """That network as a model, which reads and predicts in the file's units."""
+        return self.untrained_model.with_members(self.parameters[None])
 
 
 @dataclass(frozen=True)

@@ -23,12 +23,15 @@ from nnrun.data.targets import with_threshold
 from nnrun.engine.runtime.network import Network
 from nnrun.engine.runtime.predictor import Predictor, UsualValues, member_matrix
 from nnrun.engine.runtime.program import Program
-from nnrun.errors import ConfigError, DataError, ModelError, listing
+from nnrun.errors import ConfigError, DataError, ModelError, counted, listing
 from nnrun.forecasting import PreparedRows, has_lagged_columns, prepare_rows, timeline_of
 from nnrun.formulas.losses import LOSSES
 from nnrun.intervals import Calibration, Horizons
 from nnrun.network.topology import Topology
 from nnrun.neuron_values import NeuronReader
+from nnrun.text import quoted
+
+MOST_NAMED_TARGETS = 3  # in a repr
 
 Bounds = dict[str, tuple[Array, Array]]  # by number target, each row's low and high bound
 
@@ -74,6 +77,42 @@ class Model:
             self.has_skill,
         )
 
+    def __repr__(self) -> str:
+        targets = listing(map(quoted, self.targets), MOST_NAMED_TARGETS)
+        size = f"{counted(len(self.members), 'network')} of {counted(self.topology.parameter_count, 'parameter')}"
+        return f"<Model {quoted(self.name)}: {targets} from {counted(len(self.inputs), 'column')}, by {size}>"
+
+    def _repr_html_(self) -> str:
+        from nnrun.notebook.views import model_html
+
+        return model_html(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model.json for `nnrun.load` and the commands. It replaces only a model that is in no run."""
+        from nnrun.runs.output_guard import save_outside_runs
+
+        save_outside_runs(self, path)
+
+    def export(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        to: str | None = None,
+        name: str | None = None,
+        precision: str | None = None,
+        member: int | None = None,
+        threshold: float | None = None,
+        data: Any = None,
+    ) -> None:
+        """Write C or ONNX. The arguments are the options of `nnrun export`, whose notes go to the `nnrun` logger."""
+        from nnrun.runs.exporting import export_model
+
+        notes = export_model(
+            self, out, to=to, name=name, precision=precision, member=member, threshold=threshold, data=data
+        )
+        for note in notes:
+            logging.getLogger("nnrun").warning("%s", note)
+
     @property
     def inputs(self) -> list[str]:
         return self.encoder.inputs.names
@@ -86,6 +125,10 @@ class Model:
     def networks(self) -> list[Network]:
         """A copy of each network, best first. They read encoded inputs."""
         return [Network(self.topology, parameters) for parameters in self.members]
+
+    def with_members(self, members: Array) -> "Model":
+        """A model of other networks x parameters. What was measured of this one, such as intervals, is left behind."""
+        return Model(self.name, self.encoder, self.topology, members, self.losses, self.tolerance)
 
     def with_threshold(self, threshold: float | None) -> "Model":
         """A copy that, of two classes, answers the later from this probability up. None changes nothing."""

@@ -9,6 +9,7 @@ from nnrun.data.series.timeline import Timeline
 from nnrun.events import Recovery
 from nnrun.model import Model
 from nnrun.scoring.metrics import Metrics, ScoredRows
+from nnrun.text import printable, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +18,7 @@ class Curves:
 
     # From epoch 0: epoch, step, seconds, learning_rate (None for lbfgs and lm) and loss; then, where they are
     # known, correct_rate, validation_loss, validation_correct_rate, test_loss and test_correct_rate.
-    history: list[dict[str, Any]]
+    history: list[dict[str, Any]] = field(repr=False)
     recoveries: list[Recovery]
     kept_epoch: int | None = None
     step_losses: Array | None = None  # with `record: step`, and for a run of one pass
@@ -35,6 +36,15 @@ class Run:
     config: str  # the text of config.yaml
     directory: Path | None = None
     timelines: dict[str, Timeline] = field(default_factory=dict)  # with lags, by split: all rows of its file
+
+    def __repr__(self) -> str:
+        saved = f" Saved in {self.directory}" if self.directory else ""
+        return printable(f"<Run {quoted(self.model.name)}: {self.summary['verdict']['text']}{saved}>")
+
+    def _repr_html_(self) -> str:
+        from nnrun.notebook.views import run_html
+
+        return run_html(self)
 
     @property
     def metrics(self) -> dict[str, Metrics]:

@@ -19,6 +19,7 @@ _NOT_IN_TABLES = re.compile("[\u2500-\u259f\ue000-\uf8ff]")  # parts of boxes, a
 _KANA_WORD = re.compile("[ぁ-ヺー]{3}")  # a sure sign of Japanese, which the library overlooks in a few words
 _SAMPLE_SIZE = 500  # lines, and distinct cells in them; more do not change the guess
 _MIN_UTF8_LETTERS = 10  # for each faulty byte, in a damaged UTF-8 file; other encodings give about 1 by chance
+PLAIN_SIZES = (1e4, 1e9)  # between these, four digits would need an exponent, and a whole number reads better
 
 
 def encoding_of(raw: bytes, whole: bool = True, known_words: Iterable[str] = ()) -> str | None:
@@ -111,3 +112,15 @@ def printable(text: str) -> str:
 def quoted(text: str, max_length: int = 40) -> str:
     """A value from a file as a message shows it: printable, short and in quotes."""
     return f"'{printable(text[:max_length])}{'...' if len(text) > max_length else ''}'"
+
+
+def number_text(value: object) -> str:
+    """A number to four significant digits, with no exponent at everyday sizes."""
+    if value is None:
+        return ""
+    if not isinstance(value, int | float):
+        return str(value)
+    low, high = PLAIN_SIZES
+    if isinstance(value, int) or low <= abs(value) < high:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"

@@ -23,13 +23,21 @@ LAYERS = [
     {"training"},
     {"report", "export"},
     {"runs"},
-    {"analysis", "pruning", "scaffold"},
+    {"analysis", "pruning", "scaffold", "notebook"},
     {"api", "estimators", "__init__"},
     {"cli", "__main__"},
 ]
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names}
+# Users expect these as methods of a model and a run. Each method imports, when it is called, one function from above.
+UPWARD_METHODS = {
+    ("model.py", "nnrun.notebook.views.model_html"),
+    ("model.py", "nnrun.runs.exporting.export_model"),
+    ("model.py", "nnrun.runs.output_guard.save_outside_runs"),
+    ("results.py", "nnrun.notebook.views.run_html"),
+}
 USER_EXTRAS = ("onnx", "cluster", "sklearn")
 INSTALLED_BY_AN_EXTRA = {"distributed"}  # dask[distributed]
+INSTALLED_BY_A_NOTEBOOK = {"ipython"}  # imported only where it is already running
 
 
 def imports_in(node):
@@ -75,21 +83,28 @@ def test_every_module_has_a_layer():
 
 
 def test_no_module_imports_from_a_higher_layer():
-    upward = []
+    upward = set()
     for path, names in IMPORTS.items():
         for name in sorted(names):
             package, _, inner = name.partition(".")
             # `import nnrun` and `from nnrun import train` go through the package's __init__.
             height = HEIGHTS.get(inner.partition(".")[0], HEIGHTS["__init__"])
             if package == "nnrun" and height > HEIGHTS[top_name(path)]:
-                upward.append(f"{path} imports {name}")
-    assert upward == []
+                upward.add((path.relative_to("nnrun").as_posix(), name))
+    assert upward == UPWARD_METHODS
+
+
+def test_the_upward_imports_wait_for_a_call():
+    for file, name in UPWARD_METHODS:
+        module = ast.parse((ROOT / "nnrun" / file).read_text("utf-8"))
+        at_import = [node for node in module.body if not isinstance(node, ast.ClassDef)]
+        assert name not in {imported for node in at_import for imported in imports_in(node)}
 
 
 def test_every_imported_package_is_declared():
     optional = [requirement for extra in USER_EXTRAS for requirement in PROJECT["optional-dependencies"][extra]]
     declared = {normalised(requirement) for requirement in PROJECT["dependencies"] + optional}
-    assert imported_distributions() - declared - INSTALLED_BY_AN_EXTRA == set()
+    assert imported_distributions() - declared - INSTALLED_BY_AN_EXTRA - INSTALLED_BY_A_NOTEBOOK == set()
 
 
 def test_every_required_package_is_imported():

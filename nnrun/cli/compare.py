@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from nnrun.cli.options import AsJson, Cluster, Jobs, Overrides, Quiet
-from nnrun.cli.terminal import number_text, say, show, show_json, show_table
+from nnrun.cli.terminal import say, show, show_json, show_table
+from nnrun.text import number_text
 
 # The table shows those that were measured, after the metric that ranks.
 NUMBER_COLUMNS = ("rmse", "mae", "r2", "correct_rate", "accuracy")

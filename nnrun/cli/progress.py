@@ -6,8 +6,10 @@ import time
 from typing import TYPE_CHECKING
 
 from nnrun import events
-from nnrun.cli.terminal import console, number_text, say
+from nnrun.cli.terminal import console, say
 from nnrun.errors import counted
+from nnrun.text import number_text
+from nnrun.training.progress import TrainingProgress
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -21,7 +23,7 @@ LINES_PER_SLOWDOWN = 10
 
 
 class ProgressMeter:
-    """Shows how far some work has come."""
+    """A `Meter` on standard error."""
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
@@ -31,7 +33,6 @@ class ProgressMeter:
         self._lines = 0
 
     def due(self) -> bool:
-        """Whether it is time for an `update`."""
         return not self._quiet and time.monotonic() >= self._next_update
 
     def update(self, done: float, text: str) -> None:
@@ -79,52 +80,17 @@ class TrainingReporter:
     def __init__(self, quiet: bool) -> None:
         self.meter = ProgressMeter(quiet)
         self._quiet = quiet
-        self._restarts = 1
-        self._epochs = 1
-        self._ended = 0  # restarts
-        self._done: dict[int, float] = {}  # the fraction done of each restart under way
-        self._latest: events.Epoch | None = None
+        self._progress = TrainingProgress(self.meter)
 
     def __call__(self, event: events.Event) -> None:
+        self._progress(event)
         match event:
-            case events.Epoch():
-                self._latest = event
-                self._advance(event.restart, event.epoch / self._epochs)
-            case events.Progress(restart=0) if self.meter.due():
-                self.meter.update(event.done, "choosing l2 by trial runs")
-            case events.Progress() if event.restart:
-                self._advance(event.restart, event.done)
-            case events.RestartEnd():
-                self._ended += 1
-                self._done.pop(event.restart, None)
             case events.Recovery():
-                say(_recovery_line(event, self._restarts))
+                say(_recovery_line(event, self._progress.restarts))
             case events.Build():
-                self._restarts = event.training["restarts"]
-                self._epochs = max(event.training["epochs"], 1)
                 say(*(event.notes if self._quiet else _introduction(event)))
             case events.End():
                 self.meter.close()
-
-    def _advance(self, restart: int, done: float) -> None:
-        self._done[restart] = done
-        if self._latest and self.meter.due():
-            fraction = (self._ended + sum(self._done.values())) / self._restarts
-            self.meter.update(min(fraction, 1), _epoch_line(self._latest, self._ended, self._restarts))
-
-
-def _epoch_line(epoch: events.Epoch, ended: int, restarts: int) -> str:
-    """It counts the restarts, since those on folds do not run in the order of their numbers."""
-    values = {
-        "restart": f"{min(ended + 1, restarts)}/{restarts}" if restarts > 1 else None,
-        "epoch": epoch.epoch,
-        "loss": epoch.loss,
-        "validation": epoch.validation_loss,
-        "correct": epoch.validation_correct_rate,
-        "test": epoch.test_loss,
-        "test correct": epoch.test_correct_rate,
-    }
-    return "  ".join(f"{label} {number_text(value)}" for label, value in values.items() if value is not None)
 
 
 def _recovery_line(recovery: events.Recovery, restarts: int) -> str:

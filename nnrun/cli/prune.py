@@ -8,8 +8,9 @@ from typer import Option
 
 from nnrun.cli.metrics_table import show_metrics
 from nnrun.cli.options import Jobs, ModelPath, Quiet
-from nnrun.cli.terminal import number_text, say, show, show_table
+from nnrun.cli.terminal import say, show, show_table
 from nnrun.errors import counted
+from nnrun.text import number_text
 
 if TYPE_CHECKING:
     from nnrun.results import Run

@@ -8,14 +8,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from nnrun.files import json_text
-from nnrun.text import printable
+from nnrun.text import number_text, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 LINE_WIDTH = 80  # text is laid out for a terminal this narrow
 UNLIMITED_WIDTH = 10_000  # for a pipe or a file, in which a table should never wrap
-PLAIN_SIZES = (1e4, 1e9)  # between these, four digits would need an exponent, and a whole number reads better
 
 
 def redirect_to_null(stream: TextIO) -> None:
@@ -75,18 +74,6 @@ def console(stderr: bool = False) -> "Console":
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else UNLIMITED_WIDTH
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
-
-
-def number_text(value: Any) -> str:
-    """A number to four significant digits, with no exponent at everyday sizes."""
-    if value is None:
-        return ""
-    if not isinstance(value, int | float):
-        return str(value)
-    low, high = PLAIN_SIZES
-    if isinstance(value, int) or low <= abs(value) < high:
-        return f"{value:,.0f}"
-    return f"{value:.4g}"
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

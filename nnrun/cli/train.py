@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 from nnrun.cli.metrics_table import show_metrics
 from nnrun.cli.options import Cluster, Jobs, Overrides, Quiet
-from nnrun.cli.terminal import number_text, say, show
+from nnrun.cli.terminal import say, show
 from nnrun.errors import ConfigError, OutputError, TrainingError, counted
+from nnrun.text import number_text
 
 if TYPE_CHECKING:
     from nnrun.cli.monitors import Monitor

@@ -92,7 +92,7 @@ def _one_member(model: Model, member: int | None) -> Model:
     count = len(model.members)
     if not 1 <= member <= count:
         raise ConfigError(f"There is no member {member}: the model has {counted(count, 'network')}. Count from 1.")
-    return Model(model.name, model.encoder, model.topology, model.members[[member - 1]], model.losses, model.tolerance)
+    return model.with_members(model.members[[member - 1]])
 
 
 def _sample(model: Model, model_path: Path | None, data: Any) -> Sample | None:

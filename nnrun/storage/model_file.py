@@ -60,7 +60,11 @@ class StoredModel(Stored):
 
 
 def save_model(model: Model, path: Path) -> None:
-    """Write each top-level key on a line of its own."""
+    write_file(path, model_text(model))
+
+
+def model_text(model: Model) -> str:
+    """JSON, with each top-level key on a line of its own."""
     stored = StoredModel.of(
         model,
         precision=next(name for name, dtype in PRECISIONS.items() if dtype == model.members.dtype),
@@ -73,7 +77,7 @@ def save_model(model: Model, path: Path) -> None:
     if not model.intervals:
         del content["intervals"]
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
-    write_file(path, "{\n" + ",\n".join(lines) + "\n}\n")
+    return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:

@@ -121,7 +121,7 @@ class TrainingLoop:
                 learning_rate=rate,
                 done=snapshot.step / self.settings.planned_steps,
                 parameters=self.workspace.parameters.copy(),
-                topology=self.setup.topology,
+                untrained_model=self.setup.untrained_model,
             )
 
         self.bus.progress(snapshot.step, make_event)

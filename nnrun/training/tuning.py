@@ -54,7 +54,7 @@ def tune_l2(setup: TrainingSetup, workers: Workers, bus: EventBus) -> float:
             learning_rate=None,
             done=(index + 1) / len(trials),
             parameters=start_values,
-            topology=setup.topology,
+            untrained_model=setup.untrained_model,
         )
         bus.emit(event, bus.timed)
 

@@ -13,7 +13,7 @@ from nnrun.engine.runtime.predictor import Predictor, member_matrix
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.threads import usable_cores
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
-from nnrun.errors import DataError
+from nnrun.errors import DataError, counted
 from nnrun.formulas.codings import Coding
 from nnrun.formulas.losses import output_losses
 from nnrun.network.topology import Topology
@@ -38,6 +38,11 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.topology, self._parameters)
+
+    def __repr__(self) -> str:
+        topology = self.topology
+        ends = f"{counted(topology.inputs, 'input')}, {counted(len(topology.outputs), 'output')}"
+        return f"<Network: {ends}, {counted(topology.parameter_count, 'parameter')}>"
 
     @property
     def parameters(self) -> Array:
