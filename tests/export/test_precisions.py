@@ -119,6 +119,17 @@ def test_a_linear_model_saturates_on_the_right_side(tmp_path):
     assert found[0] == found[1] <= found[2] < 0 < found[3] <= found[4] == found[5]
 
 
+def test_a_large_weight_leaves_the_others_their_digits(tmp_path):
+    model = untrained([{"neurons": 1}], 10)
+    members = model.members.copy()
+    members[0, 0] = 1000
+    model = Model("net", model.encoder, model.topology, members, model.losses, None)
+    rows = rows_for(model)
+    program = checked_program(export_in("int16", model, rows), tmp_path)
+    rows[:, 0] = model.encoder.inputs.offset[0]
+    assert_near(numbers_from(program, rows), model, rows, "int16")
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_every_layer_form_in_int16(form, tmp_path):
     inputs, layers = structured(tmp_path / "edges.csv")[form]

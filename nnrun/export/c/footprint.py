@@ -30,7 +30,7 @@ AVR_CODE_BYTES = {
     "add_residual": 330,
     "transfer": 60,
     "softmax": 460,
-    "argument": 4,
+    "argument": 5,
     # Of libm. Those that call exp or log are counted with it.
     "exp": 900,
     "expm1": 20,

@@ -24,6 +24,10 @@ from nnrun.model import Model
 PRODUCT_SHIFT = 16  # `weighted` in C rounds these bits off each product, which leaves room for 256 of the largest
 TOTAL_LIMIT = 2**30  # half of what 32 bits hold; the other half is for the weights' rounding
 MOST_SHIFT = 30
+# One large weight would leave a sum's other weights too few digits. So it is split over several links, until the
+# median weight is this many steps, or until the neuron has this many more links.
+WANTED_MEDIAN_WEIGHT = 2**11
+MOST_EXTRA_LINKS = 15
 TURN_STEPS = 2**18  # in the curve of a function that repeats; a total saturates after 8,192 turns
 SMALL_EXPONENTIAL = 1 / 32  # down to here its error is relative, since a softmax adds up many small ones
 
@@ -156,10 +160,10 @@ class Program:
         rounded = []
         for place, neuron in enumerate(network, coded_count):
             shared = functions[neuron]
-            weights, total_step = _rounded_weights(neuron, steps[neuron.sources])
+            sources, weights, total_step = _rounded_links(neuron, steps)
             whole = WholeNeuron(
                 aggregate=neuron.aggregate,
-                sources=slots[neuron.sources],
+                sources=slots[sources],
                 weights=weights,
                 bias=round(neuron.bias / total_step),
                 total_shift=_shift(total_step, shared.x_step),
@@ -216,17 +220,30 @@ def _hidden_function(activation: Activation, total_reach: float, value_reach: fl
     return _SharedFunction(sampled, x_step, y_step)
 
 
-def _rounded_weights(neuron: Neuron, source_steps: Array) -> tuple[Array, float]:
-    """The weights in 16 bits, and the total's step: the finest at which no values at all can overflow the total."""
+def _rounded_links(neuron: Neuron, steps: Array) -> tuple[Array, Array, float]:
+    """The sources, their weights in 16 bits, and the total's step, at which no values at all can overflow the total."""
     if neuron.aggregate == LOOK_UP:
-        weights = neuron.weights
-        largest_total = 0.0
-    else:
-        weights = neuron.weights * source_steps * 2**PRODUCT_SHIFT
-        largest_total = np.abs(neuron.weights) @ source_steps * VALUE_LIMIT + abs(neuron.bias)
-    largest_weight = np.abs(weights).max(initial=0)
-    step = step_for(max(largest_weight, largest_total * WEIGHT_LIMIT / TOTAL_LIMIT), WEIGHT_LIMIT)
-    return np.rint(weights / step).astype(np.int64), step
+        step = step_for(np.abs(neuron.weights).max(), WEIGHT_LIMIT)
+        return neuron.sources, np.rint(neuron.weights / step).astype(np.int64), step
+
+    source_steps = steps[neuron.sources]
+    weights = neuron.weights * source_steps * 2**PRODUCT_SHIFT
+    largest_total = np.abs(neuron.weights) @ source_steps * VALUE_LIMIT + abs(neuron.bias)
+    safe_step = step_for(largest_total, TOTAL_LIMIT)
+    step = max(safe_step, step_for(np.abs(weights).max(), WEIGHT_LIMIT)) if weights.any() else safe_step
+
+    def links_at(step: float) -> Array:
+        return np.asarray(np.abs(weights) // (step * WEIGHT_LIMIT) + 1, np.int64)
+
+    while (
+        neuron.aggregate == "sum"
+        and step > safe_step
+        and np.median(np.abs(weights)) < WANTED_MEDIAN_WEIGHT * step
+        and (links_at(step / 2) - 1).sum() <= MOST_EXTRA_LINKS
+    ):
+        step /= 2
+    links = links_at(step)
+    return neuron.sources.repeat(links), np.rint(weights / links / step).astype(np.int64).repeat(links), step
 
 
 def _shift(from_step: float, to_step: float) -> int:
