@@ -18,7 +18,7 @@ def export(
         Option(case_sensitive=False, help="One C source file, or an ONNX model. Default: by the file's suffix."),
     ] = None,
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="C gets NAME_predict. Default: the model's name.")
+        str | None, Option("--name", metavar="NAME", help="Starts each name in C. Default: the model's name.")
     ] = None,
     precision: Annotated[
         Precision | None,

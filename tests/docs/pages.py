@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "datasets" / "README.md"])
 FENCE = re.compile(r"^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-FILE_NAME = re.compile(r"# ([\w-]+\.(?:py|yaml))\n")
+FILE_NAME = re.compile(r"(?:#|/\*) ([\w-]+\.(?:py|yaml|c))(?: \*/)?\n")
 
 
 @dataclass(frozen=True)

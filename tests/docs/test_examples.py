@@ -14,24 +14,13 @@ from tests.docs.pages import PAGES, ROOT, examples, page_id
 BENCHMARKS = ROOT / "docs" / "performance.md"  # its commands take minutes, and need the `bench` extra
 
 
-def train_cars():
-    weights = list(range(800, 2000, 40))
-    cars = {
-        "weight": weights,
-        "colour": ["blue", "green", "red"] * 10,
-        "size": ["small" if weight < 1400 else "large" for weight in weights],
-    }
-    config = {"name": "cars", "data": {"train": cars, "targets": ["size"]}, "layers": [{"neurons": 2}]}
-    nnrun.train(config, "runs/cars-1", plots=False)
-
-
 def train_mixed():
     nnrun.train("configs/mixed.yaml", "runs/mixed-1", overrides=["training.epochs=1"], plots=False)
     Path("config.yaml").write_text(Path("configs/mixed.yaml").read_text().replace("../", ""))
 
 
 # What a page takes the reader to have already.
-PREPARATIONS = {"export.md": train_cars, "pictures.md": train_mixed}
+PREPARATIONS = {"pictures.md": train_mixed}
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from nnrun.formulas.aggregates import AGGREGATES
 from nnrun.formulas.transfers import TRANSFERS
 from nnrun.model import Model
 from tests.export.conftest import train_on
-from tests.export.harness import checked_program, export_in, numbers_from, untrained
+from tests.export.harness import checked_program, export_in, feed, gcc, numbers_from, untrained
 from tests.export.test_columns import as_numbers
 from tests.export.test_networks import FORMS, random_graph, rows_for
 from tests.support.rich_table import rich_rows
@@ -179,6 +179,28 @@ def test_the_file_says_how_to_scale_each_number(mixed):
     assert re.search(r'/\* \("price" - 1000000000\) \* 10+ \*/', whole)
     assert '"doors": one of 2, 4, 5' in whole
     assert "NET_GRADE_IS_0_POINT_1 = 2" in whole
+
+
+@both_precisions
+def test_a_caller_can_convert_by_the_files_macros(precision, mixed, tmp_path):
+    model, _ = mixed
+    (tmp_path / "net.c").write_text(export_in(precision, *mixed).text, encoding="utf-8")
+    scale = "NET_SCALE_OF_##name" if precision == "int16" else "1"
+    (tmp_path / "main.c").write_text(f"""
+        #include "net.c"
+        #include <stdio.h>
+        #define SCALE(name) {scale}
+        int main(void) {{
+            scalar inputs[NET_INPUTS], predictions[NET_TARGETS];
+            for (int i = 0; i < NET_INPUTS; i++) inputs[i] = MISSING;
+            inputs[NET_INPUT_X] = (1.5 - NET_ORIGIN_OF_INPUT_X) * SCALE(INPUT_X);
+            inputs[NET_INPUT_FAR] = (1e9 + 1 - NET_ORIGIN_OF_INPUT_FAR) * SCALE(INPUT_FAR);
+            net_predict(inputs, predictions, NULL, NULL);
+            printf("%f", (double)predictions[NET_TARGET_PRICE] / SCALE(TARGET_PRICE) + NET_ORIGIN_OF_TARGET_PRICE);
+        }}""")
+    gcc(tmp_path / "main.c", "-o", tmp_path / "caller")
+    expected = model.predict(dict.fromkeys(model.inputs) | {"x": 1.5, "far": 1e9 + 1})[0, 0]
+    assert float(feed(tmp_path / "caller", "").stdout) == pytest.approx(expected, abs=0.01, rel=0)
 
 
 def test_a_model_past_the_range_of_floats_is_refused():

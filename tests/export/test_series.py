@@ -189,6 +189,19 @@ def test_the_program_reads_the_files_own_columns(precision, shop, tmp_path):
     assert "Line 1, field 3: this has no logarithm" in feed(program, "1.7e9,1,0,1,1e6\n").stderr
 
 
+def test_a_long_past_and_a_target_in_one_hot_columns(tmp_path):
+    rows = driven(900)
+    levels = np.digitize(rows.pop("y"), [-0.3, 0.3])
+    rows |= {name: (levels == level) * 1.0 for level, name in enumerate("abc")}
+    model = fit(rows, list("abc"), [{"neurons": 3, "transfer": "softmax"}], lags={"a": [1], "c": [1, 300], "u": [1]})
+    file = export("int16", model, rows)
+    for name in "abc":
+        rows[name][700:] = np.nan
+    given = np.column_stack([rows["u"], np.where(np.arange(900) < 700, levels + 1, np.nan)])
+    expected = predictions_of(model, file, rows)
+    assert np.mean(numbers_from(checked_program(file, tmp_path), given)[300:] == expected[300:]) > 0.99
+
+
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_an_unstable_model_is_held_as_predict_holds_it(precision, tmp_path):
     rows = {"t": np.arange(60.0), "y": 1.1 ** np.arange(60)}

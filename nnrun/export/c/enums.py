@@ -10,7 +10,7 @@ from nnrun.data.encoder import Encoder
 from nnrun.errors import listing
 from nnrun.export.c.columns import CallerColumn, model_columns, target_columns
 from nnrun.export.c.literals import MAX_NAME_PART_LENGTH, comment
-from nnrun.export.c.units import Units, column_units
+from nnrun.export.c.units import Unit, Units, column_units
 from nnrun.export.choices import Precision
 from nnrun.export.conventions import ascii_name
 
@@ -33,6 +33,7 @@ class EnumConstant:
     name: str
     value: int
     note: str  # safe in a comment
+    unit: Unit | None = None  # of the index of a number
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def _index_enum(names: _UniqueNames, role: str, columns: list[CallerColumn]) -> 
     """Such as `NET_INPUT_AGE = 0`."""
     constant_names = names.claim(role, [column.name for column in columns], first_value=0)
     constants = [
-        EnumConstant(name, index, _note(column))
+        EnumConstant(name, index, _note(column), None if column.categories else column.unit)
         for index, (name, column) in enumerate(zip(constant_names, columns, strict=True))
     ]
     return CEnum(f"The index of each {role.lower()}, and what its number is.", constants)
