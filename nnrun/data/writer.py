@@ -22,7 +22,7 @@ def csv_bytes(columns: Mapping[str, NDArray[Any] | Sequence[Any]], header: bool 
     missing = '""' if len(columns) == 1 else ""
     output = io.BytesIO()
     if header:
-        names = escape_formulas(pl.Series(list(columns), dtype=pl.String))
+        names = _text_series("names", list(columns))
         names.to_frame().write_csv(output, include_header=False, line_terminator=",")
         output.seek(-1, io.SEEK_END)
         output.write(b"\n")
@@ -38,7 +38,15 @@ def _series(name: str, values: NDArray[Any] | Sequence[Any]) -> pl.Series:
         values = values.tolist()
     if not set(map(type, values)) <= {str, type(None)}:
         values = [_cell(value) for value in values]
-    return escape_formulas(pl.Series(name, values, dtype=pl.String))
+    return _text_series(name, values)
+
+
+def _text_series(name: str, texts: Sequence[str | None]) -> pl.Series:
+    try:
+        series = pl.Series(name, texts, dtype=pl.String)
+    except UnicodeEncodeError:  # a lone surrogate, which JSON and file names can hold and UTF-8 cannot
+        series = pl.Series(name, [text and text.encode(errors="backslashreplace").decode() for text in texts])
+    return escape_formulas(series)
 
 
 def _cell(value: object) -> str | None:

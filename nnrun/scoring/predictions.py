@@ -16,6 +16,7 @@ from nnrun.neuron_values import NeuronReader
 Columns = dict[str, Array]
 
 
+@np.errstate(all="ignore")  # far outside the training range, outputs overflow
 def prediction_columns(
     model: Model, member_outputs: Array, truth: Array | None, bounds: Bounds | None = None
 ) -> Columns:
@@ -121,9 +122,8 @@ def _truth_columns(model: Model, outputs: Array, truth: Array) -> Columns:
     columns = {
         target.name: _as_file_values(target, values) for target, values in zip(encoder.targets, truth.T, strict=True)
     }
-    with np.errstate(all="ignore"):
-        scores = {"loss": np.where(unlabelled, np.nan, model.row_losses(outputs, truth))}
-        correct = encoder.correct(outputs, truth, model.tolerance)
+    scores = {"loss": np.where(unlabelled, np.nan, model.row_losses(outputs, truth))}
+    correct = encoder.correct(outputs, truth, model.tolerance)
     if correct is not None and unlabelled.any():
         scores["correct"] = cells.texts_at(["0", "1"], np.where(unlabelled, np.nan, correct))
     elif correct is not None:

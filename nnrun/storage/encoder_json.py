@@ -110,6 +110,7 @@ class StoredTarget(Stored):
     def restore(self, first: int) -> Target:
         """`first` is the index of its first neuron among the outputs."""
         check(len(self.columns) in (1, self.width), "a target's 'columns' are wrong")
+        check((self.low is None) == (self.high is None), "a target has only one of 'low' and 'high'")
         check(self.threshold is None or len(self.classes) == 2, "a target's 'threshold' needs two classes")
         check(self.class_fractions or not self.is_balanced, "a balanced target has no 'class_fractions'")
         if not self.classes:

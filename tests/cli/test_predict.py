@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 
+import nnrun
 from nnrun.cli.predict import predict
 from nnrun.errors import ConfigError, DataError
 from tests.data.tables import csv_text, fit, only, read_csv, shop, write_csv
@@ -137,3 +138,15 @@ def test_kept_arff_numbers_are_written_as_typed(ask):
     header = "@relation r\n@attribute town string\n@attribute size real\n@attribute age real\n@data\n"
     columns, _ = ask(header + "Ulm,2.50,040\n", keep=["size,age"])
     assert only(columns, "size", "age") == {"size": ["2.50"], "age": ["040"]}
+
+
+def test_a_prediction_that_overflows_is_written_with_no_warning_from_numpy(ask, tmp_path):
+    x = np.linspace(0, 1, 30)
+    config = {
+        "data": {"train": {"x": x, "y": np.exp(x)}, "targets": ["y"], "log": ["y"], "wild": "keep"},
+        "layers": [{"neurons": 1}],
+        "training": {"optimizer": "lm", "restarts": 2, "keep": 2},
+    }
+    run = nnrun.train(config, tmp_path / "run", jobs=1, plots=False)
+    columns, messages = ask("x\n1e6\n", model=run.directory)
+    assert columns["y_pred"] == ["inf"] and "far outside the training range" in messages

@@ -196,3 +196,14 @@ def test_a_pandas_category_of_numbers_stays_one_in_parquet(tmp_path):
     pl.DataFrame({"k": [4, 9, 4], "n": [4, 9, 4]}).write_parquet(tmp_path / "a", metadata={"pandas": saved_by_pandas})
     table = read_table(tmp_path / "a")
     assert (table.levels, column(table, 0)) == ({0: ["4", "9"]}, ["4", "9", "4"])
+
+
+@pytest.mark.parametrize("days", [2**31, -1e30])
+@pytest.mark.parametrize("row", [2, 300])
+def test_a_number_too_large_for_its_format(tmp_path, days, row):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["wait"])
+    workbook.active.cell(row, 1, days).number_format = "[h]:mm"
+    workbook.save(tmp_path / "book.xlsx")
+    with pytest.raises(DataError, match="sheet 'Sheet': a number is too large"):
+        read_table(tmp_path / "book.xlsx")

@@ -60,3 +60,7 @@ def test_decode(encoding):
 
 def test_printable():
     assert printable("é 坑\x1b[0m\n\u202e") == r"é 坑\x1b[0m\n\u202e"
+
+
+def test_text_that_is_not_valid_unicode_is_escaped():
+    assert csv_bytes({"s\udce9": ["bl\udce9", None], "n": [1, 2]}) == b"s\\udce9,n\nbl\\udce9,1\n,2\n"

@@ -167,3 +167,13 @@ def test_no_model_that_loads_reads_out_of_bounds():
     ]
     result = subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
+
+
+def test_half_of_a_range_is_refused(tmp_path):
+    (tmp_path / "model.json").write_bytes(TEXT)
+    nnrun.load(tmp_path).save(tmp_path)
+    stored = json.loads((tmp_path / "model.json").read_text())
+    stored["encoder"]["targets"][0] |= {"low": 0.5, "high": None}
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(nnrun.ModelError, match="only one of 'low' and 'high'"):
+        nnrun.load(tmp_path)

@@ -41,7 +41,7 @@ def read_workbook(content: bytes, name: str, hints: ReadHints) -> RawTable:
             sheet = _choose_sheet(sheets, name, hints, notes)
     source = f"{name}, sheet {quoted(sheet.name)}"
     first_row = sheet.start[0] + 1 if sheet.start else 1
-    rows = sheet.to_python(preserve_errors=True)
+    rows = _rows(sheet, name, preserve_errors=True)
     if has_merges:
         _fill_merged_cells(rows, sheet)
     return _raw_table(rows, first_row, source, hints, notes)
@@ -65,6 +65,19 @@ def _library_errors(name: str) -> Iterator[None]:
         raise DataError(
             f"{name}: cannot be read as an Excel workbook: {quoted(str(error), 100)}. If it is a zip archive, "
             "unpack it. If it is damaged or has a password, save it again with none."
+        ) from error
+
+
+def _rows(sheet: CalamineSheet, name: str, **options: Any) -> list[list[Any]]:
+    try:
+        return sheet.to_python(**options)
+    except BaseException as error:
+        # The library's panic is no `Exception`, and its class cannot be imported.
+        if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
+            raise
+        raise DataError(
+            f"{name}, sheet {quoted(sheet.name)}: a number is too large for its cell's format of a date or time, "
+            "so Excel shows it as ####. Give that cell the format General."
         ) from error
 
 
@@ -117,7 +130,7 @@ def _choose_sheet(sheets: Iterator[CalamineSheet], name: str, hints: ReadHints, 
     for sheet in sheets:
         if sheet.height * sheet.width > limits.WORKBOOK_CELLS:
             raise _too_many_cells(f"{name}, sheet {quoted(sheet.name)}")
-        search = _header_search(sheet.to_python(nrows=SEARCHED_ROWS), hints)
+        search = _header_search(_rows(sheet, name, nrows=SEARCHED_ROWS), hints)
         is_table = sum(sum(map(bool, row)) > 1 for row in search.rows) >= _MIN_TABLE_ROWS
         if search.rows:
             scored.append(((search.names_found, is_table), sheet))
