@@ -22,6 +22,7 @@ class Curves:
     recoveries: list[Recovery]
     kept_epoch: int | None = None
     step_losses: Array | None = None  # with `record: step`, and for a run of one pass
+    last_loss_is_apart: bool = False  # it is of all training rows, where those before are the means of batches
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class Run:
     config: str  # the text of config.yaml
     directory: Path | None = None
     timelines: dict[str, Timeline] = field(default_factory=dict)  # with lags, by split: all rows of its file
+    # Of a small network with one or two input columns: the best restart's parameters at a few epochs, by epoch.
+    stages: dict[int, Array] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         saved = f" Saved in {self.directory}" if self.directory else ""

@@ -8,7 +8,7 @@ from nnrun.model import Model
 from nnrun.notebook.tables import LONGEST_CELL, NOT_MATHS, ShownTable
 from nnrun.report.diagram import draw_network
 from nnrun.report.formatting import display_text
-from nnrun.report.page_tables import splits_table
+from nnrun.report.page.tables import scores_table
 from nnrun.results import Run
 
 LONGEST_SENTENCE = 1000  # characters
@@ -26,12 +26,9 @@ def run_html(run: Run) -> str:
 
 def _metrics_table(run: Run) -> ShownTable:
     """A column for each split, and for the last split's linear model and baseline."""
-    metrics = splits_table(run)
-    last = max(index for index, row in enumerate(metrics.rows) if not row.is_baseline)
-    columns = {row.name: row.cells for row in metrics.rows if not row.is_baseline}
-    columns |= {f"{row.name} ({metrics.rows[last].name})": row.cells for row in metrics.rows[last + 1 :]}
-    rows = list(zip(metrics.headings, *columns.values(), strict=True))
-    return ShownTable(["", *columns], rows, most_rows=len(rows))
+    scores = scores_table(run)
+    rows = [(row.name, *row.cells) for row in scores.rows]
+    return ShownTable(["", *scores.headings], rows, most_rows=len(rows))
 
 
 def _view(model: Model, content: str) -> str:

@@ -1,5 +1,6 @@
 """`prune` from start to end, for the command and for `nnrun.prune`."""
 
+import os
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +24,12 @@ from nnrun.pruning.student_config import student_settings
 from nnrun.pruning.student_encoder import convert_raw
 from nnrun.pruning.teacher import ModelSource, Teacher, load_teacher
 from nnrun.pruning.teaching import BATCH, OPTIMIZER
+from nnrun.report.page.repetition import Repetition, base_folder
 from nnrun.results import Run
 from nnrun.runs import result_files
 from nnrun.runs.directory import (
     CONFIG_FILE,
     PRUNING_FILE,
-    PRUNING_PLOT_FILE,
     require_free,
     seen_hashes,
     write_whole_run,
@@ -93,9 +94,14 @@ def run_pruning(
         text, python_data = resolved_config(settings, settings.training, directory)
         run = replace(run, config=with_a_line_per_group(text))
         write_python_data(directory, python_data)
-        _write_files(directory, run, state, hashed_rows, plots)
+        _write_files(directory, run, state, hashed_rows)
 
     directory = write_whole_run(out, setup.name, fill)
+    if plots:
+        config, _ = resolved_config(settings, settings.training, directory, base_folder(directory))
+        command = _command(source, {"--data": data, "--test": test}, {"--links": links, "--tolerance": tolerance})
+        repetition = Repetition(directory, command, with_a_line_per_group(config))
+        result_files.write_pictures(directory, result_files.draw_pictures(run, repetition))
     return replace(run, directory=directory)
 
 
@@ -140,7 +146,7 @@ def _rows_met(teacher: Teacher) -> dict[str, Array]:
     return teacher.hashed_rows | {"train": np.concatenate([teacher.hashed_rows["train"], seen])}
 
 
-def _write_files(directory: Path, run: Run, state: RestartState, hashed_rows: dict[str, Array], plots: bool) -> None:
+def _write_files(directory: Path, run: Run, state: RestartState, hashed_rows: dict[str, Array]) -> None:
     outcome = run.summary["pruning"]
     write_file(directory / CONFIG_FILE, run.config)
     save_model(run.model, directory / MODEL_FILE)
@@ -149,16 +155,15 @@ def _write_files(directory: Path, run: Run, state: RestartState, hashed_rows: di
     columns = {name: [row[name] for row in outcome["path"]] for name in outcome["path"][0]}
     write_file(directory / PRUNING_FILE, csv_bytes(columns))
     result_files.write_summary(directory, run.summary)
-    if plots:
-        result_files.write_pictures(
-            directory, {PRUNING_PLOT_FILE: _size_picture(run)} | result_files.draw_pictures(run)
-        )
 
 
-def _size_picture(run: Run) -> bytes | Exception:
-    try:
-        from nnrun.report.plots.size_curve import size_plot
-
-        return size_plot(run.summary["pruning"], f"{run.summary['name']}: error against size")
-    except Exception as error:  # as for the other pictures, a broken Matplotlib must not cost the model
-        return error
+def _command(source: ModelSource, files: dict[str, Any], numbers: dict[str, float | None]) -> list[str | Path]:
+    """The command that prunes so again; none where the model or its rows came from Python. The dicts are by option."""
+    given_files = {option: file for option, file in files.items() if file is not None}
+    if not isinstance(source, str | os.PathLike):
+        return []
+    if not all(isinstance(file, str | os.PathLike) for file in given_files.values()):
+        return []
+    options = {option: Path(file) for option, file in given_files.items()}
+    settings = {option: str(number) for option, number in numbers.items() if number is not None}
+    return ["nnrun", "prune", Path(source), *(word for pair in (options | settings).items() for word in pair)]

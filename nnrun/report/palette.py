@@ -19,6 +19,8 @@ RESIDUAL = "#12855c"
 # The plots.
 SPLITS = {"train": "#2166ac", "validation": "#e8820c", "test": "#12855c"}
 CLASS_COLOURS = ("#2166ac", "#e8820c", "#12855c", "#c01048", "#7a4fc4", "#8a6a2f")
+REGION_COLOURS = (*CLASS_COLOURS, "#0b93b0", "#d664b8", "#7f9a12", MUTED)
+LEVEL_COLOURS = ("#7a4fc4", "#2166ac", "#0b93b0", "#12855c", "#7f9a12", "#e8820c", "#c01048")  # from low to high
 ALARM = "#c01048"  # recoveries from divergence
 
 # The diagram's glyphs, by colour key. Light enough to carry dark numbers.
@@ -45,6 +47,26 @@ FILLS = {
 SPARE_FILLS = ("#a5d2fb", "#f9c6a0", "#d4e9a6", "#f3c4e3")
 BORDER_BRIGHTNESS = 0.6  # of the fill's: dark enough to show round a white glyph
 
+# On a dark page. A colour that is not here, or among the glyphs' fills, shows well on both.
+DARK = {
+    INK: "#e6e9ee",
+    MUTED: "#9aa4b5",
+    PAPER: "#14181f",
+    PANEL: "#232a35",
+    POSITIVE: "#62a8ee",
+    NEGATIVE: "#f2806b",
+    RESIDUAL: "#3cc493",
+    ALARM: "#ff5c8a",
+    "#7a4fc4": "#ab8af0",
+    "#8a6a2f": "#c2a162",
+}
+DARK_FILL_BRIGHTNESS = 0.42  # dark enough to carry light numbers
+
+
+def dark_colours() -> dict[str, str]:
+    """By colour, what takes its place on a dark page."""
+    return {fill: _dimmed(fill, DARK_FILL_BRIGHTNESS) for fill in (*FILLS.values(), *SPARE_FILLS)} | DARK
+
 
 def fills_for(colour_keys: Iterable[str]) -> dict[str, str]:
     """A colour for each distinct key. `leaky_relu 0.7` takes a spare one if another slope came first."""
@@ -57,6 +79,10 @@ def fills_for(colour_keys: Iterable[str]) -> dict[str, str]:
 
 
 def border_for(fill: str) -> str:
+    return _dimmed(fill, BORDER_BRIGHTNESS)
+
+
+def _dimmed(colour: str, brightness: float) -> str:
     """The same hue, darker. Both colours are `#rrggbb`."""
-    channels = bytes.fromhex(fill.removeprefix("#"))
-    return "#" + bytes(int(channel * BORDER_BRIGHTNESS) for channel in channels).hex()
+    channels = bytes.fromhex(colour.removeprefix("#"))
+    return "#" + bytes(int(channel * brightness) for channel in channels).hex()

@@ -92,7 +92,7 @@ class HistoryRecorder:
         with self._plot_timer.saving(), contextlib.suppress(Exception):  # the last drawing will report what is wrong
             from nnrun.report.plots import loss_plot
 
-            self._plot = loss_plot(Curves(history_rows(history), recoveries), self._title)
+            self._plot = loss_plot(Curves(history_rows(history), recoveries), self._title).png()
 
     def wait_for_plot(self) -> None:
         if self._plot_thread:

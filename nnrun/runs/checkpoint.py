@@ -102,6 +102,7 @@ class StoredRestart(Stored):
             history=array.array("d", self.history.astype(np.float64).tobytes()),
             step_losses=array.array("d", self.step_losses.astype(np.float64).tobytes()),
             recoveries=[recovery.to(Recovery) for recovery in self.recoveries],
+            stages={},
         )
 
 

@@ -26,7 +26,6 @@ HISTORY_FILE = "history.csv"
 LOSS_PLOT_FILE = "loss.png"
 SUMMARY_FILE = "summary.json"
 PRUNING_FILE = "pruning.csv"
-PRUNING_PLOT_FILE = "pruning.png"
 CHECKPOINT_FILE = "checkpoint.npz"
 SEEN_FILES = {"train": "train.hashes", "validation": "validation.hashes"}
 _LONGEST_STEM = 60  # of NAME in runs/NAME-N, to stay well within the limits on paths

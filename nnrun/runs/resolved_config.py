@@ -14,9 +14,12 @@ from nnrun.files import relative_path, replacing
 
 
 def resolved_config(
-    settings: Settings, training: TrainingConfig, directory: Path | None
+    settings: Settings, training: TrainingConfig, directory: Path | None, base: Path | None = None
 ) -> tuple[str, dict[str, Writer]]:
-    """The text of config.yaml, with paths from `directory`; and by file name, what saves the data from Python."""
+    """The text of config.yaml, with paths from `directory`; and by file name, what saves the data from Python.
+
+    With a `base`, the paths start from there instead.
+    """
     python_data: dict[str, Writer] = {}
 
     def as_file_name(source: Any, stem: str) -> Any:
@@ -36,7 +39,9 @@ def resolved_config(
     resolved = settings.model_copy(update={"data": data, "training": training, "seed": settings.seed})
     if directory:
         resolved = resolved.model_copy(deep=True)
-        map_paths(resolved, lambda file: file if file in python_data else relative_path(file, directory))
+        map_paths(
+            resolved, lambda file: relative_path(directory / file if file in python_data else file, base or directory)
+        )
     return config_text(resolved), python_data
 
 

@@ -10,6 +10,7 @@ from nnrun.arrays import Array
 from nnrun.data.writer import csv_bytes
 from nnrun.errors import OutputError
 from nnrun.files import json_text, write_file
+from nnrun.report.page.repetition import Repetition
 from nnrun.results import Run
 from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
 from nnrun.scoring.predictions import join_columns, prediction_columns
@@ -51,11 +52,11 @@ def _held_out_predictions(run: Run) -> dict[str, Any]:
     return join_columns({"row": numbers, "split": splits}, prediction_columns(run.model, outputs, truth))
 
 
-def draw_pictures(run: Run) -> Pictures:
+def draw_pictures(run: Run, repetition: Repetition) -> Pictures:
     try:
         from nnrun.report.pictures import run_pictures
 
-        return dict(run_pictures(run))
+        return dict(run_pictures(run, repetition))
     except Exception as error:
         return {"the pictures": error}
 

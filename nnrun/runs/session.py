@@ -13,6 +13,7 @@ from nnrun.errors import ConfigError, TrainingError
 from nnrun.events import Build, Callback, End
 from nnrun.files import write_file
 from nnrun.network.builder.graph import describe_graph
+from nnrun.report.page.repetition import Repetition, base_folder
 from nnrun.results import Run
 from nnrun.runs import result_files
 from nnrun.runs.autosave import Checkpointer, HistoryRecorder
@@ -158,11 +159,17 @@ class Session:
             bus.emit(End(run.summary["stopped"], run.summary["epochs"], run.summary["steps"], run.metrics))
             if directory and recorder and plots:
                 signals.run_interruptibly(recorder.wait_for_plot)
-                pictures = signals.run_interruptibly(lambda: result_files.draw_pictures(run))
+                pictures = signals.run_interruptibly(
+                    lambda: result_files.draw_pictures(run, self._repetition(directory))
+                )
                 result_files.write_pictures(directory, pictures)
         if directory and not unfinished:
             (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
         return run
+
+    def _repetition(self, directory: Path) -> Repetition:
+        config, _ = resolved_config(self.settings, self.setup.settings.training, directory, base_folder(directory))
+        return Repetition(directory, ["nnrun", "train", directory / CONFIG_FILE], config)
 
     def _build_event(self) -> Build:
         rows = {name: len(split.raw) for name, split in self.setup.splits.items()}
@@ -204,4 +211,4 @@ class Session:
         if directory:
             result_files.write_tables(directory, run, self.hashed_rows)
             result_files.write_summary(directory, summary)
-        return replace(run, directory=directory)
+        return replace(run, directory=directory, stages=self.trainer.stages())

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrun.arrays import Array
 from nnrun.errors import TrainingError
 from nnrun.events import Epoch, RestartEnd
 from nnrun.model import Model
@@ -138,6 +139,18 @@ class Trainer:
         if self.folds:  # stopped before any restart had finished
             members = [self.folds.whole_parameters(kept[0])]
         return self.setup.model(np.array(members, self.setup.program.dtype))
+
+    def stages(self) -> dict[int, Array]:
+        """By epoch, the whole network's parameters as the best restart passed through them, up to the kept ones."""
+        (best,) = self.run_state.kept(1)
+        if not best.stages:
+            return {}
+        stages = {epoch: values for epoch, values in best.stages.items() if epoch < best.kept_epoch}
+        stages[best.kept_epoch] = best.kept
+        if self.folds is None:
+            return stages
+        subnetwork = self.folds.subnetworks[self.folds.variant_of(best.restart)]
+        return {epoch: subnetwork.expand(values) for epoch, values in stages.items()}
 
     def fold_columns(self, restart: int) -> dict[str, Any]:
         """What a run on folds adds to the restart's row of restarts.csv."""

@@ -17,6 +17,9 @@ from nnrun.training.stopping import keep_if_best, reason_to_stop
 
 PLOTTED_CORRECT_RATES = 100  # enough for a smooth curve
 CHEAP_WORK = 30_000_000  # multiply-adds: about a millisecond
+# The page draws the fit at several epochs, where the inputs are so few and the copies so cheap.
+MOST_STAGE_COLUMNS = 2
+MOST_STAGE_PARAMETERS = 100_000
 
 
 class DivergedError(Exception):
@@ -41,6 +44,10 @@ class TrainingLoop:
         stop = self.settings.stop
         has_rule = bool(stop.correct_rate or stop.loss is not None or stop.patience)
         self.rules_read_training_rows = has_rule and "validation" not in setup.splits
+        self._keeps_stages = (
+            len(setup.spec.encoder.inputs.names) <= MOST_STAGE_COLUMNS
+            and setup.topology.parameter_count <= MOST_STAGE_PARAMETERS
+        )
         self._began = time.monotonic() - state.seconds
 
     @property
@@ -86,6 +93,8 @@ class TrainingLoop:
             test_correct_rate=test.correct_rate if test else None,
         )
         log_epoch(self.state.history, event)
+        if self._keeps_stages and epoch.bit_count() <= 1:  # 0, 1, 2, 4 and so on: a fit changes fastest at first
+            self.state.stages[epoch] = self.workspace.parameters.copy()
         if validation:
             keep_if_best(snapshot, validation.loss, self.workspace.parameters)
         stopped = reason_to_stop(self.settings, snapshot, validation or train)

@@ -41,6 +41,7 @@ class RestartState:
     step_losses: Series = field(default_factory=empty_series)
     recoveries: list[Recovery] = field(default_factory=list)
     seconds: float = 0.0
+    stages: dict[int, Array] = field(default_factory=dict)  # by epoch, parameters for the page; no checkpoint has them
     # Once it has ended:
     stopped: str = ""  # as in summary.json
     loss: float = math.inf  # by which it is ranked
@@ -76,16 +77,20 @@ class RestartState:
             history=self.history[:],
             step_losses=self.step_losses[:],
             recoveries=self.recoveries[:],
+            stages=self.stages.copy(),
         )
 
     def without_arrays(self) -> "RestartState":
         """Only what restarts.csv needs, for a restart that will not be in the model."""
         counts = Snapshot(np.zeros(0), self.latest.epoch, self.latest.step)
-        return replace(self, latest=counts, last_good=None, history=empty_series(), step_losses=empty_series())
+        return replace(
+            self, latest=counts, last_good=None, history=empty_series(), step_losses=empty_series(), stages={}
+        )
 
     def curves(self) -> Curves:
         step_losses = np.array(self.step_losses) if self.step_losses else None
-        return Curves(history_rows(self.history), self.recoveries, self.kept_epoch, step_losses)
+        last_loss_is_apart = bool(self.latest.scalars.get("last_loss_is_apart"))
+        return Curves(history_rows(self.history), self.recoveries, self.kept_epoch, step_losses, last_loss_is_apart)
 
 
 @dataclass

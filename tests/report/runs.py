@@ -61,7 +61,8 @@ def made_up_run(inputs, targets, rows=40, restarts=1, name="example"):
         "name": name, "stopped": "epochs", "epochs": 2, "steps": 20, "kept_epoch": 2, "train_seconds": 0.1,
         "recoveries": 1, "parameters": model.topology.parameter_count, "training": {"optimizer": "sgd"},
         "notes": [f"A note on {name}."], "versions": {"nnrun": "1"}, "data": [{"file": name}],
-        "metrics": metrics, "verdict": {"text": "The model beats the baseline."},
+        "metrics": metrics,
+        "verdict": {"goal_met": None, "beats_baseline": True, "split": "validation", "text": "It beats the baseline."},
     }  # fmt: skip
     rises = Recovery(1, 1, 12, 1, "the loss rose", 1.0, 0.1)
     curves = Curves(history([1, 0.1, 0.01], validation_loss=[1, 0.2, 0.05]), [rises], 2)

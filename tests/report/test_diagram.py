@@ -10,7 +10,6 @@ from nnrun.report import palette
 from nnrun.report.diagram import draw_network
 from nnrun.report.drawing.scene_builder import build_scene
 from nnrun.report.drawing.schematic import make_schematic
-from nnrun.report.drawing.tooltips import glyph_tooltips
 from tests.report.runs import HOSTILE, pixels_near
 from tests.support.topologies import random_groups, structured
 
@@ -64,7 +63,6 @@ def test_every_form_fits_its_page_and_no_link_crosses_a_glyph(tmp_path):
         schematic = schematic_of(nnrun.build(layers, inputs))
         scene = build_scene(schematic, name)
         assert sum(glyph.count for glyph in schematic.glyphs) == schematic.topology.size, name
-        assert len(glyph_tooltips(schematic)) == len(schematic.glyphs), name
         assert all(0 < shape.x < scene.width and 0 < shape.y < scene.height for shape in scene.texts), name
         boxes = [box for box in scene.boxes if box.glyph is not None]
         for x, y in (point for curve in scene.curves for point in curve.points[1:-1]):
@@ -82,16 +80,6 @@ def test_every_form_fits_its_page_and_no_link_crosses_a_glyph(tmp_path):
 def test_forms_are_named(form, words, tmp_path):
     inputs, layers = structured(tmp_path / "edges.csv")[form]
     assert words <= set(texts_of(draw_network(nnrun.build(layers, inputs).topology, None, [], [], "", "svg")))
-
-
-def test_a_graph_node_lists_its_own_weights_and_bias(tmp_path):
-    inputs, layers = structured(tmp_path / "edges.csv")["graph"]
-    network = nnrun.build(layers, inputs)
-    network.parameters[:] = np.arange(len(network.parameters)) + 1
-    tooltips = glyph_tooltips(make_schematic(network.topology, network.parameters, inputs, []))
-    second = next(tooltip for tooltip in tooltips if tooltip["title"] == "level 1: q")
-    assert second["lists"][0]["rows"] == [("input 2: b", "+4"), ("input 3: c", "+5")]
-    assert second["about"] == "tanh, bias +6"
 
 
 def test_wide_nodes_collapse_to_named_boxes_with_their_own_links(tmp_path):

@@ -1,95 +1,140 @@
+"""The page in a browser: on a screen, on a phone, in the dark and on paper; and its way to repeat a run."""
+
+import json
+import shlex
 import shutil
+import subprocess
+import sys
 
+import numpy as np
 import pytest
+import yaml
 
-from nnrun.report import pictures, plots
+import nnrun
+from nnrun.report import pictures
 from nnrun.report.pictures import run_pictures
+from nnrun.report.plots import run_plots
 from tests.report.runs import HOSTILE, made_up_run
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+LONG_CLASSES = [f"a class with a long name, {letter}" for letter in "abcdefghij"]
 
 
 @pytest.fixture(scope="module")
 def run():
-    return made_up_run(HOSTILE, {"<img src=x>": HOSTILE[:3], "y": ()}, name=HOSTILE[0])
+    run = made_up_run(HOSTILE, {"<img src=x>": HOSTILE[:3], "y": (), "kind": LONG_CLASSES}, name=HOSTILE[0])
+    run.metrics["validation"]["mse"] = 1.126e-05
+    return run
 
 
 @pytest.fixture(scope="module")
-def opened(run, tmp_path_factory):
-    """The page in a browser, and all that it requested or complained of."""
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on PATH")
+def path(run, tmp_path_factory):
     path = tmp_path_factory.mktemp("page") / "report.html"
-    path.write_bytes(dict(run_pictures(run))["report.html"])
-    with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page, events = browser.new_page(offline=True), []
-        page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
-        page.on("pageerror", events.append)
-        page.on("console", lambda message: events.append(message.text))
-        page.goto(path.as_uri())
-        yield page, events
-        browser.close()
+    long_config = run.config + "".join(f"line{number}: [{'0.25, ' * 30}end{number}]\n" for number in range(60))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(vars(run), "config", long_config)
+        path.write_bytes(dict(run_pictures(run))["report.html"])
+    return path
 
 
-def test_the_page_needs_nothing_else(opened):
-    page, events = opened
-    assert events == [page.url]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True, True]
-
-
-def test_hostile_names_stay_text(opened):
-    page, _ = opened
+def test_hostile_names_stay_text(path, visit):
+    page = visit(path)
     assert page.evaluate("window.hacked") is None
     assert page.inner_text("h1") == HOSTILE[0]
-    assert page.locator(".confusion tr:first-child th").all_inner_texts() == ["", *HOSTILE[:3]]
-    assert {*HOSTILE[1:5], "bell\\x07"} <= set(page.locator("svg text").all_text_contents())
-    assert page.inner_text("pre").strip() == f"name: {HOSTILE[0]}\nseed: 0"
+    assert page.locator(".confusion").first.locator("tbody th").first.inner_text() == f"#1 {HOSTILE[0]}"
+    assert {*HOSTILE[1:5], "bell\\x07"} <= set(page.locator("#viewer text").all_text_contents())
+    assert page.inner_text("#config").startswith(f"name: {HOSTILE[0]}\nseed: 0")
+    page.fill("#find", "hacked")
+    assert page.locator("#details .row").first.inner_text() == f"input 1: {HOSTILE[0]}"
     assert all(words in page.inner_text("body") for words in ("baseline", "steered", "A note on"))
 
 
-def test_hover_lists_a_neurons_links_and_weights(opened, run):
-    page, _ = opened
-    page.hover(f'[data-unit="{len(HOSTILE) + 1}"]')
-    assert page.inner_text("#tip .title") == "layer 1, neuron 2"
-    weights, rows = run.model.networks[0].weights(1)[1], page.locator("#tip .row").all_inner_texts()
-    assert rows[0] == f"input 1: {HOSTILE[0]}\n{weights[0]:+.4g}"
-    assert len(rows) == page.locator("path.lit").count() == len(HOSTILE) + 4
-    page.hover("h1")
-    assert page.is_hidden("#tip")
+def test_a_phone_hides_no_figure_and_shrinks_no_plot_text(path, visit):
+    page = visit(path, viewport={"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    is_cut = "cell => cell.getBoundingClientRect().right > 360 || cell.scrollWidth > cell.clientWidth + 1"
+    assert page.locator("td").evaluate_all(f"cells => cells.filter({is_cut}).length") == 0
+    sizes = "texts => texts.map(text => parseFloat(getComputedStyle(text).fontSize) * text.getScreenCTM().a)"
+    assert min(page.locator("figure > svg > text").evaluate_all(sizes)) >= 12
+    assert page.locator("#doubts li").first.bounding_box()["y"] < 700
 
 
-def test_zoom_pan_and_fit(opened):
-    page, _ = opened
-    neuron = page.locator('[data-unit="7"]')
-    neuron.hover()
-    start = neuron.bounding_box()
-    page.mouse.wheel(0, -400)
-    page.wait_for_function("() => document.querySelector('svg').viewBox.baseVal.x > 0", timeout=5000)
-    zoomed = neuron.bounding_box()
-    assert zoomed["width"] > 2 * start["width"]
-    x, y = start["x"] + start["width"] / 2, start["y"] + start["height"] / 2
-    assert zoomed["x"] + zoomed["width"] / 2 == pytest.approx(x, abs=3)
-    page.mouse.down()
-    page.mouse.move(x + 60, y + 30, steps=3)
-    page.mouse.up()
-    moved = neuron.bounding_box()
-    assert (moved["x"] - zoomed["x"], moved["y"] - zoomed["y"]) == pytest.approx((60, 30), abs=2)
-    page.click("#reset")
-    neuron.hover()  # as at the start: it thickens the outline
-    assert neuron.bounding_box()["width"] == pytest.approx(start["width"], abs=1)
+def test_dark_turns_the_page_and_its_pictures_but_not_its_print(path, visit):
+    page = visit(path, color_scheme="dark")
+
+    def brightness(selector, style):
+        colour = page.locator(selector).first.evaluate(f"element => getComputedStyle(element).{style}")
+        return np.mean(json.loads(colour.replace("rgb(", "[").replace(")", "]")))
+
+    def papers_and_inks():
+        papers = [brightness("body", "backgroundColor"), brightness("#viewer rect", "fill")]
+        return papers, [brightness("#viewer text", "fill"), brightness("figure .label", "fill")]
+
+    papers, inks = papers_and_inks()
+    assert max(papers) < 50 and min(inks) > 200
+    page.emulate_media(media="print")
+    papers, inks = papers_and_inks()
+    assert min(papers) == 255 and max(inks) < 50
 
 
-def test_a_picture_that_fails_costs_no_other(run, monkeypatch):
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not on PATH")
+def test_print_cuts_nothing_and_strands_no_heading(path, visit):
+    page = visit(path)
+    text = subprocess.check_output(["pdftotext", "-layout", "-", "-"], input=page.pdf(format="A4")).decode()
+    assert "1.126e-05" in text
+    assert all(f"end{number}]" in text for number in range(60))
+    last_lines = {sheet.strip().split("\n")[-1].strip() for sheet in text.split("\f")}
+    assert not last_lines & set(page.locator("h2, h3").all_inner_texts())
+
+
+@pytest.fixture
+def project(cli, tmp_path):
+    """A trained run, in a folder whose name a shell would mangle."""
+    folder = tmp_path / "it's $here"
+    folder.mkdir()
+    rows = np.random.default_rng(0).uniform(-1, 1, (60, 3))
+    np.savetxt(folder / "rows.csv", np.c_[rows, rows[:, 0] * rows[:, 1]], delimiter=",", header="a,b,c,y", comments="")
+    data = {"train": "rows.csv", "targets": ["y"], "test": 0.2}
+    layers = [{"neurons": 3, "transfer": "tanh"}, {}]
+    training = {"optimizer": "adam", "epochs": 20, "l2": 0}
+    (folder / "a.yaml").write_text(yaml.safe_dump({"data": data, "layers": layers, "training": training}))
+    cli("train", str(folder / "a.yaml"), "--set", "seed=7", "--out", str(folder / "runs/first"), "--jobs", "1")
+    return folder / "runs/first"
+
+
+def run_copied_command(page, folder):
+    """In a real shell. Returns the run directory that it makes."""
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.click("#copy")
+    page.wait_for_selector("#copy-status:has-text('Copied')")
+    command = page.evaluate("navigator.clipboard.readText()")
+    script = f'nnrun() {{ {shlex.quote(sys.executable)} -m nnrun "$@" --no-plots; }}; {command}'
+    subprocess.run(["sh", "-c", script], cwd=folder, check=True, capture_output=True)
+    return folder / "runs/a-1"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it runs a POSIX shell")
+def test_the_copied_command_and_the_shown_config_repeat_the_run(project, visit, tmp_path):
+    first = nnrun.load(project).members
+    assert str(tmp_path) not in (project / "report.html").read_text("utf-8")
+    page = visit(project / "report.html")
+    (tmp_path / "saved.yaml").write_text(page.text_content("#config"))
+    np.testing.assert_array_equal(nnrun.train(tmp_path / "saved.yaml").model.members, first)
+
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    np.testing.assert_array_equal(nnrun.load(run_copied_command(page, elsewhere)).members, first)
+    moved_page = visit(shutil.copy(project / "report.html", elsewhere / "moved.html"))
+    np.testing.assert_array_equal(nnrun.load(run_copied_command(moved_page, tmp_path)).members, first)
+
+
+def test_a_picture_that_fails_costs_no_other(monkeypatch):
     def fail(*arguments):
         raise MemoryError("no room")
 
-    monkeypatch.setattr(plots, "fit_plot", fail)
+    monkeypatch.setattr(run_plots, "fit_plot", fail)
     monkeypatch.setattr(pictures, "make_schematic", fail)
-    made = dict(run_pictures(run))
+    made = dict(run_pictures(made_up_run("abc", {"y": ()}), find_leaders=fail))
     assert {name: type(content) for name, content in made.items()} == {
         "loss.png": bytes, "fit.png": MemoryError, "network.svg": MemoryError, "report.html": bytes,
-        "probabilities.png": bytes,
+        "the ranking of inputs": MemoryError,
     }  # fmt: skip
-    assert b"fit.png could not be drawn" in made["report.html"]
+    assert b"Could not make fit.png" in made["report.html"]

@@ -27,7 +27,7 @@ def words_in(figure):
 
 
 def test_loss_marks_recoveries_and_the_kept_epoch(figures):
-    png = loss_plot(made_up_run("x", {"y": ()}).curves, "$x^$")
+    png = loss_plot(made_up_run("x", {"y": ()}).curves, "$x^$").png()
     assert {"$x^$", "validation", "learning rate", "kept: epoch 2", "recoveries: 1"} <= words_in(figures[0])
     assert figures[0].axes[0].get_yscale() == "log"
     assert pixels_near(png, palette.ALARM) > 30
@@ -37,14 +37,14 @@ def test_loss_marks_recoveries_and_the_kept_epoch(figures):
     "losses", [[], [0.5], [0, 0], [1, 1e-3, 0], [np.nan, np.inf], [1e308, 1e149, 1e-320], [1e-320, 1e-300]]
 )
 def test_loss_copes_with_odd_histories(losses, figures):
-    loss_plot(Curves(history(losses), [], None, np.array(losses)), "odd")
+    loss_plot(Curves(history(losses), [], None, np.array(losses)), "odd").png()
     assert all(np.isfinite(axes.get_ylim()).all() for axes in figures[0].axes)
 
 
 def test_a_million_steps_are_thinned_and_keep_their_spikes(figures):
     losses = np.full(1_000_000, 0.5)
     losses[123_456] = 90
-    loss_plot(Curves(history([1, 0.5]), [], 1, losses), "steps")
+    loss_plot(Curves(history([1, 0.5]), [], 1, losses), "steps").png()
     steps, drawn = figures[0].axes[0].lines[0].get_data()
     assert len(steps) < 2000 and (steps[drawn.argmax()], drawn.max()) == (123_457, 90)
     assert thinned_indexes(np.arange(5.0)).tolist() == [0, 1, 2, 3, 4]
@@ -53,12 +53,12 @@ def test_a_million_steps_are_thinned_and_keep_their_spikes(figures):
 def test_threads_draw_the_same_plot():
     curves = Curves(history([1, 0.01], correct_rate=[0, 1]), [])
     with ThreadPoolExecutor(3) as pool:
-        assert len(set(pool.map(loss_plot, [curves] * 3, ["温度"] * 3))) == 1
+        assert len(set(pool.map(lambda title: loss_plot(curves, title).png(), ["温度"] * 3))) == 1
 
 
 def test_one_input_gets_the_prediction_over_the_data(figures):
     run = made_up_run(["$x^$"], {"_y": ()}, rows=5000)
-    fit_plot(run)
+    fit_plot(run).png()
     train, _, curve = figures[0].axes[0].lines
     assert len(train.get_xdata()) == 2000
     np.testing.assert_allclose(curve.get_ydata(), run.model.predict(curve.get_xdata()[:, None]))
@@ -66,7 +66,7 @@ def test_one_input_gets_the_prediction_over_the_data(figures):
 
 
 def test_mixed_targets_and_restarts_each_get_their_panels(figures):
-    fit_plot(made_up_run("ab", {"y": (), "kind": HOSTILE[1:5]}, restarts=5))
+    fit_plot(made_up_run("ab", {"y": (), "kind": HOSTILE[1:5]}, restarts=5)).png()
     expected = {
         "true − predicted",
         "$x^$",
@@ -80,7 +80,7 @@ def test_mixed_targets_and_restarts_each_get_their_panels(figures):
 
 def test_many_labels_get_a_row_each(figures):
     names = [f"label {at}" for at in range(45)]
-    fit_plot(made_up_run("ab", dict.fromkeys(names, (0.0, 1.0))))
+    fit_plot(made_up_run("ab", dict.fromkeys(names, (0.0, 1.0)))).png()
     assert len(figures[0].axes) == 1 and set(names) <= words_in(figures[0])
 
 

@@ -33,9 +33,9 @@ def test_small_bins_are_joined():
 @pytest.mark.parametrize("rows", [1, 40])
 def test_any_classes_are_drawn(rows):
     run = made_up_run("ab", {"two": "ny", HOSTILE[1]: HOSTILE, "many": "abcdefghijkl", "number": ""}, rows)
-    assert pixels_near(probabilities_plot(run), CLASS_COLOURS[0]) > 100
+    assert pixels_near(probabilities_plot(run).png(), CLASS_COLOURS[0]) > 100
 
 
 def test_only_classes_get_the_picture():
     assert "probabilities.png" not in dict(run_pictures(made_up_run("ab", {"y": ""})))
-    assert b'alt="probabilities.png"' in dict(run_pictures(made_up_run("ab", {"y": "ny"})))["report.html"]
+    assert b'id="plot-probabilities"' in dict(run_pictures(made_up_run("ab", {"y": "ny"})))["report.html"]

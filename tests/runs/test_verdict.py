@@ -40,10 +40,10 @@ def test_a_failed_run_says_so_first_everywhere(cli, tmp_path):
     assert verdict["goal_met"] is False
     assert not verdict["beats_baseline"]
     assert result.stderr.startswith("Missed the goal")
-    assert f"</h1>\n<p><strong>{verdict['text']}" in page
+    assert verdict["text"] in page.split("</h1>")[1].split("</p>")[0]
     assert not any(word in result.stderr + page for word in ("Finished", "onverged", "honest"))
     assert "linear (test)" in result.stdout
-    assert "<th>linear</th>" in page
+    assert "<th>linear (test)</th>" in page
 
 
 def test_four_rows_of_xor_are_a_fit(configs):

@@ -132,13 +132,13 @@ def _level_column(level: _Level, max_glyphs: int) -> GlyphColumn:
         case _:
             assert_never(wiring)
     if len(blocks) == 1 and block.name and block.name == layer.name:  # the title has that name already
-        glyphs[0] = replace(glyphs[0], caption=_caption(replace(block, name="")))
+        glyphs[0] = replace(glyphs[0], caption=block_caption(replace(block, name="")))
     if block.dropout:
         details.append(f"dropout {block.dropout:.3g}")
     return GlyphColumn(title, tuple(details), glyphs)
 
 
-def _colour_key(block: Block) -> str:
+def block_colour_key(block: Block) -> str:
     """The transfer function, with its slope after a space if that is fixed; or `pooling`, if that is all it does."""
     match block.wiring:
         case Pooling() if block.transfer == "linear":
@@ -180,7 +180,7 @@ def _image_glyph(layer: Layer, block: Block) -> Glyph:
         first=block.first,
         count=block.neurons,
         shape="image",
-        colour_key=_colour_key(block),
+        colour_key=block_colour_key(block),
         lines=(shape_text(layer.shape),),
         blocks=(block,),
         channels=layer.shape[-1],
@@ -203,10 +203,10 @@ def _neuron_glyphs(block: Block, origin: int) -> Iterator[Glyph]:
             first=neuron,
             count=1,
             shape="neuron",
-            colour_key=_colour_key(block),
+            colour_key=block_colour_key(block),
             lines=(str(neuron - origin + 1),),
             blocks=(block,),
-            caption=_caption(block) if neuron == block.first else "",
+            caption=block_caption(block) if neuron == block.first else "",
             link_range=(0, len(block.wiring.sources)),
         )
 
@@ -243,10 +243,10 @@ def _node_glyphs(block: Block, origin: int, neurons_per_glyph: int) -> Iterator[
             first=first,
             count=neurons_per_glyph,
             shape="node" if is_single else "box",
-            colour_key=_colour_key(block),
+            colour_key=block_colour_key(block),
             lines=(numbers, name) if is_single else (name, numbers),
             blocks=(block,),
-            caption=_caption(block) if first == block.first else "",
+            caption=block_caption(block) if first == block.first else "",
             link_range=(link_starts[node], link_starts[node + 1]),
         )
 
@@ -255,7 +255,7 @@ def _box_glyph(blocks: Sequence[Block], origin: int) -> Glyph:
     """One box for all the neurons of these neighbouring blocks."""
     first = blocks[0].first
     count = _neuron_count(blocks)
-    colour_keys = {_colour_key(block) for block in blocks}
+    colour_keys = {block_colour_key(block) for block in blocks}
     is_one_block = len(blocks) == 1
     contents = counted(count, "neuron") if is_one_block else counted(len(blocks), "group")
     return Glyph(
@@ -265,7 +265,7 @@ def _box_glyph(blocks: Sequence[Block], origin: int) -> Glyph:
         colour_key=colour_keys.pop() if len(colour_keys) == 1 else "mixed",
         lines=(contents, _range_text(first - origin, count)),
         blocks=blocks,
-        caption=_caption(blocks[0]) if is_one_block else "",
+        caption=block_caption(blocks[0]) if is_one_block else "",
     )
 
 
@@ -273,7 +273,7 @@ def _neuron_count(blocks: Sequence[Block]) -> int:
     return sum(block.neurons for block in blocks)
 
 
-def _caption(block: Block) -> str:
+def block_caption(block: Block) -> str:
     """What is unusual about a block, such as `left, max, frozen`. It may be empty."""
     notes = []
     if block.name:

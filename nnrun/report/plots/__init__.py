@@ -1,4 +1,7 @@
-"""Plots, as the bytes of PNG files; those of `explain` also as SVG or PDF. Any thread may draw one."""
+"""Plots. A run's are each a `Canvas`, for a file and for the page; those of `explain` are a file's bytes.
+
+Any thread may draw one.
+"""
 
 from nnrun.report.plots.fit_overview import fit_plot
 from nnrun.report.plots.importance_bars import importance_plot

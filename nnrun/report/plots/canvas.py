@@ -1,6 +1,7 @@
 """A figure whose panels are placed by arithmetic, since Matplotlib's layout passes cost more than drawing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from io import BytesIO
 from threading import Lock
 from typing import Any, NamedTuple, assert_never
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.text import Text
-from matplotlib.typing import LineStyleType
+from matplotlib.typing import ColorType, LineStyleType
 
 from nnrun.report.fonts import POINTS_PER_INCH, text_and_font
 from nnrun.report.formatting import display_text, text_width
@@ -55,26 +56,63 @@ class Margins(NamedTuple):
 USUAL_MARGINS = Margins()
 
 
+class LegendEntry(NamedTuple):
+    text: str
+    colour: ColorType
+    line: LineStyleType = ""
+    marker: str = ""
+    box_height: float = 0  # inches
+
+
+class Panel(NamedTuple):
+    y: float
+    width: float
+    axes: Axes
+
+
+class Caption(NamedTuple):
+    y: float
+    text: str
+    colour: str
+
+
 def text_inches(text: str, font_size: float) -> float:
     """About how wide the text is."""
     return text_width(text, font_size) / POINTS_PER_INCH
 
 
 class Canvas:
-    """A titled figure. Sizes are in inches, and positions count from the top left corner below the header."""
+    """A titled figure. Sizes are in inches, and positions count from the top left corner below the header.
+
+    It also lists its `legend`, `panels` and `captions`, which report.html lays out anew for the reader's window.
+    """
 
     def __init__(self, title: str, width: float, height: float) -> None:
         self.width = width
         self.height = height + HEADER_HEIGHT
         self.figure = Figure((self.width, self.height), DOTS_PER_INCH, facecolor=PAPER)
         self.figure.set_layout_engine("none")
+        self.legend: list[LegendEntry] = []
+        self.panels: list[Panel] = []
+        self.captions: list[Caption] = []
         self._next_legend_x = TEXT_LEFT
         self._legend_y = LEGEND_Y - HEADER_HEIGHT
         title = display_text(title, int(width * TITLE_CHARACTERS_PER_INCH))
-        self.add_text(TEXT_LEFT, TITLE_Y - HEADER_HEIGHT, title, TITLE_FONT_SIZE)
+        self._draw_text(TEXT_LEFT, TITLE_Y - HEADER_HEIGHT, title, TITLE_FONT_SIZE)
+
+    @contextmanager
+    def only_in_files(self) -> Iterator[None]:
+        """The page leaves out the panels and captions that are added meanwhile."""
+        panels, captions = self.panels[:], self.captions[:]
+        yield
+        self.panels, self.captions = panels, captions
 
     def add_text(self, x: float, y: float, text: str, size: float = FONT_SIZE, colour: str = INK) -> None:
         """Starting at `x`, and centred on `y`."""
+        self.captions.append(Caption(y, text, colour))
+        self._draw_text(x, y, text, size, colour)
+
+    def _draw_text(self, x: float, y: float, text: str, size: float = FONT_SIZE, colour: str = INK) -> None:
         text, font = text_and_font(text, size)
         self.figure.text(x / self.width, self._figure_y(y), text, color=colour, va="center", **font)
 
@@ -87,21 +125,22 @@ class Canvas:
         sample_y = np.full(3, self._figure_y(y))
         sample = Line2D(sample_x, sample_y, color=colour, linestyle=line, marker=marker, markevery=[1], markersize=5)
         self.figure.add_artist(sample)
-        self._end_legend_entry(text)
+        self._end_legend_entry(LegendEntry(text, colour, line, marker))
 
     def add_legend_box(self, text: str, style: Mapping[str, Any], height: float = LEGEND_BOX_HEIGHT) -> None:
         """An entry whose sample is a rectangle. `style` has keywords for a Matplotlib patch."""
         corner = (self._next_legend_x / self.width, self._figure_y(self._legend_y + height / 2))
         self.figure.add_artist(Rectangle(corner, LEGEND_SAMPLE_LENGTH / self.width, height / self.height, **style))
-        self._end_legend_entry(text)
+        self._end_legend_entry(LegendEntry(text, style["facecolor"], box_height=height))
 
     def add_legend_note(self, text: str) -> None:
         """Text with no sample, at the end of the legend's row."""
         self.add_text(self._next_legend_x, self._legend_y, text, colour=MUTED)
 
-    def _end_legend_entry(self, text: str) -> None:
-        self.add_text(self._next_legend_x + LEGEND_TEXT_OFFSET, self._legend_y, text)
-        self._next_legend_x += LEGEND_ENTRY_PADDING + text_inches(text, FONT_SIZE)
+    def _end_legend_entry(self, entry: LegendEntry) -> None:
+        self.legend.append(entry)
+        self._draw_text(self._next_legend_x + LEGEND_TEXT_OFFSET, self._legend_y, entry.text)
+        self._next_legend_x += LEGEND_ENTRY_PADDING + text_inches(entry.text, FONT_SIZE)
 
     def start_legend_row(self, height: float) -> None:
         """Later entries stand so much lower. The panels must leave them room."""
@@ -116,6 +155,7 @@ class Canvas:
         inner_height = (height - margins.top - margins.bottom) / self.height
         axes = self.figure.add_axes((left, bottom, inner_width, inner_height))
         style_axes(axes, tick_intervals=5 if width > MAX_NARROW_PANEL_WIDTH else 3)
+        self.panels.append(Panel(y, width, axes))
         return axes
 
     def render(self, format: PictureFormat) -> bytes:

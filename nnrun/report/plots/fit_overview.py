@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -66,10 +67,11 @@ class _Band:
     min_width: float  # inches
     height: float
     draw: Callable[[Canvas, float], None]  # given the canvas and the band's top
+    is_on_page: bool = True
 
 
-def fit_plot(run: Run) -> bytes:
-    """The bytes of a PNG: panels for the numeric targets, then for the classes, then for the restarts."""
+def fit_plot(run: Run) -> Canvas:
+    """Panels for the numeric targets, then for the classes, then for the restarts."""
     bands = _regression_bands(run) + _classification_bands(run)
     has_restarts = len(run.restarts) > 1
     if has_restarts:
@@ -87,9 +89,10 @@ def fit_plot(run: Run) -> bytes:
         canvas.add_legend_entry("prediction" if regression_panels.has_one_input(run.model) else "perfect fit", INK)
     top = 0.0
     for band in bands:
-        band.draw(canvas, top)
+        with nullcontext() if band.is_on_page else canvas.only_in_files():
+            band.draw(canvas, top)
         top += band.height
-    return canvas.png()
+    return canvas
 
 
 def _note_band(text: str) -> _Band:
@@ -199,4 +202,4 @@ def _confusion_bands(run: Run, wanted: list[tuple[str, str]]) -> list[_Band]:
 
     notes = dict.fromkeys(f"Shown: {matrix.note}." for matrix in matrices if matrix.note)
     band = _Band(max(width * len(matrices), MIN_MATRIX_BAND_WIDTH), height, draw)
-    return [band, *map(_note_band, notes)]
+    return [replace(each, is_on_page=False) for each in (band, *map(_note_band, notes))]  # the page has tables

@@ -25,8 +25,8 @@ MODEL_COLOUR, LINEAR_COLOUR, LAST_VALUE_COLOUR, LAST_SEASON_COLOUR = CLASS_COLOU
 RIVALS = {"linear": LINEAR_COLOUR, "last_value": LAST_VALUE_COLOUR, "last_season": LAST_SEASON_COLOUR}
 
 
-def forecast_plot(run: Run) -> bytes:
-    """The bytes of a PNG, for the first target and the last series of the reported split."""
+def forecast_plot(run: Run) -> Canvas:
+    """For the first target and the last series of the reported split."""
     split = reported_split(run)
     forecast = run.metrics[split]["forecast"]
     name = forecast["horizons"][0]["target"]
@@ -46,7 +46,7 @@ def forecast_plot(run: Run) -> bytes:
         label_axes(axes, title + _series_text(scorer, rows), y_label=display_text(name, LONGEST_NAME))
         _draw_runs(axes, scorer, rows, target, steps)
     _draw_errors(canvas, entries)
-    return canvas.png()
+    return canvas
 
 
 def _latest_rows(scorer: ForecastScorer) -> Array:

@@ -9,7 +9,7 @@ from nnrun.arrays import Array
 from nnrun.events import Recovery
 from nnrun.report.palette import ALARM, INK, MUTED, SPLITS
 from nnrun.report.plots.axes_style import label_axes, use_integer_ticks, use_log_scale_if_wide
-from nnrun.report.plots.canvas import PAGE_WIDTH, Canvas, Margins
+from nnrun.report.plots.canvas import LEGEND_ROW_HEIGHT, PAGE_WIDTH, Canvas, Margins
 from nnrun.report.plots.series import SPLIT_PREFIXES, cut_into_chunks, plottable, thinned_indexes
 from nnrun.results import Curves
 
@@ -40,8 +40,8 @@ STEP_LOSS_FLOOR_QUANTILE = 0.02  # single rows are now and then fitted almost ex
 HistoryRows = list[dict[str, Any]]
 
 
-def loss_plot(curves: Curves, title: str) -> bytes:
-    """The bytes of a PNG. Time counts in steps if each step's loss was recorded, and else in epochs."""
+def loss_plot(curves: Curves, title: str) -> Canvas:
+    """Time counts in steps if each step's loss was recorded, and else in epochs."""
     history = curves.history
     stride = len(history) // MAX_HISTORY_ROWS + 1
     rows = history[:-1:stride] + history[-1:]
@@ -60,15 +60,21 @@ def loss_plot(curves: Curves, title: str) -> bytes:
     heights = {name: height for name, height in PANEL_HEIGHTS.items() if is_shown[name]}
     if has_steps and len(rows) <= 2:
         heights[LOSS] = ONE_PASS_LOSS_HEIGHT
-    canvas = Canvas(title, PAGE_WIDTH, sum(heights.values()) + X_AXIS_HEIGHT)
-    panels = _add_panels(canvas, heights, time_unit, end_time)
+    is_last_apart = curves.last_loss_is_apart and len(rows) > 2 and "train" in losses
+    top = LEGEND_ROW_HEIGHT if is_last_apart else 0
+    canvas = Canvas(title, PAGE_WIDTH, top + sum(heights.values()) + X_AXIS_HEIGHT)
+    panels = _add_panels(canvas, top, heights, time_unit, end_time)
 
     for split in losses:
-        canvas.add_legend_entry(split, SPLITS[split])
+        canvas.add_legend_entry("train batches" if is_last_apart and split == "train" else split, SPLITS[split])
     if has_steps:
         _draw_step_losses(canvas, panels[STEP_LOSS], step_losses)
     if losses:
-        _draw_losses(panels[LOSS], times, losses)
+        use_log_scale_if_wide(panels[LOSS], np.concatenate(list(losses.values())))
+    if is_last_apart:
+        _draw_last_loss_apart(panels[LOSS], times, losses["train"])
+    for split, values in losses.items():
+        _draw_split(panels[LOSS], times, values, split)
     if correct_rates:
         _draw_correct_rates(panels[CORRECT_RATE], times, correct_rates)
     if learning_rates:
@@ -79,7 +85,10 @@ def loss_plot(curves: Curves, title: str) -> bytes:
         canvas.add_legend_entry(f"kept: epoch {curves.kept_epoch:,}", INK, line="--")
     if recovery_times:
         canvas.add_legend_entry(f"recoveries: {len(recovery_times):,}", ALARM, line="", marker="v")
-    return canvas.png()
+    if is_last_apart:
+        canvas.start_legend_row(LEGEND_ROW_HEIGHT)
+        canvas.add_legend_entry("all train rows at the end, with no dropout", SPLITS["train"], line="", marker="D")
+    return canvas
 
 
 def _values_by_split(rows: HistoryRows, metric: str) -> dict[str, Array]:
@@ -92,10 +101,11 @@ def _values_by_split(rows: HistoryRows, metric: str) -> dict[str, Array]:
     }
 
 
-def _add_panels(canvas: Canvas, heights: dict[str, float], time_unit: str, end_time: float) -> dict[str, Axes]:
+def _add_panels(
+    canvas: Canvas, top: float, heights: dict[str, float], time_unit: str, end_time: float
+) -> dict[str, Axes]:
     """Empty panels by name, from the top down. Only the last labels the x axis."""
     panels: dict[str, Axes] = {}
-    top = 0.0
     for name, height in heights.items():
         is_last = len(panels) == len(heights) - 1
         axes = canvas.add_panel(0, top, PAGE_WIDTH, height, PANEL_MARGINS)
@@ -127,10 +137,10 @@ def _draw_split(axes: Axes, times: Array, values: Array, split: str) -> None:
     _draw_line(axes, times, values, SPLITS[split], on_top=split == "train")
 
 
-def _draw_losses(axes: Axes, times: Array, by_split: dict[str, Array]) -> None:
-    for split, losses in by_split.items():
-        _draw_split(axes, times, losses, split)
-    use_log_scale_if_wide(axes, np.concatenate(list(by_split.values())))
+def _draw_last_loss_apart(axes: Axes, times: Array, losses: Array) -> None:
+    """Takes it out of `losses`. Joined to the means of batches, which include dropout, it would look like a gain."""
+    axes.plot(times[-1], losses[-1], "D", color=SPLITS["train"], markersize=4.5)
+    losses[-1] = np.nan
 
 
 def _draw_correct_rates(axes: Axes, times: Array, by_split: dict[str, Array]) -> None:

@@ -38,8 +38,8 @@ class _ClassRows(NamedTuple):
     positive: Array
 
 
-def probabilities_plot(run: Run) -> bytes:
-    """The bytes of a PNG. The run must have a class target."""
+def probabilities_plot(run: Run) -> Canvas:
+    """The run must have a class target."""
     split = reported_split(run)
     scored = run.scored[split]
     targets = run.model.encoder.targets
@@ -55,7 +55,7 @@ def probabilities_plot(run: Run) -> bytes:
     for band, index in enumerate(indexes[:MAX_TARGETS]):
         metrics = target_metrics(run.metrics[split], targets[index].name)
         _draw_band(canvas, band * band_height, targets[index], scored, scored.truth[:, index], metrics)
-    return canvas.png()
+    return canvas
 
 
 def _draw_band(canvas: Canvas, top: float, target: Target, scored: ScoredRows, truth: Array, metrics: Metrics) -> None:

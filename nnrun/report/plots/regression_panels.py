@@ -13,13 +13,12 @@ from nnrun.model import Model
 from nnrun.report.formatting import display_text
 from nnrun.report.palette import INK, SPLITS
 from nnrun.report.plots.axes_style import label_axes
-from nnrun.report.plots.series import plottable
+from nnrun.report.plots.series import plottable, sampled_rows
 from nnrun.scoring.metrics import ScoredRows
 
 CURVE_POINTS = 400  # about one to a pixel
 MAX_LABEL_LENGTH = 30  # characters that fit along an axis
 MAX_LARGE_DOTS = 600  # more are drawn smaller and fainter, so that their density shows
-SAMPLING_SEED = 0  # fixed, so that the same run gives the same picture
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,7 @@ class RowSample:
 
 
 def sample_rows(scored: ScoredRows, max_rows: int) -> RowSample:
-    """All the rows or, if they are too many, `max_rows` picked at random."""
-    count = len(scored.truth)
-    random = np.random.default_rng(SAMPLING_SEED)
-    rows = random.choice(count, max_rows, replace=False) if count > max_rows else slice(None)
+    rows = sampled_rows(len(scored.truth), max_rows)
     return RowSample(
         first_input=plottable(scored.raw[rows, 0]),
         truth=plottable(scored.truth[rows]),

@@ -81,6 +81,10 @@ class _TargetLines:
 
 
 def response_plot(responses: ResponseCurves, title: str, format: PictureFormat = "png") -> bytes:
+    return response_canvas(responses, title).render(format)
+
+
+def response_canvas(responses: ResponseCurves, title: str) -> Canvas:
     """A target's panels share their y scale, so that the sizes of the responses can be compared."""
     curves = responses.curves[:MAX_COLUMNS]
     names = list(dict.fromkeys(output.target for output in responses.outputs))
@@ -116,7 +120,7 @@ def response_plot(responses: ResponseCurves, title: str, format: PictureFormat =
                     y_label_gap=Y_LABEL_GAP + ticks_width,
                 )
             top += height
-    return canvas.render(format)
+    return canvas
 
 
 def _lines_of(responses: ResponseCurves, target: str) -> _TargetLines:

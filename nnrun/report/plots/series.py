@@ -9,6 +9,7 @@ from nnrun.arrays import Array
 
 MAX_PLOTTABLE = 1e150  # Matplotlib overflows on ranges near the largest double
 THINNING_CHUNKS = 800  # about one to a pixel
+SAMPLING_SEED = 0  # fixed, so that the same run gives the same picture
 SPLIT_PREFIXES = {"train": "", "validation": "validation_", "test": "test_"}  # of keys in history and restart rows
 
 
@@ -16,6 +17,13 @@ def plottable(values: Array | Sequence[float | None]) -> Array:
     """The values as doubles, with NaN, which leaves a gap, for each that is missing or too large."""
     numbers = np.asarray(values, np.float64)
     return np.where(np.abs(numbers) < MAX_PLOTTABLE, numbers, np.nan)
+
+
+def sampled_rows(count: int, max_rows: int) -> Array:
+    """The indexes of all the rows or, if they are too many, of `max_rows` picked at random."""
+    if count <= max_rows:
+        return np.arange(count)
+    return np.random.default_rng(SAMPLING_SEED).choice(count, max_rows, replace=False)
 
 
 def cut_into_chunks(values: Array, max_chunks: int) -> Array:

@@ -19,8 +19,8 @@ ROWS_WORDS = {
 }
 
 
-def size_plot(pruning: Mapping[str, Any], title: str) -> bytes:
-    """The bytes of a PNG. `pruning` is that entry of summary.json."""
+def size_plot(pruning: Mapping[str, Any], title: str) -> Canvas:
+    """`pruning` is that entry of summary.json."""
     path = pruning["path"]
     links = np.array([row["links"] for row in path])
     errors = plottable(np.array([row["error"] for row in path], np.float64))
@@ -51,4 +51,4 @@ def size_plot(pruning: Mapping[str, Any], title: str) -> bytes:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.xaxis.set_minor_formatter("")
-    return canvas.png()
+    return canvas

@@ -34,6 +34,7 @@ class GradientDescent:
         self.longest_stretch = min(max(STRETCH_WORK // self.stepper.step_work, LEAST_STRETCH), MOST_STRETCH)
         is_one_pass = self.settings.epochs == 1 and self.settings.steps_per_epoch <= MOST_UNASKED_STEP_LOSSES
         self.keeps_step_losses = self.settings.record == "step" or is_one_pass
+        self.last_loss_is_apart = False
         self._restore(self.state.latest)
 
     def snapshot(self) -> Snapshot:
@@ -41,6 +42,7 @@ class GradientDescent:
             "looked_at": self.checked_at,
             "good_loss": self.good_loss,
             "start_loss": self.start_loss,
+            "last_loss_is_apart": int(self.last_loss_is_apart),
             **self.divergence._asdict(),
             **{name: self.stepper.loss_sum(name) for name in LOSS_SUMS},
         }
@@ -118,6 +120,7 @@ class GradientDescent:
         if ends_epoch or is_out_of_time:
             stopped = self.loop.end_epoch(now.epoch + 1, now.step, self.runner.rate_at(now.step - 1), train)
             self.stepper.set_loss_sums(epoch_loss=0.0)
+            self.last_loss_is_apart = is_last and not self.loop.rules_read_training_rows
         self.stepper.set_loss_sums(stretch_loss=0.0)
         self.divergence = verdict.state
         self.checked_at = now.step
