@@ -35,11 +35,12 @@ def interval_checks(run: Run) -> list[IntervalCheck]:
     numbers = [(index, target) for index, target in enumerate(model.encoder.targets) if target.name in model.intervals]
     checks = []
     for index, target in numbers[:MAX_TARGETS]:
+        name = target.name if target.date_format is None else f"{target.name} (s since 1970)"
         for coverage in COVERAGES:
             try:
                 low, high = model.intervals[target.name].bounds(target, scored.raw, scored.outputs, coverage)
             except ConfigError:  # too few rows were held out for so high a coverage
                 break
             predicted = target.decide(scored.outputs)
-            checks.append(IntervalCheck(target.name, coverage, predicted, low, high, scored.truth[:, index]))
+            checks.append(IntervalCheck(name, coverage, predicted, low, high, scored.truth[:, index]))
     return checks

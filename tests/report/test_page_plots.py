@@ -60,7 +60,7 @@ def test_a_stage_is_the_model_that_so_many_epochs_give():
     columns = {"x": X, "t": np.sin(3 * X)}
     panels = stages_plot(train(columns, schedule="constant", learning_rate=0.02)).panels
     curves = {panel.axes.get_title("left"): panel.axes.lines[-1].get_data() for panel in panels}
-    assert list(curves)[::5] == ["epoch 0: before training", "epoch 40: kept"]
+    assert list(curves)[::5] == ["epoch 0: start", "epoch 40: kept"]
     x, drawn = curves["epoch 8"]
     shorter = train(columns, schedule="constant", learning_rate=0.02, epochs=8)
     np.testing.assert_allclose(drawn, shorter.model.member_outputs(x[:, None])[:, 0, 0], atol=1e-5)

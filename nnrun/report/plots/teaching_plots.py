@@ -52,6 +52,6 @@ def stages_plot(run: Run) -> Canvas | None:
         row, column = divmod(index, STAGES_ACROSS)
         top = space.legend_height + row * STAGE_HEIGHT
         axes = canvas.add_panel(column * STAGE_WIDTH, top, STAGE_WIDTH, STAGE_HEIGHT)
-        remark = {0: ": before training", epochs[-1]: ": kept"}.get(epoch, "")
+        remark = {0: ": start", epochs[-1]: ": kept"}.get(epoch, "")
         space.draw(axes, outputs[:, index], f"epoch {epoch:,}{remark}")
     return canvas

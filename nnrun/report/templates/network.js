@@ -175,9 +175,9 @@ const network = (() => {
   // Its title, a line about it, and its lists of links. Each list is whole, and in the network's own order.
   function describe(chosen) {
     const part = chosen.count === 1 && blockOf(chosen.first)?.isWhole ? unitOf(chosen.first) : chosen;
-    const lists = sources
-      ? { Reads: reads(part), Adds: adds(part), Feeds: feeds(part), Holds: holds(part) }
-      : { Holds: holds(part) };
+    const links = sources ? { Reads: reads(part), Adds: adds(part), Feeds: feeds(part) } : {};
+    const isBox = part.count > unitOf(part.first).count && part.first >= data.inputs; // what it holds matters most
+    const lists = isBox ? { Holds: holds(part), ...links } : { ...links, Holds: holds(part) };
     return { title: part.title, about: about(part), lists: Object.entries(lists).filter(([, links]) => links.length) };
   }
 
