@@ -16,8 +16,8 @@ from nnrun.model import Model
 
 HORIZONS = (1, 7, 24)  # a step, a week of days and a day of hours
 DRIVEN_HORIZONS = (100, 500)  # where inputs drive the target, a long free run still means something
-# Step h is scored on at most this many rows over h, so that 500 steps cost about seven times as much as one.
-MOST_ROWS = 50_000
+# Step h is scored on at most this many rows over h, so that 500 steps cost at most seven times as much as one.
+MOST_ROWS = 200_000
 LEAST_RUNS = 10  # fewer give no score
 LEAST_SEASON = 4  # steps, for a lag to pass as one
 SKILL_BLOCKS = 20  # stretches of rows, whose mean errors are nearly independent

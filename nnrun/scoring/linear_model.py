@@ -97,7 +97,7 @@ def fit_linear_model(model: Model, raw: Array, truth: Array, row_weights: Array)
     features, inputs = _fit_features(model, coding, lookups, raw, truth, row_weights, sample)
     if not np.isfinite(inputs).all():
         return None
-    scales = _scales(inputs)
+    scales = input_scales(inputs)
     axes = PrincipalAxes(inputs * scales, row_weights[sample])
     numbers = encoder.neuron_targets(truth[sample])[:, ~np.array(encoder.output_is_class)]
     logistic = [
@@ -127,7 +127,7 @@ def _sample_size(model: Model, rows: int, width: int) -> int:
     return size if size >= min(rows, least) else 0
 
 
-def _scales(inputs: Array) -> Array:
+def input_scales(inputs: Array) -> Array:
     """Bring each input to a deviation of 1. Those of 0s and 1s stay, so that a rare category is shrunk the most."""
     deviations = inputs.std(axis=0)
     is_left = (deviations < LEAST_DEVIATION) | ((inputs == 0) | (inputs == 1)).all(axis=0)

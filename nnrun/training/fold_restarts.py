@@ -12,6 +12,7 @@ from nnrun.engine.runtime.workspace import Workspace
 from nnrun.errors import DataError, counted
 from nnrun.training.defaults import typical_fan_in
 from nnrun.training.event_bus import EventBus
+from nnrun.training.linear_start import linear_parameters
 from nnrun.training.restart import train_restart
 from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import RestartState
@@ -96,7 +97,11 @@ class FoldRestarts:
                 steps_per_epoch=settings.training.batches_per_epoch or math.ceil(len(rows) / batch),
                 learning_rate=settings.learning_rate * min(gain, MOST_RATE_GAIN),
             )
-        return whole.on_rows(rows, replace(whole.spec, network=network), settings, self._programs[index])
+        spec = replace(whole.spec, network=network)
+        if variant.is_solved:
+            spec = replace(spec, start=linear_parameters(network.topology, whole.encoded["train"].take(rows))[None])
+            settings = replace(settings, epochs=0)
+        return whole.on_rows(rows, spec, settings, self._programs[index])
 
     def held_out_outputs(self, restart: int, parameters: Array) -> Array:
         """Rows of its fold x output neurons, as numbers in the file's units and scores."""

@@ -23,7 +23,9 @@ MOST_FIRST_FOLDS = 2
 VARIANT_BONUS = 0.003  # a larger average is steadier, so each variant may cost this fraction of the held-out loss
 # `start_from`: the fractions of the way from the stored parameters to the newly trained ones that are tried
 FINE_TUNING_STEPS = (0.125, 0.25, 0.5, 0.75, 1.0)
-LEAST_GAIN_IN_ERRORS = 2  # standard errors by which the best of those must beat the stored model
+LEAST_GAIN_IN_ERRORS = 2  # standard errors by which the best must beat the stored model, or a series' linear one
+# Of the loss. A smaller lead one step ahead is lost over several, or where the series leaves the range of training.
+LEAST_GAIN_ON_LINEAR = 0.05
 
 
 class HeldOut(NamedTuple):
@@ -48,13 +50,14 @@ class FoldSelector:
         needed = math.ceil(ENOUGH_HELD_OUT_ROWS / len(restarts.folds[0].held_out))
         # One stretch of time says little of the next, however many rows it has.
         self._first_folds = min(MOST_FIRST_FOLDS if restarts.refits else needed, MOST_FIRST_FOLDS, folds)
-        self._finalists = 1 if len(restarts.variants) <= FEW_VARIANTS else FINALISTS
+        self._solved = [index for index, variant in enumerate(restarts.variants) if variant.is_solved]
+        self._finalists = 1 if len(restarts.variants) - len(self._solved) <= FEW_VARIANTS else FINALISTS
 
     @property
     def planned(self) -> int:
         """How many restarts there will be, at most."""
         later_slots = self.restarts.slots - self._first_folds
-        return len(self.restarts.variants) * self._first_folds + self._finalists * later_slots
+        return len(self.restarts.variants) * self._first_folds + (self._finalists + len(self._solved)) * later_slots
 
     def rounds(self) -> Iterator[list[int]]:
         """The restarts to train. Each list must be finished before the next is asked for."""
@@ -103,14 +106,14 @@ class FoldSelector:
         return [variant for variant in variants if all(map(self._is_usable, self._numbers([variant], slots)))]
 
     def _pick_finalists(self) -> list[int]:
-        """Greedily: each is the one that most improves the average of those before it."""
+        """Greedily: each is the one that most improves the average of those before it. A solved one costs nothing."""
         slots = range(self._first_folds)
         others, finalists = self._with_all(slots), list[int]()
         while others and len(finalists) < self._finalists:
             best = min(others, key=lambda variant: self._loss([*finalists, variant], slots))
             others.remove(best)
             finalists.append(best)
-        return finalists
+        return finalists + [variant for variant in others if variant in self._solved]
 
     def _best_subset(self) -> tuple[Sequence[int], Sequence[int]]:
         """Variants and slots: of the variants with the most usable folds, those that make the best average."""
@@ -130,7 +133,19 @@ class FoldSelector:
             losses = self.restarts.row_losses(*self._average(self._numbers(best, slots)))
             limit = losses.mean() + losses.std() / math.sqrt(len(losses))
             best = max((subset for subset in subsets if self._loss(subset, slots) <= limit), key=len, default=best)
+        for linear in set(self._solved).intersection(candidates):
+            if not self._beats_linear_model(best, linear, slots):
+                return [linear], slots
         return best, slots
+
+    def _beats_linear_model(self, variants: Sequence[int], linear: int, slots: Sequence[int]) -> bool:
+        """By enough to matter, by more than the best of so many variants does by chance, and from fold to fold."""
+        losses = np.array([[self._loss(subset, [slot]) for slot in slots] for subset in ([linear], variants)])
+        gains = np.subtract(*np.log(losses.clip(np.finfo(float).tiny, np.finfo(float).max)))
+        rows = sum(len(self.restarts.folds[slot].held_out) for slot in slots)
+        chance_gain = 2 * math.log(len(self.restarts.variants)) / rows
+        standard_error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else 0
+        return bool(gains.mean() > max(LEAST_GAIN_ON_LINEAR + chance_gain, LEAST_GAIN_IN_ERRORS * standard_error))
 
     def _loss(self, variants: Sequence[int], slots: Sequence[int]) -> float:
         return float(self.restarts.row_losses(*self._average(self._numbers(variants, slots))).mean())

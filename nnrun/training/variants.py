@@ -15,6 +15,7 @@ from nnrun.network.initializers import NetworkSpec
 from nnrun.network.subnetwork import Subnetwork, subnetwork
 from nnrun.network.wiring import LinkList
 from nnrun.training import costs
+from nnrun.training.linear_start import can_hold_linear_model
 from nnrun.training.model_spec import ModelSpec
 from nnrun.training.settings import ResolvedSettings
 
@@ -30,9 +31,12 @@ class Variant:
     dropout: bool = False  # in large hidden groups that have none of their own
     bins: bool = True  # whether it reads the bins of `data.bins`
     hidden: bool = True  # if not, only the output layer's direct links to the input are used
+    is_solved: bool = False  # whether those links are solved for by ridge regression, and not trained
 
     def describe(self) -> str:
         """Such as `adamw, strength 0.3, dropout`."""
+        if self.is_solved:
+            return "the linear model"
         traits = {"dropout": self.dropout, "no bins": not self.bins, "no hidden layers": not self.hidden}
         penalty = None if self.strength is None else f"strength {self.strength:g}"
         words = [self.optimizer, penalty, *(trait for trait, holds in traits.items() if holds)]
@@ -69,6 +73,8 @@ GRAPH_PORTFOLIO = (
     Variant(0.1),
     Variant(400),
 )
+# Lags are nearly copies of each other, so steps on batches come near their best line but not to it.
+LINEAR_MODEL = Variant(0, bins=False, hidden=False, is_solved=True)
 STRENGTHS = (1, 0.1, 10, 0.005, 3, 30)  # for other optimizers
 
 
@@ -91,7 +97,11 @@ def variants_of(spec: ModelSpec, settings: ResolvedSettings) -> list[Variant]:
         if variant.hidden or has_direct_links
     ]
     is_slow = settings.planned_steps * costs.step_cost(topology, settings.batch) > MOST_SECONDS_FOR_ALL
-    return list(dict.fromkeys(variants))[: FEW_VARIANTS if is_slow else None]
+    variants = list(dict.fromkeys(variants))[: FEW_VARIANTS if is_slow else None]
+    is_least_squares = set(spec.losses) == {"squared"} and not any(spec.encoder.output_is_class)
+    if spec.encoder.lags and has_direct_links and is_least_squares and can_hold_linear_model(topology):
+        variants.append(LINEAR_MODEL)
+    return variants
 
 
 def variant_network(spec: ModelSpec, variant: Variant) -> Subnetwork:
