@@ -12,7 +12,7 @@ from nnrun.data.series.timeline import NO_ROW, Positions, Timeline, make_timelin
 from nnrun.data.surprises import Surprises, find_surprises
 from nnrun.data.table import Table
 from nnrun.engine.runtime.predictor import FeedbackPlan, Predictor
-from nnrun.errors import counted
+from nnrun.errors import DataError, counted
 from nnrun.intervals import Horizons
 
 
@@ -23,6 +23,7 @@ class PreparedRows(NamedTuple):
     raw: Array  # rows x input columns
     has_past: Array | None = None  # by row, where there are lags. A row without gets no prediction.
     horizons: Horizons | None = None
+    longest_lag: int = 0
 
     def surprises(self, encoder: Encoder) -> Surprises:
         """Among the rows that get a prediction."""
@@ -35,8 +36,9 @@ class PreparedRows(NamedTuple):
         if not short:
             return []
         return [
-            f"No prediction for {counted(short, 'row')} with too short a past: at the start of a series, or after a "
-            "hole in time. To forecast across a hole, add its rows with empty targets."
+            f"No prediction for {counted(short, 'row')} with too short a past: the lags reach back "
+            f"{counted(self.longest_lag, 'step')}. Start each series with so many rows that hold their targets. To "
+            "forecast across a hole in time, add its rows with empty targets."
         ]
 
 
@@ -49,7 +51,14 @@ def timeline_of(encoder: Encoder, table: Table) -> Timeline:
     assert encoder.used_lags is not None
     if not table.has_header and len(table.names) not in encoder.layouts:
         raise cells.missing_columns(table, [], encoder.layouts[min(encoder.layouts)])
-    return make_timeline(table, encoder.used_lags, encoder.target_columns)
+    lags = encoder.used_lags
+    for name in encoder.target_columns:
+        if name in lags.by_column and None in cells.locate(table, [name]):
+            raise DataError(
+                f"{table.source}: there is no column '{name}', whose past the model reads. Add it, with values in "
+                f"the first {counted(lags.longest, 'row')} or more, and empty where it is to be forecast."
+            )
+    return make_timeline(table, lags, encoder.target_columns)
 
 
 def prepare_rows(encoder: Encoder, predictor: Predictor, table: Table) -> PreparedRows:
@@ -64,7 +73,7 @@ def prepare_rows(encoder: Encoder, predictor: Predictor, table: Table) -> Prepar
     is_unknown = np.isnan(answers)
     is_open = np.asarray(is_unknown[:, [fed_input.target for fed_input in fed]].any(axis=1))
     if not is_open.any():
-        return PreparedRows(timeline.table, raw, timeline.has_past)
+        return PreparedRows(timeline.table, raw, timeline.has_past, longest_lag=timeline.lags.longest)
 
     rows = positions.order[(is_open & timeline.has_past)[positions.order]]
     earlier = np.column_stack([positions.shifted(slice(None), -fed_input.lag) for fed_input in fed])
@@ -80,7 +89,7 @@ def prepare_rows(encoder: Encoder, predictor: Predictor, table: Table) -> Prepar
         if fed_input.class_cells is None:
             (column,) = cells.require(timeline.table, [encoder.inputs.names[fed_input.column]])
             timeline.table.cells[:, column] = raw[:, fed_input.column]
-    return PreparedRows(timeline.table, raw, has_past, _horizons(positions, is_open))
+    return PreparedRows(timeline.table, raw, has_past, _horizons(positions, is_open), timeline.lags.longest)
 
 
 def _horizons(positions: Positions, is_open: Array) -> Horizons:

@@ -58,14 +58,18 @@ class HorizonErrors:
     horizons: Array  # rising
     coverages: Array  # rising
     errors: Array  # horizons x coverages; it rises along both
+    # The errors are divided by this power of the noise scale at their run's first row. It is near 1 where some series
+    # are always noisier than others, and near 0 where a calm spell soon ends.
+    scale_power: float = 0.0
 
-    def margins(self, steps: Array, coverage: float) -> Array:
+    def margins(self, steps: Array, first_scales: Array, coverage: float) -> Array:
         by_horizon = np.array([np.interp(coverage, self.coverages, errors) for errors in self.errors])
         last = self.horizons[-1]
         earlier = max(last / GROWTH_SPAN, 1)
         earlier_error = np.interp(earlier, self.horizons, by_horizon)
         power = math.log(by_horizon[-1] / earlier_error, last / earlier) if earlier_error and last > 1 else 0
-        return np.asarray(np.interp(steps, self.horizons, by_horizon) * np.maximum(steps / last, 1) ** min(power, 1))
+        growth = np.maximum(steps / last, 1) ** min(power, 1)
+        return np.asarray(np.interp(steps, self.horizons, by_horizon) * growth * first_scales**self.scale_power)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +105,12 @@ class Calibration:
         """
         predictions = target.decide(outputs).astype(np.float64)
         with np.errstate(over="ignore"):
-            margins = self.score_for(coverage) * noise_scales(self.curves, raw, predictions)
+            scales = noise_scales(self.curves, raw, predictions)
+            margins = self.score_for(coverage) * scales
             if horizons is not None:
-                later = self.by_horizon.margins(horizons.steps, coverage) if self.by_horizon else np.nan
-                margins = np.where(horizons.steps > 1, np.maximum(margins[horizons.first_rows], later), margins)
+                steps, first_rows = horizons
+                later = self.by_horizon.margins(steps, scales[first_rows], coverage) if self.by_horizon else np.nan
+                margins = np.where(steps > 1, np.maximum(margins[first_rows], later), margins)
             if target.is_log:
                 return predictions * np.exp(-margins), predictions * np.exp(margins)
         least = 0 if self.never_negative else -math.inf

@@ -24,6 +24,7 @@ def init(
     ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The config to write; it must be new.")] = Path("config.yaml"),
     sheet: Sheet = None,
+    no_lags: Annotated[bool, Option("--no-lags", help="Do not take the rows for a series in time.")] = False,
 ) -> None:
     """Write a good first config for a data file."""
     from nnrun.data.cells import names_among, pick_columns
@@ -40,7 +41,7 @@ def init(
         raise DataError(f"{data}: has no rows. Give a file with data.")
     ignored = pick_columns(table, ignore or (), "--ignore")
     targets = pick_columns(table, target or (), "--target") or _choose_targets(table, ignored)
-    choice = choose_columns(table, targets, ignored)
+    choice = choose_columns(table, targets, ignored, seeks_lags=not no_lags)
     write_file(out, draft_config(choice, data, out, sheet))
     say(*table.notes, *choice.notes())
     show(f"Wrote {out}. Next: nnrun train {out}")

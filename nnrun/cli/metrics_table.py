@@ -71,7 +71,7 @@ def _show_forecast(forecast: Metrics, of_split: str) -> None:
         show(f"... and {len(entries) - MOST_FORECASTS:,} more, in the JSON.")
     if forecast["known_inputs"]:
         names = listing(map(repr, forecast["known_inputs"]))
-        show(f"The model and any linear one were given the true future values of {names}.")
+        show(f"These scores take the future values of {names} as known.")
 
 
 def _show_targets(targets: dict[str, Metrics], of_split: str) -> None:

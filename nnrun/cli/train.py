@@ -100,6 +100,8 @@ def _how_to_go_on(session: "Session") -> str:
 
 
 def _how_it_ended(run: "Run") -> str:
+    from nnrun.training.variants import LINEAR_MODEL
+
     summary = run.summary
     kept = len(run.model.members)
     verdict = summary["verdict"]
@@ -111,6 +113,9 @@ def _how_it_ended(run: "Run") -> str:
         words += f"; kept epoch {summary['kept_epoch']:,}"
     if "folds" in summary["training"]:
         variants = dict.fromkeys(row["variant"] for row in run.restarts if row["kept"])
+        if list(variants) == [LINEAR_MODEL.describe()]:
+            ending = f"{stop_words[summary['stopped']]} in {summary['train_seconds']:.2f} s"
+            return f"{ending}. On the folds, no network was clearly better than the linear model, so that is the model."
         return f"{words}. The model averages {counted(kept, 'network')}, chosen on folds ({'; '.join(variants)})."
     if summary["training"]["l2"] == "auto":
         words += f"; l2 came to {number_text(summary['l2'])}"

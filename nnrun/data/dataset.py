@@ -49,6 +49,11 @@ class Dataset:
         found = {name: self.rows.take(rows) for name, rows in self.parts.items()} | self.files
         return {name: found[name] for name in SPLITS if name in found}
 
+    def take(self, positions: Array) -> "Dataset":
+        """With only these of its rows, in this order. Each stays in its split."""
+        parts = {name: np.flatnonzero(np.isin(positions, rows)) for name, rows in self.parts.items()}
+        return replace(self, rows=self.rows.take(positions), splitter=self.splitter.take(positions), parts=parts)
+
 
 def load_dataset(settings: Settings, mistakes: Mistakes, hints: ReadHints | None = None) -> Dataset | None:
     """None if a mistake in the config stands in the way. `hints` are those of a model that training starts from."""

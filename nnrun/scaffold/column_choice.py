@@ -53,8 +53,11 @@ class ColumnChoice:
         yield from (f"Left out {listing(names)} ({reason})." for reason, names in by_reason.items())
         if self.series:
             time = self.series.lags.time
-            step = f"a step of {time.describe_step()}" if time else "a step for each row"
-            yield f"The rows are a series in time, with {step}, so the model also reads earlier values: see `lags`."
+            step = f"with a step of {time.describe_step()}" if time else "taken to be oldest first and a step apart"
+            yield (
+                f"The rows look like a series in time, {step}, so the model reads earlier values: see `lags`. "
+                "To predict each row from its own columns alone, run init with --no-lags."
+            )
         if self.present_inputs:
             options = " ".join(
                 f"--ignore {shlex.quote(self.table.names[column])}" for column in self.inputs[:MOST_OPTIONS]
@@ -64,7 +67,7 @@ class ColumnChoice:
         yield from (f"Warning: {warning}" for warning in self.warnings)
 
 
-def choose_columns(table: Table, targets: list[int], ignored: list[int]) -> ColumnChoice:
+def choose_columns(table: Table, targets: list[int], ignored: list[int], seeks_lags: bool = True) -> ColumnChoice:
     """Every column but `targets` and `ignored` becomes an input, unless it looks useless, as an id does."""
     if both := set(targets) & set(ignored):
         raise ConfigError(f"'{table.names[min(both)]}' is both a --target and an --ignore. Choose one.")
@@ -85,7 +88,7 @@ def choose_columns(table: Table, targets: list[int], ignored: list[int]) -> Colu
     left_out |= {column: reason for column in others if (reason := reason_to_leave_out(table, column))}
     inputs = [column for column in others if column not in left_out]
     warnings: list[str] = []
-    series = None if class_targets else _choose_series(all_rows, targets, others, inputs, warnings)
+    series = _choose_series(all_rows, targets, others, inputs, warnings) if seeks_lags and not class_targets else None
     if series:
         keys = require(table, series.lags.key_columns)
         inputs = [column for column in inputs if column not in keys]
@@ -109,7 +112,7 @@ def _choose_series(
     table: Table, targets: list[int], others: list[int], inputs: list[int], warnings: list[str]
 ) -> SeriesChoice | None:
     """`others` are all columns that were not asked to be left out: an id may be the time."""
-    layout = find_time_layout(table, targets, others, warnings)
+    layout = find_time_layout(table, targets, others, inputs, warnings)
     if layout is None:
         return None
     keys = require(table, layout.lags.key_columns)

@@ -9,11 +9,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
 from nnrun.arrays import Array
 from nnrun.data.date_cycles import visible_cycles, waves
 from nnrun.data.series.lags import Lags
-from nnrun.data.series.timeline import NO_ROW, series_numbers
+from nnrun.data.series.timeline import NO_ROW, Positions, series_numbers
 from nnrun.data.table import Table
 from nnrun.data.wild_values import find_fences
 from nnrun.scaffold.series_search import TimeLayout
@@ -35,6 +36,11 @@ KEY_PRICE = 3  # times what a parameter gains by chance; a season's waves are ma
 LEAST_KEPT_FRACTION = 0.6  # of the rows must still have their past, where there are holes
 # The past must explain this much of what the present inputs leave. With no time column, grouped rows could mislead.
 SERIES_GAIN, SERIES_GAIN_WITHOUT_TIME = 0.05, 0.75
+LEAST_BATCH_ROWS = 3  # on average, for rows that share a value to count as a batch
+# A target is logged only if its level changes by this factor, from the first of so many parts to the last.
+LEAST_GROWTH, LEVEL_PARTS = 1.3, 5
+# A column with one of these names may be a setting that was swept. The past must then beat a smooth curve in it.
+UNSURE_TIMES, CURVE_DEGREE = ("t", "k", "s"), 8
 CALENDAR_PERIODS = {"quarter": 4, "month": 12, "hour": 24, "hour_ending": 24}
 
 Lag = tuple[int, int]  # a column, and the steps back
@@ -44,6 +50,7 @@ Lag = tuple[int, int]  # a column, and the steps back
 class SeriesChoice:
     lags: Lags  # its time and series
     by_column: dict[int, list[int]]  # as in `data.lags`
+    logs: list[int]  # the targets for `data.log`
 
 
 def choose_lags(table: Table, layout: TimeLayout, targets: Sequence[int], inputs: Sequence[int]) -> SeriesChoice | None:
@@ -59,7 +66,8 @@ def choose_lags(table: Table, layout: TimeLayout, targets: Sequence[int], inputs
     chosen = {lag for target in targets for lag in design.choose(target)}
     chosen |= {(column, 0) for column, _ in chosen if column in inputs}
     columns = sorted({column for column, _ in chosen})
-    return SeriesChoice(layout.lags, {key: sorted(lag for column, lag in chosen if column == key) for key in columns})
+    by_column = {key: sorted(lag for column, lag in chosen if column == key) for key in columns}
+    return SeriesChoice(layout.lags, by_column, design.logs)
 
 
 class _Design:
@@ -72,7 +80,10 @@ class _Design:
         drivers = [column for column in inputs if table.kinds[column] == "number"]
         self.values = {column: _tame(table, column) for column in (*targets, *drivers[:MOST_DRIVERS])}
         is_known = ~np.isnan([self.values[target] for target in targets]).any(axis=0)
-        rows = np.flatnonzero(is_known & (times <= np.quantile(times, TRAINING_FRACTION)))
+        last_time = np.quantile(times[is_known], TRAINING_FRACTION) if is_known.any() else -np.inf
+        rows = np.flatnonzero(is_known & (times <= last_time))
+        self.logs = [target for target in targets if _grows_by_factors(table.cells[:, target], rows, layout.positions)]
+        self.values |= {target: np.log(self.values[target]) for target in self.logs}
         _, series = np.unique(series_numbers(table, layout.lags.series), return_inverse=True)
         longest = int(len(rows) / (series.max() + 1) / ROWS_PER_LAG)
 
@@ -126,12 +137,13 @@ class _Design:
             yield nearer[column]
 
     def gain_of_past(self, target: int) -> float:
-        """The fraction of the squared error that lags take off a model of the present inputs and the series' levels."""
-        columns = np.column_stack([self.values[target][self.rows], self.present, *self.past])
-        fit = Stepwise(columns - self._series_means(columns))
-        fit.add(range(1, 1 + self.present.shape[1]))
+        """The fraction of the squared error that lags take off a model of the present inputs and the groups' levels."""
+        present = np.column_stack([self.present, *self._curves(), *self._squares()])
+        columns = np.column_stack([self.values[target][self.rows], present, *self.past])
+        fit = Stepwise(columns - _group_means(columns, self._groups()))
+        fit.add(range(1, 1 + present.shape[1]))
         before = fit.error
-        candidates = np.arange(1 + self.present.shape[1], columns.shape[1])
+        candidates = np.arange(1 + present.shape[1], columns.shape[1])
         for _ in range(MOST_CHOSEN):
             gains = fit.gains(candidates)
             if gains.max() < self._chance_gain:
@@ -139,21 +151,36 @@ class _Design:
             fit.add([candidates[gains.argmax()]])
         return 1 - fit.error / before if before else 0.0
 
+    def _groups(self) -> Array:
+        """By row, its series. With no time, its stretch over which an input is constant: that may be a batch."""
+        if self.layout.lags.time is None:
+            stretches = np.cumsum(np.diff(self.present[:, 1:], axis=0, prepend=self.present[:1, 1:]) != 0, axis=0)
+            are_long = stretches[-1] * LEAST_BATCH_ROWS < len(self.rows)
+            if are_long.any():
+                return np.asarray(stretches[:, (stretches[-1] * are_long).argmax()])
+        return np.asarray(self.series)
+
+    def _curves(self) -> Iterator[Array]:
+        time = self.layout.lags.time
+        if time and time.step_unit == "number" and time.columns[0].lower() in UNSURE_TIMES:
+            times = self.layout.positions.times[self.rows]
+            yield legvander(np.interp(times, times[[0, -1]], [-1, 1]), CURVE_DEGREE)
+
+    def _squares(self) -> Iterator[Array]:
+        """A bent effect of an input that drifts would otherwise pass for the target's memory."""
+        for values in self.present.T[1 : 1 + MOST_DRIVERS]:
+            yield (values - values.mean()) ** 2
+
     @property
     def _chance_gain(self) -> float:
         """Schwarz's price of a parameter, and that of picking the best of many lags."""
         return (math.log(len(self.rows)) + math.log(len(self.lags))) / len(self.rows)
 
-    def _series_means(self, columns: Array) -> Array:
-        sums = np.zeros((self.series.max() + 1, columns.shape[1]))
-        np.add.at(sums, self.series, columns)
-        return np.asarray(sums[self.series] / np.bincount(self.series)[self.series, None])
-
     def _key_blocks(self, truth: Array) -> Iterator[tuple[str, list[Array], int]]:
         """A time or series column that might be an input, the values that stand for it, and their freedom."""
         lags = self.layout.lags
         if lags.series is not None:
-            yield lags.series, [self._series_means(truth[:, None])[:, 0]], len(np.unique(self.series))
+            yield lags.series, [_group_means(truth[:, None], self.series)[:, 0]], len(np.unique(self.series))
         for name, unit in zip(lags.time.columns, lags.time.units, strict=True) if lags.time else ():
             values = self.table.cells[self.rows, self.table.names.index(name)]
             if unit == "date":
@@ -197,6 +224,28 @@ class _Design:
             fit.add([1 + best])
             has_past &= has_rows[best]
             yield self.lags[best]
+
+
+def _grows_by_factors(values: Array, rows: Array, positions: Positions) -> bool:
+    """Whether the level moves far over these rows, and the changes are likelier as ratios than as differences."""
+    earlier = positions.shifted(rows, -1)
+    rows = rows[(earlier != NO_ROW) & ~np.isnan(values[earlier])]
+    if len(rows) < LEVEL_PARTS or np.nanmin(values) <= 0:
+        return False
+    rows = rows[np.argsort(positions.times[rows], kind="stable")]
+    after = values[rows].astype(np.float64)
+    before = values[positions.shifted(rows, -1)]
+    first, *_, last = (np.median(part) for part in np.array_split(np.log(after), LEVEL_PARTS))
+    geometric_mean = np.exp(np.log(after).mean())
+    are_ratios_likelier = np.std(np.log(after / before)) < np.std((after - before) / geometric_mean)
+    return bool(abs(last - first) > math.log(LEAST_GROWTH) and are_ratios_likelier)
+
+
+def _group_means(columns: Array, groups: Array) -> Array:
+    """For each row, the means of its group's rows."""
+    sums = np.zeros((groups.max() + 1, columns.shape[1]))
+    np.add.at(sums, groups, columns)
+    return np.asarray(sums[groups] / np.bincount(groups)[groups, None])
 
 
 def _tame(table: Table, column: int) -> Array:

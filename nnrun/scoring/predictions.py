@@ -55,12 +55,12 @@ def predict_table(
 ) -> Iterator[Columns]:
     """The `keep` columns of the `given` table, then the predictions and any `neurons`, in pieces of bounded size.
 
-    `prepared` comes from `Model.prepare`. If it has rows past the end, the columns of the time and the series are kept
+    `prepared` comes from `Model.prepare`. Where that adds the lags, the columns of the time and the series are kept
     too. A `coverage`, which must have passed `Model.check_interval`, adds intervals.
     """
     encoder = model.encoder
     table = prepared.table
-    if table.rows > given.rows and encoder.lags:
+    if encoder.lags and prepared.has_past is not None:
         keep = list(dict.fromkeys([*cells.require(given, encoder.lags.key_columns), *keep]))
     kept = {table.names[column]: _kept_cells(given, table, column) for column in keep}
     truth = encoder.truth(table) if encoder.has_targets(table) else None

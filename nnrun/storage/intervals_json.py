@@ -30,6 +30,7 @@ class StoredHorizonErrors(Stored):
     horizons: Int32Array
     coverages: Float64Array
     errors: Float64Array  # horizons x coverages, flat
+    scale_power: Annotated[float, Field(ge=0, le=1)] = 0.0
 
     def restore(self) -> HorizonErrors:
         check(len(self.errors) == len(self.horizons) * len(self.coverages) > 0, "an interval's horizons lack errors")

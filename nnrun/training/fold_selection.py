@@ -81,6 +81,8 @@ class FoldSelector:
             if self._is_usable(number)
         ]
         numbers = further if self.restarts.refits and further else [*cross_validated, *further]
+        if self.restarts.refits and list(chosen) == self._solved:  # each solution is the same
+            numbers = numbers[:1]
         numbers.sort(key=lambda number: (self.run_state.states[number].loss, number))
         if self.restarts.setup.spec.start is not None:
             return self._fine_tuned(numbers)

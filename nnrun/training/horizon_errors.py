@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.series.timeline import Timeline
-from nnrun.intervals import Calibration, HorizonErrors
+from nnrun.intervals import Calibration, HorizonErrors, noise_scales
 from nnrun.model import Model
 from nnrun.scoring.forecast_scores import ForecastScorer
 from nnrun.training.fitting import Trainer
@@ -20,26 +21,50 @@ MOST_RUNS = 2000  # over all folds, which bounds the time
 LEAST_SEPARATE_RUNS = 10
 
 
+class _Errors(NamedTuple):
+    """By run, of one fold at one horizon."""
+
+    horizon: int
+    sizes: Array
+    first_scales: Array  # the noise scale at the run's first row
+
+
 def with_horizon_errors(model: Model, trainer: Trainer, timelines: dict[str, Timeline]) -> dict[str, Calibration]:
     """The model's intervals, with the errors by horizon of each target that is fed back."""
     if not model.intervals or not timelines:
         return model.intervals
     scorers = list(_held_out_scorers(model, trainer, timelines))
     longest = sum(len(scorer.first_rows) for scorer in scorers) / LEAST_SEPARATE_RUNS
-    errors: dict[int, dict[int, list[Array]]] = defaultdict(lambda: defaultdict(list))  # by target, then horizon
+    samples: dict[str, list[_Errors]] = defaultdict(list)  # by target
     for scorer in scorers:
         horizons = [horizon for horizon in HORIZONS if horizon <= longest and scorer.reaches(horizon)]
-        if not horizons or not scorer.targets:
-            continue
-        for step in scorer.run(horizons[-1], starts=scorer.first_rows[: MOST_RUNS // len(scorers)]):
-            for index in scorer.targets if step.horizon in horizons else ():
-                truth = scorer.truth[step.rows, index]
-                answers = step.answers[:, index]
-                with np.errstate(all="ignore"):
-                    misses = np.log(truth / answers) if model.encoder.targets[index].is_log else truth - answers
-                errors[index][step.horizon].append(np.abs(misses[np.isfinite(misses)]))
-    measured = {model.targets[index]: _quantiles(by_horizon) for index, by_horizon in errors.items()}
-    return {name: replace(calibration, by_horizon=measured.get(name)) for name, calibration in model.intervals.items()}
+        if horizons and scorer.targets:
+            for name, errors in _run_errors(scorer, model.intervals, horizons, MOST_RUNS // len(scorers)):
+                samples[name].append(errors)
+    return {name: replace(fitted, by_horizon=_quantiles(samples[name])) for name, fitted in model.intervals.items()}
+
+
+def _run_errors(
+    scorer: ForecastScorer, intervals: dict[str, Calibration], horizons: list[int], runs: int
+) -> Iterator[tuple[str, _Errors]]:
+    """Each with its target's name."""
+    encoder = scorer.model.encoder
+    first_rows = scorer.first_rows[:runs]
+    first_raw = encoder.raw(scorer.timeline.table.take(first_rows))
+    first_answers = encoder.decide(scorer.model.member_outputs(first_raw).mean(axis=1))
+    scales = {
+        index: noise_scales(intervals[encoder.targets[index].name].curves, first_raw, first_answers[:, index])
+        for index in scorer.targets
+    }
+    for step in scorer.run(horizons[-1], starts=first_rows):
+        for index in scorer.targets if step.horizon in horizons else ():
+            target = encoder.targets[index]
+            truth = scorer.truth[step.rows, index]
+            answers = step.answers[:, index]
+            with np.errstate(all="ignore"):
+                sizes = np.abs(np.log(truth / answers) if target.is_log else truth - answers)
+            if (is_known := np.isfinite(sizes)).any():
+                yield target.name, _Errors(step.horizon, sizes[is_known], scales[index][step.runs[is_known]])
 
 
 def _held_out_scorers(model: Model, trainer: Trainer, timelines: dict[str, Timeline]) -> Iterator[ForecastScorer]:
@@ -58,10 +83,27 @@ def _held_out_scorers(model: Model, trainer: Trainer, timelines: dict[str, Timel
             yield ForecastScorer(fold_model, timelines["train"], setup.splits["train"].numbers[fold.held_out] - 1)
 
 
-def _quantiles(errors: dict[int, list[Array]]) -> HorizonErrors | None:
+def _quantiles(samples: list[_Errors]) -> HorizonErrors | None:
     """None if only the first step was measured."""
-    pooled = {horizon: np.concatenate(parts) for horizon, parts in sorted(errors.items()) if sum(map(len, parts))}
-    if max(pooled, default=1) == 1:
+    horizons = sorted({errors.horizon for errors in samples})
+    if max(horizons, default=1) == 1:
         return None
-    quantiles = np.array([np.quantile(values, COVERAGES, method="higher") for values in pooled.values()])
-    return HorizonErrors(np.array(list(pooled), np.int32), COVERAGES, np.maximum.accumulate(quantiles, axis=0))
+    power = _scale_power([errors for errors in samples if errors.horizon > 1])
+    quantiles = []
+    for horizon in horizons:
+        scores = [errors.sizes / errors.first_scales**power for errors in samples if errors.horizon == horizon]
+        quantiles.append(np.quantile(np.concatenate(scores), COVERAGES, method="higher"))
+    return HorizonErrors(np.array(horizons, np.int32), COVERAGES, np.maximum.accumulate(quantiles, axis=0), power)
+
+
+def _scale_power(samples: list[_Errors]) -> float:
+    """The slope of the errors' logarithms on those of the scales, within each fold and horizon."""
+    covariance = variance = 0.0
+    for errors in samples:
+        is_inexact = errors.sizes > 0
+        log_scales = np.log(errors.first_scales[is_inexact])
+        if len(log_scales) and np.ptp(log_scales):
+            log_scales -= log_scales.mean()
+            covariance += log_scales @ np.log(errors.sizes[is_inexact])
+            variance += log_scales @ log_scales
+    return float(np.clip(covariance / variance, 0, 1)) if variance else 0.0

@@ -1,9 +1,14 @@
 """Seeded series, and a quick way to fit them."""
 
 import numpy as np
+from scipy.signal import lfilter
 
 import nnrun
 from nnrun.data.writer import csv_bytes
+
+
+def autoregressive(count, memory, seed=0):
+    return lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=count))
 
 
 def driven(count, seed=0):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nnrun
-from nnrun.errors import ConfigError
+from nnrun.errors import ConfigError, DataError
 from tests.data.tables import read_csv
 from tests.series.generated import driven, fit, write
 
@@ -103,6 +103,11 @@ def test_steps_go_on_from_the_end_of_each_series(shops, cli, tmp_path):
 def test_steps_name_the_inputs_that_they_lack(run):
     with pytest.raises(ConfigError, match="needs the values of 'u'"):
         run.model.predict(ROWS, steps=1)
+
+
+def test_a_free_run_says_what_start_it_needs(run):
+    with pytest.raises(DataError, match=r"no column 'y'.* first 3 rows"):
+        run.model.predict({"t": ROWS["t"], "u": ROWS["u"]})
 
 
 def test_a_table_for_other_commands_has_the_rows_with_a_past(run):

@@ -73,6 +73,12 @@ CLOCKS = {
     "fractions": ({"t": np.arange(40) / 10}, "0.1", [4]),
     "digits": ({"t": [int(str(day).replace("-", "")) for day in dates("2024-01-21", 40)]}, "1 day", [20240301]),
     "quarters": ({"year": 2000 + np.arange(40) // 4, "quarter": np.arange(40) % 4 + 1}, "3 months", [2010, 1]),
+    "named quarters": ({"t": [f"{2000 + n // 4}-Q{n % 4 + 1}" for n in range(40)]}, "3 months", ["2010Q1"]),
+    "named months": (
+        {"t": [f"{month:%b %Y}" for month in dates("2020-01", 40, "M").tolist()]},
+        "1 month",
+        ["May 2023"],
+    ),
     "hours": ({"yr": [2023] * 40, "m": [12] * 40, "d": 30 + HOURS // 24, "h": HOURS % 24}, "1 hour", [2024, 1, 1, 0]),
     "clock": (
         {"date": dates("2024-01-01", 1) + HOURS // 24, "at": [f"{hour % 24:02}:00" for hour in HOURS]},

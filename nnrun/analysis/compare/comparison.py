@@ -1,7 +1,7 @@
 """What a comparison consists of: its candidates, and the folds that they all share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
     """Cut the rows that no candidate holds out for testing into `count` folds. Adds to `notes`."""
     if not isinstance(count, int | np.integer) or count < 2:
         raise ConfigError(f"folds={count!r}: give a whole number of 2 or more.")
+    candidates = _on_rows_with_every_past(candidates, notes)
     for other in candidates[1:]:
         _require_same_rows(candidates[0], other)
     rows = _rows_outside_tests(candidates, notes)
@@ -57,6 +58,25 @@ def make_comparison(candidates: Sequence[Candidate], count: int, notes: list[str
         source = candidates[0].loaded.dataset.rows.features.source
         raise ConfigError(f"{source}: {counted(units, noun)} cannot fill {count:,} folds. Lower --folds.")
     return Comparison(candidates, folds, splitter.ordered)
+
+
+def _on_rows_with_every_past(candidates: Sequence[Candidate], notes: list[str]) -> Sequence[Candidate]:
+    """Longer lags leave fewer rows with a past. Keeps those that every candidate has, oldest first."""
+    datasets = [candidate.loaded.dataset for candidate in candidates]
+    lagged = next((dataset for dataset in datasets if dataset.lags), None)
+    if lagged is None or len({dataset.rows.features.source for dataset in datasets}) > 1:
+        return candidates
+    shared = lagged.rows.numbers
+    for dataset in datasets:
+        shared = shared[np.isin(shared, dataset.rows.numbers)]
+    if any(len(dataset.rows) > len(shared) for dataset in datasets):
+        notes.append(f"Kept the {counted(len(shared), 'row')} that have the past for every config's lags.")
+    narrowed = []
+    for candidate, dataset in zip(candidates, datasets, strict=True):
+        order = np.argsort(dataset.rows.numbers)
+        positions = order[np.searchsorted(dataset.rows.numbers, shared, sorter=order)]
+        narrowed.append(replace(candidate, loaded=replace(candidate.loaded, dataset=dataset.take(positions))))
+    return narrowed
 
 
 def _strictness(splitter: Splitter) -> tuple[bool, bool, int]:

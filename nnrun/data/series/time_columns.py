@@ -3,6 +3,7 @@
 Each column has a *unit*. A time is a plain number if the only unit is `number`, and else seconds since 1970.
 """
 
+import calendar
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,6 +47,11 @@ _NEXT_UNIT = {
     "minute": "second",
 }
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?", re.ASCII)
+# Text that counts as `yyyymm`: 2024Q1, 2024-Q1, Q1 2024 and Mar 2024.
+_PERIODS = (
+    re.compile(r"(?P<year>\d{4})[ /-]?(?P<name>Q[1-4])", re.ASCII | re.IGNORECASE),
+    re.compile(r"(?P<name>Q[1-4]|[a-z]{3,9})[ /-](?P<year>\d{4})", re.ASCII | re.IGNORECASE),
+)
 
 
 def find_units(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
@@ -70,7 +76,7 @@ def find_units(table: Table, columns: Sequence[int]) -> tuple[str, ...]:
 def _first_unit(table: Table, column: int, is_alone: bool) -> str:
     if table.kinds[column] == "date":
         return "date"
-    values = cells.numbers(table, column)
+    values = _column_numbers(table, column)
     values = values[~np.isnan(values)]
     if not cells.are_whole(values):
         return "number"
@@ -87,11 +93,25 @@ def _lie_within(values: Array, bounds: tuple[int, int]) -> bool:
     return bool(((values >= bounds[0]) & (values <= bounds[1])).all())
 
 
+def holds_periods(table: Table, column: int) -> bool:
+    """Whether its texts are all months or quarters, each with its year."""
+    return column in table.levels and None not in map(_period_number, table.levels[column])
+
+
+def _period_number(text: str) -> float | None:
+    for pattern in _PERIODS:
+        if period := pattern.fullmatch(text):
+            name = period["name"]
+            month = 3 * int(name[1]) - 2 if name[1].isdecimal() else level_number(name)
+            return None if month is None else int(period["year"]) * 100 + month
+    return None
+
+
 def _text_number(text: str) -> float | None:
-    """Of digits, a month's name or a time of day."""
+    """Of digits, a month's name, a period or a time of day."""
     if clock := _CLOCK.fullmatch(text):
         return int(clock[1]) * HOUR + int(clock[2]) * MINUTE + int(clock[3] or 0)
-    return level_number(text)
+    return _period_number(text) or level_number(text)
 
 
 def _column_numbers(table: Table, column: int) -> Array:
@@ -186,5 +206,14 @@ def _as_levels(levels: list[str], values: Array, unit: str) -> tuple[list[str], 
     indexes = {_text_number(level): index for index, level in enumerate(levels)}
     for value in sorted(set(values.tolist()) - indexes.keys()):
         indexes[value] = len(levels)
-        levels.append(str(np.datetime64(int(value), "s"))[-8:] if unit == "clock" else cells.category_text(value))
+        levels.append(_level_text(value, unit, like=levels[0]))
     return levels, np.array([indexes[value] for value in values.tolist()])
+
+
+def _level_text(value: float, unit: str, like: str) -> str:
+    if unit == "clock":
+        return str(np.datetime64(int(value), "s"))[-8:]
+    if _period_number(like) is None:
+        return cells.category_text(value)
+    year, month = divmod(int(value), 100)
+    return f"{year}Q{(month + 2) // 3}" if "q" in like.lower() else f"{calendar.month_abbr[month]} {year}"

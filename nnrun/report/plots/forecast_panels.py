@@ -70,11 +70,17 @@ def _draw_runs(axes: Axes, scorer: ForecastScorer, rows: Array, target: int, hor
     positions = scorer.timeline.positions
     time = scorer.timeline.lags.time
     times = positions.times[rows] if time else rows + 1
+    x_label = display_text(time.columns[0], LONGEST_NAME) if time else "row"
     if time and time.step_unit != "number":
         times = as_dates(times, "ms")
         locator = AutoDateLocator()  # type: ignore[no-untyped-call]
+        # Its own label names the last tick's month, which may be that of none of the rows.
+        formatter = ConciseDateFormatter(locator, show_offset=False)  # type: ignore[no-untyped-call]
+        first_day, last_day = times[[0, -1]].astype("datetime64[D]")
+        x_label = f"{first_day} to {last_day}" if last_day > first_day else str(first_day)
         axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(formatter)
+    axes.set_xlabel(x_label)
     stretches = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(positions.steps[rows]) > 1) + 1)
     runs = [stretch[start : start + horizon] for stretch in stretches for start in range(0, len(stretch), horizon)]
     answers = np.full((len(runs), horizon), np.nan)
