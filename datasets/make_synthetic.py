@@ -66,6 +66,19 @@ def plant():
     return table(["t", "u", "y"], np.column_stack([np.arange(rows), u, (y + random.normal(0, 0.02, rows)).round(3)]))
 
 
+def visits():
+    """Three years of a daily count, with a trend, a season, a weekly pattern and noise that lingers."""
+    random = np.random.default_rng(12)
+    days = np.arange(1096)
+    noise = random.normal(0, 12, len(days))
+    for day in days[1:]:
+        noise[day] += 0.7 * noise[day - 1]
+    weekly = np.array([-20, -25, -15, -10, 15, 70, 40])[days % 7]
+    counts = 300 + 0.05 * days - 60 * np.cos(2 * np.pi * days / 365.25) + weekly + noise
+    dates = np.datetime64("2022-01-03") + days
+    return "date,visits\n" + "".join(f"{date},{count:.0f}\n" for date, count in zip(dates, counts, strict=True))
+
+
 def files():
     return {
         "mixed-train.csv": mixed(1),
@@ -79,6 +92,7 @@ def files():
         "parity-6-drawn-64.csv": parity(6, 64, 9),
         "parity-6-validation.csv": parity(6, 64, 10),
         "plant.csv": plant(),
+        "visits.csv": visits(),
         **pathways(),
     }
 

@@ -90,6 +90,9 @@ class DataConfig(Section):
     series: Annotated[Reference | None, *v.REFERENCE] = key(
         "The column that tells several series apart. No lag crosses from one to another."
     )
+    trend: Annotated[bool, *v.FLAG] = key(
+        "With `lags`: whether the time itself is an input, so that forecasts carry on a steady rise or fall.", False
+    )
     sheet: Name = key("The sheet of an Excel workbook. Default: the only one with a table, or with the named columns.")
     categorical: References = key("Number columns to treat as categories.")
     weight: Annotated[Reference | None, *v.REFERENCE] = key(

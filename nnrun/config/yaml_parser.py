@@ -3,6 +3,7 @@
 Scalars stay text for the schema to convert: PyYAML would read `1e-3` as text, `010` as 8 and `NO` as false.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -125,6 +126,8 @@ def _syntax_advice(lines: list[str]) -> str:
         return "Indent with spaces, not tabs"
     if any("\u00a0" in line for line in lines):
         return "Replace the no-break spaces, which come from pasting, with plain ones"
+    if any(re.search(r"\w\[-\d+\]\s*[],]", line) for line in lines):
+        return 'In brackets, a lag needs quotes, as in ["y[-1]"]'
     return "Check the indents, brackets and quotes up to here"
 
 

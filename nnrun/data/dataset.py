@@ -131,8 +131,9 @@ def _report_unused_keys(data: DataConfig, features: Table, mistakes: Mistakes) -
             "this has no effect without `{inputs: FILE, targets: FILE}`. Remove it, or list the column in `ignore`."
         )
         mistakes.add(("data", "id"), message)
-    if data.series is not None and not data.lags and ("data", "lags") not in mistakes.removed:
-        mistakes.add(("data", "series"), "this has no effect without `lags`. Remove it, or add them.")
+    for key, is_given in {"series": data.series is not None, "trend": data.trend}.items():
+        if is_given and not data.lags and ("data", "lags") not in mistakes.removed:
+            mistakes.add(("data", key), "this has no effect without `lags`. Remove it, or add them.")
     if data.lags and (data.split == "random" or data.splitting == "basic"):
         message = "with `lags`, this would train on the future of the held-out rows. Remove it."
         mistakes.add(("data", "split" if data.split == "random" else "splitting"), message)

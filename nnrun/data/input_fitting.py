@@ -61,7 +61,7 @@ def fit_inputs(
     options: EncodingOptions,
     times: Collection[str] = (),
 ) -> InputEncoder:
-    """`columns`, `categorical` and `logs` index the table's columns. `times` name those of a series' time."""
+    """`columns`, `categorical` and `logs` index the table's columns. Of `times`, only the waves are read."""
     categories = _find_categories(table, columns, categorical)
     lookups = {index for index, found in categories.items() if len(found) > MOST_ONE_HOT and options.adds_inputs}
     own_logs = {index for index, column in enumerate(columns) if column in logs}

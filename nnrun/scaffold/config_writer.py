@@ -105,6 +105,8 @@ def _series_lines(choice: ColumnChoice) -> Iterator[str]:
         yield f"  time: {time}  # a step is {lags.time.describe_step()}"
     if lags.series is not None:
         yield f"  series: {_yaml_scalar(lags.series)}"
+    if choice.series.has_trend:
+        yield "  trend: true  # forecasts carry on its steady rise or fall"
     if choice.series.logs:
         yield f"  log: {_column_list(choice.table, choice.series.logs)}  # its changes grow with its level"
     if choice.present_inputs:

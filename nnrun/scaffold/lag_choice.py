@@ -7,6 +7,7 @@ criterion. Only the rows that will train are read.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -33,6 +34,8 @@ MOST_CHOSEN = 24
 LEAST_GAIN = 0.001  # of the squared error, for a lag to be worth an input
 LEAST_FAR_GAIN = 0.02  # and for a far one to be worth the long past that every forecast will then need
 KEY_PRICE = 3  # times what a parameter gains by chance; a season's waves are many, and each gains little
+# A trend's squared t statistic. The price is high, since a random walk often looks as if it had one.
+TREND_PRICE = 16
 LEAST_KEPT_FRACTION = 0.6  # of the rows must still have their past, where there are holes
 # The past must explain this much of what the present inputs leave. With no time column, grouped rows could mislead.
 SERIES_GAIN, SERIES_GAIN_WITHOUT_TIME = 0.05, 0.75
@@ -51,6 +54,12 @@ class SeriesChoice:
     lags: Lags  # its time and series
     by_column: dict[int, list[int]]  # as in `data.lags`
     logs: list[int]  # the targets for `data.log`
+    has_trend: bool
+
+
+class _Fit(NamedTuple):
+    lags: list[Lag]
+    lacks_trend: bool
 
 
 def choose_lags(table: Table, layout: TimeLayout, targets: Sequence[int], inputs: Sequence[int]) -> SeriesChoice | None:
@@ -63,11 +72,15 @@ def choose_lags(table: Table, layout: TimeLayout, targets: Sequence[int], inputs
     needed_gain = SERIES_GAIN if layout.lags.time or not inputs else SERIES_GAIN_WITHOUT_TIME
     if max(map(design.gain_of_past, targets)) < needed_gain:
         return None
-    chosen = {lag for target in targets for lag in design.choose(target)}
+    fits = [design.choose(target, has_trend=False) for target in targets]
+    has_trend = any(fit.lacks_trend for fit in fits)
+    if has_trend:  # some lags only stood in for it
+        fits = [design.choose(target, has_trend=True) for target in targets]
+    chosen = {lag for fit in fits for lag in fit.lags}
     chosen |= {(column, 0) for column, _ in chosen if column in inputs}
     columns = sorted({column for column, _ in chosen})
     by_column = {key: sorted(lag for column, lag in chosen if column == key) for key in columns}
-    return SeriesChoice(layout.lags, by_column, design.logs)
+    return SeriesChoice(layout.lags, by_column, design.logs, has_trend)
 
 
 class _Design:
@@ -191,16 +204,18 @@ class _Design:
             if block:
                 yield name, block, len(block)
 
-    def choose(self, target: int) -> Iterator[Lag]:
+    def choose(self, target: int, has_trend: bool) -> _Fit:
         truth = self.values[target][self.rows]
         blocks = list(self._key_blocks(truth))
         block_values = [values for _, block, _ in blocks for values in block]
-        columns = np.column_stack([truth, *self.past, self.present, *block_values])
+        columns = np.column_stack([truth, *self.past, self.present, *block_values, self._trend()])
         fit = Stepwise(columns - columns.mean(axis=0))
-        first_block = columns.shape[1] - len(block_values)
+        trend = columns.shape[1] - 1
+        first_block = trend - len(block_values)
         first_lags = [lag for lag in ((target, steps) for steps in FIRST_LAGS) if lag in self.lags]
         fit.add([*(1 + self.lags.index(lag) for lag in first_lags), *range(1 + len(self.past), first_block)])
-        yield from first_lags
+        fit.add([trend] if has_trend else [])
+        chosen = list(first_lags)
 
         for name, block, freedom in blocks:
             trial = fit.copy()
@@ -208,7 +223,7 @@ class _Design:
             first_block += len(block)
             if trial.error < fit.error * math.exp(-freedom * KEY_PRICE / len(self.rows)):
                 fit = trial
-                yield self.table.names.index(name), 0
+                chosen.append((self.table.names.index(name), 0))
 
         is_far = np.array([lag > NEAR_LAGS for _, lag in self.lags])
         least_gains = np.maximum(self._chance_gain, np.where(is_far, LEAST_FAR_GAIN, LEAST_GAIN))
@@ -223,7 +238,15 @@ class _Design:
                 break
             fit.add([1 + best])
             has_past &= has_rows[best]
-            yield self.lags[best]
+            chosen.append(self.lags[best])
+        return _Fit(chosen, lacks_trend=fit.gains(np.array([trend]))[0] * len(self.rows) > TREND_PRICE)
+
+    def _trend(self) -> Array:
+        """What `data.trend` would add; zeros where it cannot."""
+        time = self.layout.lags.time
+        if not (time and time.can_trend):
+            return np.zeros(len(self.rows))
+        return np.nan_to_num(self.table.cells[self.rows, self.table.names.index(time.columns[0])])
 
 
 def _grows_by_factors(values: Array, rows: Array, positions: Positions) -> bool:

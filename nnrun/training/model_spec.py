@@ -124,7 +124,7 @@ def _fit_inputs(loaded: LoadedInputs, train: Rows, options: EncodingOptions) -> 
     if not columns:
         raise DataError(f"{table.source}: no input is left. {' '.join(notes)} To use one, list it in `data.inputs`.")
     lags = loaded.dataset.lags
-    times = lags.time.columns if lags and lags.time else ()
+    times = lags.time.columns if lags and lags.time and not loaded.settings.data.trend else ()
     inputs = fit_inputs(table, columns, roles.categorical_inputs, roles.log_inputs, options, times)
     if options.is_image and inputs.categories:
         name = inputs.names[min(inputs.categories)]

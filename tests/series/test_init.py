@@ -81,6 +81,12 @@ def test_only_growth_by_factors_takes_a_logarithm():
     assert choose({"date": DAYS, "y": np.exp(autoregressive(COUNT, 0.5) / 3)}).series.logs == []
 
 
+def test_a_trend_is_proposed_for_a_slope_and_seldom_for_a_random_walk():
+    assert choose({"date": DAYS, "y": MEMORY + STEPS / 20}).series.has_trend
+    walks = np.random.default_rng(0).normal(0.1, 1, (20, COUNT)).cumsum(axis=1)
+    assert sum(choose({"date": DAYS, "y": walk}).series.has_trend for walk in walks) <= 1
+
+
 def test_it_says_what_a_forecast_needs_and_the_remedies_work(cli, tmp_path):
     data = write(tmp_path / "log.csv", {"date": DAYS, "wind": X, "y": MEMORY + X})
     configs = [tmp_path / f"{name}.yaml" for name in "abc"]

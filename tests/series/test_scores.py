@@ -70,6 +70,13 @@ def test_a_trend_goes_on_past_the_range_of_training():
     assert rise == pytest.approx(50, abs=25)  # out there, the fitted drift has a standard error near 0.2
 
 
+def test_with_a_trend_a_long_forecast_follows_the_slope():
+    days = np.arange(800)
+    rows = {"date": np.datetime64("2022-01-01") + days, "y": days / 100 + autoregressive(800, 0.5)}
+    model = fit(rows, neurons=None, time="date", lags={"y": [1]}, trend=True).model
+    assert model.predict(rows, steps=200)[-100:].mean() == pytest.approx(9.5, abs=0.7)
+
+
 def test_a_bent_law_keeps_its_networks():
     y = np.random.default_rng(0).normal(0, 0.1, 300)
     for step in range(1, len(y)):

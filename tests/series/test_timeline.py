@@ -134,6 +134,7 @@ def test_bad_times_are_named(times, message):
         ({"lags": {"u": [0]}}, "no earlier value"),
         ({"lags": {"u": [1]}, "ignore": "u"}, "in `lags` too"),
         ({"split": "random"}, "the future"),
+        ({"trend": True}, "needs a `time`"),
         ({"time": "y"}, "is the time"),
         ({"targets": ["y[-1]"]}, "a lag cannot be a target"),
     ],

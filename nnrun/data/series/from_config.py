@@ -54,6 +54,9 @@ def lag_training_rows(data: DataConfig, rows: Rows, mistakes: Mistakes) -> tuple
         return None
     if columns.time:
         lags = replace(lags, time=fit_time_axis(table, columns.time, series_numbers(table, lags.series)))
+    if data.trend and not (lags.time and lags.time.can_trend):
+        mistakes.add(("data", "trend"), "this needs a `time` that is a date, a year or a plain number.")
+        return None
     return make_timeline(table, lags, [names_only.names[column] for column in roles.targets]), roles
 
 
@@ -67,7 +70,10 @@ def _pick_columns(data: DataConfig, table: Table, mistakes: Mistakes) -> _Series
     series = picker.pick("series", None if data.series is None else [data.series])
     if len(series) > 1:
         mistakes.add(("data", "series"), "this takes one column. Join the columns that name a series into one.")
-    return _SeriesColumns(picker.pick("time", data.time), series, lags)
+    time = picker.pick("time", data.time)
+    if data.trend and time:
+        lags[time[0]] = sorted({0, *lags.get(time[0], ())})
+    return _SeriesColumns(time, series, lags)
 
 
 def _with_lagged_inputs(

@@ -33,6 +33,11 @@ class TimeAxis:
     step: float
     step_unit: StepUnit  # `weekday` counts Monday to Friday
 
+    @property
+    def can_trend(self) -> bool:
+        """Whether the first column rises evenly with the time, as 202412 and 202501 do not."""
+        return self.units[0] in ("date", "year", "number")
+
     def times(self, table: Table) -> Array:
         """By row: a plain number, or seconds since 1970."""
         return read_times(table, cells.require(table, self.columns), self.units)
