@@ -246,7 +246,7 @@ class _Design:
         time = self.layout.lags.time
         if not (time and time.can_trend):
             return np.zeros(len(self.rows))
-        return np.nan_to_num(self.table.cells[self.rows, self.table.names.index(time.columns[0])])
+        return _filled(self.table.cells[self.rows, self.table.names.index(time.columns[0])])
 
 
 def _grows_by_factors(values: Array, rows: Array, positions: Positions) -> bool:

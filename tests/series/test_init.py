@@ -82,7 +82,7 @@ def test_only_growth_by_factors_takes_a_logarithm():
 
 
 def test_a_trend_is_proposed_for_a_slope_and_seldom_for_a_random_walk():
-    assert choose({"date": DAYS, "y": MEMORY + STEPS / 20}).series.has_trend
+    assert choose({"date": DAYS, "y": autoregressive(COUNT, 0.5) + STEPS / 100}).series.has_trend
     walks = np.random.default_rng(0).normal(0.1, 1, (20, COUNT)).cumsum(axis=1)
     assert sum(choose({"date": DAYS, "y": walk}).series.has_trend for walk in walks) <= 1
 
