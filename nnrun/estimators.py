@@ -102,7 +102,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             "layers": _default_layers(targets, classes) if self.layers is None else self.layers,
             "training": (self.training or {}) | shortcuts,
         }
-        self.model_ = train(config, jobs=self._jobs()).model
+        self.model_ = train(config, jobs=self._jobs(), progress=False).model
 
     def _data_section(self, columns: Columns, targets: Array, sample_weight: Any) -> dict[str, Any]:
         data = {

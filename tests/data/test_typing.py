@@ -288,3 +288,8 @@ def test_the_training_file_settles_the_decimal_mark(tmp_path, training, new):
     (tmp_path / "new.csv").write_text(new)
     model = fit(str(tmp_path / "rows.csv"), "y").model
     assert model.predict(tmp_path / "new.csv") == model.predict({"v": [1500]})
+
+
+def test_the_largest_numbers_give_no_warning_from_numpy(tmp_path):
+    (tmp_path / "rows.csv").write_text("a|c\nx|1e308\ny|49.894\nz|-1e308\nw|1.401\n")
+    assert read_table(tmp_path / "rows.csv").names == ["a", "c"]

@@ -34,6 +34,7 @@ class TypeInference:
         require_polars()
         return TextInference(self._hints)
 
+    @np.errstate(over="ignore")  # a cell may hold 1e308
     def table(self, raw: RawTable) -> Table:
         hints = self._hints
         wanted = hints.wanted_kinds(raw.names)
