@@ -15,7 +15,7 @@ from nnrun.data.time_order import find_time_order
 from nnrun.errors import counted, listing
 from nnrun.files import relative_path
 from nnrun.scaffold.column_choice import ColumnChoice
-from nnrun.scaffold.default_layers import default_bins, default_layers
+from nnrun.scaffold.default_layers import SYSTEM_TRAINING, default_bins, default_layers, system_layers
 from nnrun.text import printable
 
 TEST_FRACTION = 0.2  # the customary 80/20 split
@@ -42,8 +42,7 @@ def draft_config(choice: ColumnChoice, data: Path, out: Path, sheet: str | None 
         *_split_lines(choice),
         *_bin_lines(choice),
         "layers:",
-        *_layer_lines(choice),
-        "# With no `training` section, nnrun chooses how to train, and says what it chose.",
+        *_network_lines(choice),
     ]
     return "".join(f"{printable(line)}\n" for line in lines)
 
@@ -146,7 +145,20 @@ def _is_flag(table: Table, column: int) -> bool:
     return bool(np.isin(table.cells[:SAMPLE_ROWS, column], (0, 1)).all())
 
 
-def _layer_lines(choice: ColumnChoice) -> Iterator[str]:
-    *hidden, output = default_layers(choice.output_neurons)
+def _system_layers(choice: ColumnChoice) -> list[dict[str, Any]] | None:
+    if not (choice.series and choice.series.is_driven):
+        return None
+    lags = choice.series.by_column
+    inputs = sum(len(lags.get(column, [0])) for column in {*choice.inputs, *lags})
+    return system_layers(round(choice.table.rows * (1 - TEST_FRACTION)), inputs, choice.output_neurons)
+
+
+def _network_lines(choice: ColumnChoice) -> Iterator[str]:
+    small_network = _system_layers(choice)
+    *hidden, output = small_network or default_layers(choice.output_neurons)
     yield from (f"  - {_yaml_mapping(layer)}" for layer in hidden)
     yield f"  - {_yaml_mapping(output)}  # the output, with a direct path for straight lines"
+    if small_network:
+        yield f"training: {_yaml_mapping(SYSTEM_TRAINING)}  # a close fit, for long runs of a driven system"
+    else:
+        yield "# With no `training` section, nnrun chooses how to train, and says what it chose."

@@ -36,6 +36,7 @@ LEAST_FAR_GAIN = 0.02  # and for a far one to be worth the long past that every 
 KEY_PRICE = 3  # times what a parameter gains by chance; a season's waves are many, and each gains little
 # A trend's squared t statistic. The price is high, since a random walk often looks as if it had one.
 TREND_PRICE = 16
+MOST_DRIVEN_ERROR = 0.25  # of the variance, for the linear model; a noisier series needs the care of the usual training
 LEAST_KEPT_FRACTION = 0.6  # of the rows must still have their past, where there are holes
 # The past must explain this much of what the present inputs leave. With no time column, grouped rows could mislead.
 SERIES_GAIN, SERIES_GAIN_WITHOUT_TIME = 0.05, 0.75
@@ -55,11 +56,13 @@ class SeriesChoice:
     by_column: dict[int, list[int]]  # as in `data.lags`
     logs: list[int]  # the targets for `data.log`
     has_trend: bool
+    is_driven: bool  # whether it is a system that follows the past of its inputs, with little noise and no calendar
 
 
 class _Fit(NamedTuple):
     lags: list[Lag]
     lacks_trend: bool
+    error: float  # as a fraction of the target's variance
 
 
 def choose_lags(table: Table, layout: TimeLayout, targets: Sequence[int], inputs: Sequence[int]) -> SeriesChoice | None:
@@ -80,7 +83,13 @@ def choose_lags(table: Table, layout: TimeLayout, targets: Sequence[int], inputs
     chosen |= {(column, 0) for column, _ in chosen if column in inputs}
     columns = sorted({column for column, _ in chosen})
     by_column = {key: sorted(lag for column, lag in chosen if column == key) for key in columns}
-    return SeriesChoice(layout.lags, by_column, design.logs, has_trend)
+    is_driven = (
+        any(column in inputs for column in by_column)
+        and all(table.kinds[column] == "number" for column in inputs)
+        and not (has_trend or by_column.keys() - {*inputs, *targets})
+        and max(fit.error for fit in fits) <= MOST_DRIVEN_ERROR
+    )
+    return SeriesChoice(layout.lags, by_column, design.logs, has_trend, is_driven)
 
 
 class _Design:
@@ -239,7 +248,7 @@ class _Design:
             fit.add([1 + best])
             has_past &= has_rows[best]
             chosen.append(self.lags[best])
-        return _Fit(chosen, lacks_trend=fit.gains(np.array([trend]))[0] * len(self.rows) > TREND_PRICE)
+        return _Fit(chosen, lacks_trend=fit.gains(np.array([trend]))[0] * len(self.rows) > TREND_PRICE, error=fit.error)
 
     def _trend(self) -> Array:
         """What `data.trend` would add; zeros where it cannot."""

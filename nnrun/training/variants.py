@@ -80,8 +80,17 @@ STRENGTHS = (1, 0.1, 10, 0.005, 3, 30)  # for other optimizers
 
 def variants_of(spec: ModelSpec, settings: ResolvedSettings) -> list[Variant]:
     """Those that apply to this network, each once. There is a choice only where `l2` is left to be tuned."""
+    if settings.l2 is not None or spec.start is not None:
+        return [Variant()]
+    is_least_squares = set(spec.losses) == {"squared"} and not any(spec.encoder.output_is_class)
+    if spec.encoder.lags and is_least_squares and _direct_links(spec) and can_hold_linear_model(spec.network.topology):
+        return [*_trained_variants(spec, settings), LINEAR_MODEL]
+    return _trained_variants(spec, settings)
+
+
+def _trained_variants(spec: ModelSpec, settings: ResolvedSettings) -> list[Variant]:
     topology = spec.network.topology
-    if not settings.needs_l2_trials or spec.start is not None:
+    if not settings.needs_l2_trials:
         return [Variant()]
     if settings.optimizer != "adam":
         return [Variant(strength) for strength in STRENGTHS]
@@ -97,11 +106,7 @@ def variants_of(spec: ModelSpec, settings: ResolvedSettings) -> list[Variant]:
         if variant.hidden or has_direct_links
     ]
     is_slow = settings.planned_steps * costs.step_cost(topology, settings.batch) > MOST_SECONDS_FOR_ALL
-    variants = list(dict.fromkeys(variants))[: FEW_VARIANTS if is_slow else None]
-    is_least_squares = set(spec.losses) == {"squared"} and not any(spec.encoder.output_is_class)
-    if spec.encoder.lags and has_direct_links and is_least_squares and can_hold_linear_model(topology):
-        variants.append(LINEAR_MODEL)
-    return variants
+    return list(dict.fromkeys(variants))[: FEW_VARIANTS if is_slow else None]
 
 
 def variant_network(spec: ModelSpec, variant: Variant) -> Subnetwork:

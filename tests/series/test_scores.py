@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.scaffold.default_layers import default_layers
+from nnrun.scaffold.default_layers import SYSTEM_TRAINING, default_layers, system_layers
 from tests.docs.pages import ROOT
 from tests.series.generated import autoregressive, driven, fit
 
@@ -85,9 +85,19 @@ def test_a_bent_law_keeps_its_networks():
     assert entry["rmse"] < entry["linear"] / 2
 
 
-def test_the_plant_runs_freely_with_a_tenth_of_the_linear_error():
-    entry = by_steps(nnrun.train(ROOT / "configs" / "plant.yaml", overrides=["training.epochs=50"], jobs=1))[500]
+def test_after_init_the_plant_runs_freely_with_a_tenth_of_the_linear_error(cli, tmp_path):
+    cli("init", ROOT / "datasets" / "plant.csv", "--out", tmp_path / "plant.yaml")
+    entry = by_steps(nnrun.train(tmp_path / "plant.yaml", overrides=["training.epochs=50", "data.test=0.25"], jobs=1))[
+        500
+    ]
     assert entry["rmse"] < entry["linear"] / 10
+
+
+def test_a_linear_system_gets_the_linear_model_under_lm_too():
+    u = np.random.default_rng(1).normal(size=400)
+    data = {"train": {"u": u, "y": autoregressive(400, 0.8) + u}, "targets": ["y"], "lags": {"y": [1], "u": [0, 1]}}
+    run = nnrun.train({"data": data, "layers": system_layers(400, 3, 1), "training": SYSTEM_TRAINING}, jobs=1)
+    assert [row["variant"] for row in run.restarts if row["kept"]] == ["the linear model"]
 
 
 def test_other_lags_are_compared_on_the_rows_that_all_have():
