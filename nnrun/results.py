@@ -11,6 +11,9 @@ from nnrun.model import Model
 from nnrun.scoring.metrics import Metrics, ScoredRows
 from nnrun.text import printable, quoted
 
+LINEAR_VARIANT = "the linear model"  # in the `variant` of restarts.csv
+LINEAR_CHOICE = "On the folds, no network was clearly better than the linear model, so that is the model."
+
 
 @dataclass(frozen=True, eq=False)
 class Curves:
@@ -54,6 +57,11 @@ class Run:
         """By split."""
         metrics: dict[str, Metrics] = self.summary["metrics"]
         return metrics
+
+    @property
+    def chose_linear_model(self) -> bool:
+        """That of a series is solved for, so it has no epochs to tell of."""
+        return {row.get("variant") for row in self.restarts if row["kept"]} == {LINEAR_VARIANT}
 
     @property
     def history(self) -> list[dict[str, Any]]:

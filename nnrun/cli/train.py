@@ -100,22 +100,21 @@ def _how_to_go_on(session: "Session") -> str:
 
 
 def _how_it_ended(run: "Run") -> str:
-    from nnrun.training.variants import LINEAR_MODEL
+    from nnrun.results import LINEAR_CHOICE
 
     summary = run.summary
     kept = len(run.model.members)
     verdict = summary["verdict"]
     has_succeeded = verdict["goal_met"] is not False and verdict["beats_baseline"]
     stop_words = _STOP_WORDS if has_succeeded else _STOP_WORDS_OF_FAILURE
+    if run.chose_linear_model:
+        return f"{stop_words[summary['stopped']]} in {summary['train_seconds']:.2f} s. {LINEAR_CHOICE}"
     words = f"{stop_words[summary['stopped']]} after {counted(summary['epochs'], 'epoch')}"
     words += f", in {summary['train_seconds']:.2f} s"
     if summary["kept_epoch"] != summary["epochs"]:
         words += f"; kept epoch {summary['kept_epoch']:,}"
     if "folds" in summary["training"]:
         variants = dict.fromkeys(row["variant"] for row in run.restarts if row["kept"])
-        if list(variants) == [LINEAR_MODEL.describe()]:
-            ending = f"{stop_words[summary['stopped']]} in {summary['train_seconds']:.2f} s"
-            return f"{ending}. On the folds, no network was clearly better than the linear model, so that is the model."
         return f"{words}. The model averages {counted(kept, 'network')}, chosen on folds ({'; '.join(variants)})."
     if summary["training"]["l2"] == "auto":
         words += f"; l2 came to {number_text(summary['l2'])}"

@@ -14,6 +14,7 @@ from nnrun.formulas.optimizers import OPTIMIZERS
 from nnrun.network.initializers import NetworkSpec
 from nnrun.network.subnetwork import Subnetwork, subnetwork
 from nnrun.network.wiring import LinkList
+from nnrun.results import LINEAR_VARIANT
 from nnrun.training import costs
 from nnrun.training.linear_start import can_hold_linear_model
 from nnrun.training.model_spec import ModelSpec
@@ -36,7 +37,7 @@ class Variant:
     def describe(self) -> str:
         """Such as `adamw, strength 0.3, dropout`."""
         if self.is_solved:
-            return "the linear model"
+            return LINEAR_VARIANT
         traits = {"dropout": self.dropout, "no bins": not self.bins, "no hidden layers": not self.hidden}
         penalty = None if self.strength is None else f"strength {self.strength:g}"
         words = [self.optimizer, penalty, *(trait for trait, holds in traits.items() if holds)]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nnrun
+from nnrun.report.page.outcome import how_it_went
 from nnrun.scaffold.default_layers import SYSTEM_TRAINING, default_layers, system_layers
 from tests.docs.pages import ROOT
 from tests.series.generated import autoregressive, driven, fit
@@ -97,7 +98,8 @@ def test_a_linear_system_gets_the_linear_model_under_lm_too():
     u = np.random.default_rng(1).normal(size=400)
     data = {"train": {"u": u, "y": autoregressive(400, 0.8) + u}, "targets": ["y"], "lags": {"y": [1], "u": [0, 1]}}
     run = nnrun.train({"data": data, "layers": system_layers(400, 3, 1), "training": SYSTEM_TRAINING}, jobs=1)
-    assert [row["variant"] for row in run.restarts if row["kept"]] == ["the linear model"]
+    assert run.chose_linear_model
+    assert "better than the linear model" in how_it_went(run)
 
 
 def test_other_lags_are_compared_on_the_rows_that_all_have():

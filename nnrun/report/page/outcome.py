@@ -9,7 +9,7 @@ import numpy as np
 from nnrun.errors import counted, listing
 from nnrun.report.formatting import number_text
 from nnrun.report.metric_lookup import reported_split, target_metrics
-from nnrun.results import Run
+from nnrun.results import LINEAR_CHOICE, Run
 from nnrun.scoring.metrics import Metrics
 
 FEW_ROWS = 50  # on fewer, an RMSE is unsure by over a tenth, and one row is two points of accuracy
@@ -102,6 +102,8 @@ def how_it_went(run: Run) -> str:
     parameters = counted(summary["parameters"], "parameter")
     if "pruning" in summary:
         return f"Pruning took {seconds} s. The network has {parameters}."
+    if run.chose_linear_model:
+        return f"Training took {seconds} s. {LINEAR_CHOICE}"
     stop_reason = STOP_REASONS.get(summary["stopped"], "stopped")
     epochs = counted(summary["epochs"], "epoch")
     steps = counted(summary["steps"], "step")
@@ -175,7 +177,7 @@ def _doubts_of_errors(run: Run, compared: list[Comparison]) -> Iterator[str]:
         if each.name == ERROR_RATE:  # log loss judges the same rows, and more steadily
             continue
         own = each.errors[MODEL]
-        if LINEAR in each.errors and own >= (1 - SAME_ERROR) * each.errors[LINEAR]:
+        if LINEAR in each.errors and own >= (1 - SAME_ERROR) * each.errors[LINEAR] and not run.chose_linear_model:
             verb = "does better" if own > (1 + SAME_ERROR) * each.errors[LINEAR] else "does as well"
             yield f"By {each.name}, a linear model {verb}, so the network may add nothing here."
         if FULL in each.errors and own > (1 + PRUNING_COST) * each.errors[FULL]:
