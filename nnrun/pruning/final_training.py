@@ -16,7 +16,7 @@ from nnrun.pruning.teaching import Classroom, Schedule, rows_for
 from nnrun.training.history import log_epoch
 from nnrun.training.state import RestartState, Snapshot
 
-FINAL_TRAINING = Schedule(steps=20_000, most_work=3e9, rate=0.005, l1=0.0, epochs=40)
+FINAL_TRAINING = Schedule(steps=30_000, most_work=5e9, rate=0.004, l1=0.0, epochs=40)
 FINAL_STREAM = 12  # joins the seed
 
 

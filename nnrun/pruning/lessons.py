@@ -16,22 +16,21 @@ from nnrun.pruning.student_encoder import convert_raw
 from nnrun.training.setup import Split
 
 DTYPE = np.dtype(np.float32)
-MIXED_ROWS = 30_000
+MIXED_ROWS = 40_000
 LEAST_MIXED_ROWS = 2000
 MOST_TRAINING_ROWS = 200_000  # more could not be gone through even once
 MOST_CELLS = 2**24  # of the mixed rows, and likewise of the training rows: 128 MiB of doubles
 MOST_TEACHER_WORK = 3e10  # multiply-adds to answer the mixed rows: a second or two
 REPEATS = 4  # how many mixed rows a training row counts as
-TRUTH = 1.0
-PARTNER_CANDIDATES = 16  # a row is mixed with the nearest of so many, so that the result is a likely row
+TRUE_FRACTION = 0.5  # of a training row's target; the rest is the teacher's answer, which is less noisy
+PARTNER_CANDIDATES = 48  # a row is mixed with the nearest of so many, so that the result is a likely row
 MOST_COMPARED_INPUTS = 64
 LEAST_CONTINUOUS_VALUES = 20  # in a column of fewer, the teacher has learnt nothing of what lies between them
 PIECE_ROWS = 4096
-SWAP = 0.5
 
 
 def make_lessons(teacher: Model, student: Encoder, train: Split, random: np.random.Generator) -> EncodedRows:
-    """In the student's coding. The training rows come first, with their true targets."""
+    """In the student's coding. They are in a random order."""
     width = max(train.raw.shape[1], len(student.inputs.coding.column))
     affordable = min(MOST_CELLS / width, MOST_TEACHER_WORK / (teacher.topology.work * len(teacher.members)))
     mixed_count = int(np.clip(affordable, LEAST_MIXED_ROWS, MIXED_ROWS))
@@ -42,7 +41,7 @@ def make_lessons(teacher: Model, student: Encoder, train: Split, random: np.rand
     mixer = _Mixer(teacher.encoder.inputs, train.raw, real.inputs)
     inputs = [real.inputs] * REPEATS
     taught = student.as_neurons(teacher.member_outputs(train.raw).mean(axis=1))
-    targets = [TRUTH * real.targets + (1 - TRUTH) * taught] * REPEATS
+    targets = [TRUE_FRACTION * real.targets + (1 - TRUE_FRACTION) * taught] * REPEATS
     weights = [real.weights] * REPEATS
     for first in range(0, mixed_count, PIECE_ROWS):
         origins = random.integers(len(train), size=min(PIECE_ROWS, mixed_count - first))
@@ -88,7 +87,7 @@ class _Mixer:
         first = self._raw[origins].astype(np.float64)
         second = self._raw[partners].astype(np.float64)
 
-        fractions = random.random(first.shape) * SWAP * 2
+        fractions = random.random(first.shape)
         swapped = np.where(fractions > 0.5, second, first)
         # A gap, or a wild value that stands for one, has no between.
         are_usual = (np.minimum(first, second) >= self._low) & (np.maximum(first, second) <= self._high)

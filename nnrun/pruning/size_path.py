@@ -13,10 +13,10 @@ from nnrun.pruning.link_removal import MOST_EXACT_LINKS, remove_links
 from nnrun.pruning.student import Student
 from nnrun.pruning.teaching import Classroom, Schedule
 
-FIRST_TRAINING = Schedule(steps=4000, most_work=2e9, rate=0.01, l1=2e-5)
-RETRAINING = Schedule(steps=1500, most_work=1.5e8, rate=0.01, l1=2e-5)
+FIRST_TRAINING = Schedule(steps=8000, most_work=4e9, rate=0.01, l1=3e-6)
+RETRAINING = Schedule(steps=3000, most_work=5e8, rate=0.006, l1=3e-6)
 # From so many weights up, each step keeps this fraction. The first links are missed least, and cost most to retrain.
-KEPT_FRACTIONS = {0: 0.8, 1000: 0.65, MOST_EXACT_LINKS: 0.5}
+KEPT_FRACTIONS = {0: 0.82, 1500: 0.7, MOST_EXACT_LINKS: 0.5}
 
 
 class Stage(NamedTuple):

@@ -26,7 +26,7 @@ class Schedule(NamedTuple):
     steps: int
     most_work: float  # multiply-adds of all forward passes; a large student takes fewer steps
     rate: float  # at the start; it falls to 0
-    l1: float  # the penalty, as a fraction of the root of the loss, which is the scale of the gradients
+    l1: float  # the penalty on the weights' absolute values
     epochs: int = 1  # how often the listener is called, besides at the start
 
 
