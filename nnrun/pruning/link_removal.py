@@ -64,6 +64,14 @@ def _trace(student: Student, classroom: Classroom) -> tuple[Array, Array]:
     return np.hstack(values).astype(np.float64), np.array([squares[span].mean(axis=0) for span in student.spans])
 
 
+def _weight_limits(student: Student) -> tuple[Array, Array]:
+    """The least and the most that each of `student.weights` may become, so that no promised trend turns."""
+    bounds = student.bounds()
+    if bounds is None:
+        return np.full_like(student.weights, -np.inf), np.full_like(student.weights, np.inf)
+    return student.with_parameters(bounds.lowest).weights, student.with_parameters(bounds.highest).weights
+
+
 class _Surgery:
     """A student's links, weights and biases while links are removed. Its arrays keep their shapes meanwhile."""
 
@@ -74,6 +82,7 @@ class _Surgery:
         self._links = student.links.copy()
         self._weights = student.weights.copy()
         self._biases = student.biases.copy()
+        self._lowest, self._highest = _weight_limits(student)
         self._totals = self._sensitivities.sum(axis=1, keepdims=True)
         self._means = self._sensitivities @ values.T / self._totals  # groups x sources
         self._damages = np.full(self._links.shape, np.inf)  # what each link's removal adds to the loss
@@ -142,9 +151,11 @@ class _Surgery:
         sources, inverse = self._inverses[group]
         index = np.searchsorted(sources, source)
         direction = inverse[index] / inverse[index, index]
-        changes = -np.outer(self._weights[span, source], direction)
-        self._weights[span, sources] += changes
-        self._biases[span] -= changes @ self._means[group, sources]
+        before = self._weights[span, sources]
+        after = before - np.outer(self._weights[span, source], direction)
+        after = after.clip(self._lowest[span, sources], self._highest[span, sources])
+        self._weights[span, sources] = after
+        self._biases[span] -= (after - before) @ self._means[group, sources]
         inverse -= np.outer(inverse[index], direction)
         self._weights[span] *= self._links[group]
         self._update_damages(group)

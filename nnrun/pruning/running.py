@@ -13,15 +13,13 @@ from nnrun.config.loading import named_files
 from nnrun.config.schema import Settings
 from nnrun.data.writer import csv_bytes
 from nnrun.files import write_file
-from nnrun.intervals import Calibration
-from nnrun.model import Model
 from nnrun.pruning.final_training import FINAL_TRAINING, train_best
-from nnrun.pruning.lessons import DTYPE
 from nnrun.pruning.outcome import describe_outcome, outcome_notes
-from nnrun.pruning.search import DEFAULT_TOLERANCE, ProgressListener, Search, check_goal, search
+from nnrun.pruning.search import DEFAULT_TOLERANCE, ProgressListener, check_goal, search
 from nnrun.pruning.student import Student
 from nnrun.pruning.student_config import student_settings
 from nnrun.pruning.student_encoder import convert_raw
+from nnrun.pruning.student_model import student_model
 from nnrun.pruning.teacher import ModelSource, Teacher, load_teacher
 from nnrun.pruning.teaching import BATCH, OPTIMIZER
 from nnrun.report.page.repetition import Repetition, base_folder
@@ -38,8 +36,6 @@ from nnrun.runs.fingerprint import hash_data, hash_rows
 from nnrun.runs.resolved_config import resolved_config, with_a_line_per_group, write_python_data
 from nnrun.runs.summary import make_run, summarise, without_folders
 from nnrun.storage.model_file import MODEL_FILE, save_model
-from nnrun.training.calibration import calibrate
-from nnrun.training.fold_selection import HeldOut
 from nnrun.training.model_spec import ModelSpec
 from nnrun.training.parallel.workers import Workers
 from nnrun.training.settings import resolve_settings
@@ -75,17 +71,16 @@ def run_pruning(
 
     settings = student_settings(teacher, student)
     setup = _student_setup(teacher, student, settings)
-    model = setup.model(student.parameters()[None].astype(DTYPE))
-    model.intervals = _intervals(model, setup, found)
+    model = student_model(teacher, found, student, setup)
     hashed_rows = hash_rows(setup)
     outcome = describe_outcome(teacher, found, student, links, tolerance)
     notes = without_folders([*teacher.notes, *outcome_notes(outcome, teacher, model)], named_files(settings))
     summary = summarise(setup, run_state, state, hash_data(teacher.loaded, setup, hashed_rows), notes)
     summary["pruning"] = outcome
     config_text, _ = resolved_config(settings, settings.training, None)
-    run = make_run(
-        setup, run_state, model, summary, _rows_met(teacher), with_a_line_per_group(config_text), hurry=False
-    )
+    config_text = with_a_line_per_group(config_text)
+    timelines = teacher.loaded.dataset.timelines
+    run = make_run(setup, run_state, model, summary, _rows_met(teacher), config_text, hurry=False, timelines=timelines)
     if out is None and not numbered:
         return run
 
@@ -123,16 +118,6 @@ def _student_setup(teacher: Teacher, student: Student, settings: Settings) -> Tr
     as_trained = settings.model_copy(update={"training": settings.training.model_copy(update=done)})
     resolved = resolve_settings(as_trained, spec, len(splits["train"]))
     return replace(teacher.setup, name=settings.name or "", spec=spec, settings=resolved, splits=splits, notes=[])
-
-
-def _intervals(model: Model, setup: TrainingSetup, found: Search) -> dict[str, Calibration]:
-    """From the folds' students of the same size, as a run on folds does; else from any validation rows."""
-    if found.judging.rows != "folds":
-        return calibrate(model, setup, None) if found.judging.is_honest else {}
-    numbers = setup.splits["train"].numbers
-    order = np.argsort(numbers)
-    rows = order[np.searchsorted(numbers, found.held_out.numbers, sorter=order)]
-    return calibrate(model, setup, HeldOut(rows, found.held_out_outputs))
 
 
 def _rows_met(teacher: Teacher) -> dict[str, Array]:

@@ -18,11 +18,14 @@ from nnrun.config.loading import read_layers
 from nnrun.data.encoder import Encoder
 from nnrun.data.input_fitting import MOST_ONE_HOT
 from nnrun.data.inputs import InputEncoder
+from nnrun.errors import ModelError
 from nnrun.model import Model
 from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.network.initializers import NetworkSpec
+from nnrun.network.monotonic import WeightBounds
 from nnrun.pruning.student_encoder import keep_inputs
+from nnrun.training.monotonic import promised_trends
 
 CODES, FIRST, SECOND, OUTPUT = LAYERS = ("codes", "first", "second", "output")
 NAME_PREFIXES = {FIRST: "a", SECOND: "b"}
@@ -132,14 +135,24 @@ class Student:
         vars(changed)["network"] = self.network  # the wiring is the same
         return changed
 
+    def bounds(self) -> WeightBounds | None:
+        """Those within which it keeps the teacher's promise of `data.monotonic`, for the inputs that it still reads."""
+        trends = promised_trends(self.encoder)
+        try:
+            return trends.bounds(self.network.topology, self.parameters()) if trends else None
+        except ValueError as error:
+            raise ModelError(f"A pruned network could not keep `data.monotonic`: its {error}") from None
+
     def without_unread(self) -> "Student":
         """Without the inputs and hidden neurons that nothing links to."""
         is_read = np.asarray(self.links.any(axis=0))
         is_read[self.input_count + self.hidden_count :] = True
         is_input_kept, is_neuron_kept = np.split(is_read, [self.input_count])
         is_group_kept = is_neuron_kept[[span.start for span in self.spans]]
+        inputs = keep_inputs(self.encoder.inputs, is_input_kept)
+        lags = self.encoder.lags.only(inputs.names) if self.encoder.lags else None
         return Student(
-            encoder=replace(self.encoder, inputs=keep_inputs(self.encoder.inputs, is_input_kept)),
+            encoder=replace(self.encoder, inputs=inputs, lags=lags),
             groups=tuple(group for group, is_kept in zip(self.groups, is_group_kept, strict=True) if is_kept),
             links=self.links[is_group_kept][:, is_read],
             weights=self.weights[is_neuron_kept][:, is_read],

@@ -9,6 +9,7 @@ from nnrun.arrays import Array
 from nnrun.config.loading import Config, is_inputs_and_targets, read_config
 from nnrun.config.schema import TrainingConfig
 from nnrun.data.dataset import load_dataset
+from nnrun.data.inputs import InputEncoder
 from nnrun.data.table import ReadHints
 from nnrun.errors import ConfigError, DataError
 from nnrun.formulas.losses import LOSSES
@@ -84,8 +85,16 @@ def loss_keys(model: Model) -> dict[str, Any]:
     return keys
 
 
+def monotonic_key(inputs: InputEncoder) -> dict[str, str] | None:
+    """The `data.monotonic` that asks for what this encoder promises."""
+    words = {1: "increasing", -1: "decreasing"}
+    return {inputs.names[column]: words[trend] for column, trend in inputs.monotonic.items()} or None
+
+
 def _config_of_lone_model(model: Model) -> Config:
     """What the model tells of its config. The rows are still to be put in, and nothing builds the layers."""
+    if model.encoder.lags:
+        raise ConfigError("A model with lags is pruned only in its run directory, whose config tells how to make them.")
     inputs = model.encoder.inputs
     targets = model.encoder.targets
     categorical = [inputs.names[column] for column in inputs.categories if column not in inputs.text_columns]

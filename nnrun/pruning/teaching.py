@@ -49,6 +49,8 @@ class Classroom:
     def teach(self, student: Student, schedule: Schedule, listener: EpochListener | None = None) -> Student:
         workspace = self.workspace(student)
         topology = workspace.topology
+        if bounds := student.bounds():
+            workspace.parameters[:] = bounds.mirrored(workspace.parameters)  # only start values lie outside
         rows = rows_for(student, self.lessons)
         steps = max(min(schedule.steps, int(schedule.most_work / (BATCH * topology.work))), LEAST_STEPS)
         settings = StepSettings(
@@ -59,6 +61,7 @@ class Classroom:
             decays=topology.penalised.astype(np.float64),
             shift=0,
             noise_key=0,
+            bounds=bounds,
         )
         stepper = Stepper(workspace, rows, settings)
         step_numbers = np.arange(steps)

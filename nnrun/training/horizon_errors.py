@@ -33,7 +33,11 @@ def with_horizon_errors(model: Model, trainer: Trainer, timelines: dict[str, Tim
     """The model's intervals, with the errors by horizon of each target that is fed back."""
     if not model.intervals or not timelines:
         return model.intervals
-    scorers = list(_held_out_scorers(model, trainer, timelines))
+    return with_scorers_errors(model, list(_held_out_scorers(model, trainer, timelines)))
+
+
+def with_scorers_errors(model: Model, scorers: list[ForecastScorer]) -> dict[str, Calibration]:
+    """Likewise, from scorers whose networks were not fitted to their rows."""
     longest = sum(len(scorer.first_rows) for scorer in scorers) / LEAST_SEPARATE_RUNS
     samples: dict[str, list[_Errors]] = defaultdict(list)  # by target
     for scorer in scorers:
