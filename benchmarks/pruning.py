@@ -96,7 +96,8 @@ def measure_pairs(seeds, runs):
         outcome = pruned.summary["pruning"]
         is_right = set(pruned.model.inputs) == {f"x{column}" for column in true}
         found += is_right
-        errors = f"RMSE {error_on_test_rows(pruned.metrics):.3f} against {error_on_test_rows(outcome['teacher']['metrics']):.3f}"
+        full = error_on_test_rows(outcome["teacher"]["metrics"])
+        errors = f"RMSE {error_on_test_rows(pruned.metrics):.3f} against {full:.3f}"
         print(f"seed {seed}: {len(pruned.model.inputs)} inputs, {outcome['links']} links, {errors}", flush=True)
     print(f"Just the four inputs on {found} seeds of {len(seeds)}")
 

@@ -83,7 +83,8 @@ def _test_comparison(run: "Run") -> list[str]:
     full = run.summary["pruning"]["teacher"]["metrics"].get("test")
     if full is None:
         return []
-    keys = ("accuracy", "log_loss") if "log_loss" in full else ("rmse",)
+    has_numbers = not all(run.model.encoder.output_is_class)
+    keys = [key for key in ("accuracy", "log_loss") if full.get(key) is not None] + ["rmse"] * has_numbers
     pruned = run.metrics["test"]
     pairs = (f"{key} {number_text(pruned[key])} against {number_text(full[key])}" for key in keys)
     return [f"On the test rows, beside the full model: {'; '.join(pairs)}."]

@@ -2,6 +2,7 @@
 
 A model is flattered by its training rows, and so is a network that copies it. But each network of a run on folds held
 one fold out. A student of just those networks, on the other rows, meets that fold as it would meet new rows.
+Where the rows run in time, a run keeps only networks that were trained on them all, so it has no such folds.
 """
 
 import csv

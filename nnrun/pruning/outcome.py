@@ -58,8 +58,8 @@ def outcome_notes(outcome: Outcome, teacher: Teacher, model: Model) -> Iterator[
     if outcome["judged_on"] == "seen":
         tolerance = "" if outcome["tolerance"] is None else ", and the tolerance counts from the best size's error"
         yield (
-            f"No rows but the test rows are known to be new to the full model. So the errors by size may "
-            f"flatter{tolerance}. For honest ones, prune a run that has `data.validation` or `training.folds`."
+            f"The full model may have been trained on the rows that judged the sizes. So those errors may "
+            f"flatter{tolerance}. To judge on new rows, prune a run that has `data.validation`."
         )
 
 

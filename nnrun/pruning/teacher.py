@@ -1,7 +1,8 @@
 """Loads the model that is to be pruned, with the rows that it was trained on."""
 
+import copy
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from nnrun.config.loading import Config, is_inputs_and_targets, read_config
 from nnrun.config.schema import TrainingConfig
 from nnrun.data.dataset import load_dataset
 from nnrun.data.inputs import InputEncoder
-from nnrun.data.table import ReadHints
+from nnrun.data.table import ReadHints, Table
+from nnrun.data.target_fitting import fit_decision
 from nnrun.errors import ConfigError, DataError
 from nnrun.formulas.losses import LOSSES
 from nnrun.model import Model
@@ -57,9 +59,11 @@ def load_teacher(source: ModelSource, data: Any = None, test: Any = None) -> Tea
     config.settings.training.start_from = None
     _put_rows(config, train=data, test=test)
     loaded = _load_rows(config, model.hints if is_read_by_model else None)
+    rows = loaded.dataset.splits()
+    model = _with_class_fractions(model, rows["train"].labels)
 
     spec = ModelSpec(model.encoder, NetworkSpec(model.topology, {}), model.losses, start=None, notes=[])
-    setup = make_setup(loaded, spec, loaded.dataset.splits(), loaded.dataset.parts["train"])
+    setup = make_setup(loaded, spec, rows, loaded.dataset.parts["train"])
     hashed_rows = hash_rows(setup)
     data_hashes = hash_data(loaded, setup, hashed_rows)
     recorded = (read_summary(directory) or {}).get("data", {}) if directory else {}
@@ -68,6 +72,17 @@ def load_teacher(source: ModelSource, data: Any = None, test: Any = None) -> Tea
     if directory and not has_same_rows:
         notes.append("The training rows are not the very ones that trained the model.")
     return Teacher(model, loaded, setup, directory, hashed_rows, data_hashes, has_same_rows, was_fine_tuned, notes)
+
+
+def _with_class_fractions(model: Model, labels: Table) -> Model:
+    """A model of format 1 has none, and the test of skill needs them."""
+    targets = [
+        target if target.class_fractions else fit_decision(target, labels, target.is_balanced)
+        for target in model.encoder.targets
+    ]
+    completed = copy.copy(model)
+    completed.encoder = replace(model.encoder, targets=targets)
+    return completed
 
 
 def loss_keys(model: Model) -> dict[str, Any]:

@@ -15,7 +15,7 @@ COUNT_HEIGHT = 2.0
 ROWS_WORDS = {
     "folds": "on held-out folds of the training rows",
     "validation": "on the validation rows",
-    "seen": "on rows that the full model was trained on",
+    "seen": "on rows that the full model may have been trained on",
 }
 
 
