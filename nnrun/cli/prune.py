@@ -63,7 +63,7 @@ def prune(
     show("")
     say(run.summary["verdict"]["text"])
     show_metrics(run.metrics)
-    say(*_test_comparison(run), *run.summary["notes"])
+    say(_comparison(run), *run.summary["notes"])
     show(f"Saved in {run.directory}")
 
 
@@ -79,12 +79,12 @@ def _show_path(run: "Run") -> None:
     show_table(["", "links", "neurons", "inputs", pruning["error_name"]], rows)
 
 
-def _test_comparison(run: "Run") -> list[str]:
-    full = run.summary["pruning"]["teacher"]["metrics"].get("test")
-    if full is None:
-        return []
+def _comparison(run: "Run") -> str:
+    """On the test rows, or else the validation or the training rows."""
+    split, pruned = list(run.metrics.items())[-1]
+    full = run.summary["pruning"]["teacher"]["metrics"][split]
     has_numbers = not all(run.model.encoder.output_is_class)
     keys = [key for key in ("accuracy", "log_loss") if full.get(key) is not None] + ["rmse"] * has_numbers
-    pruned = run.metrics["test"]
     pairs = (f"{key} {number_text(pruned[key])} against {number_text(full[key])}" for key in keys)
-    return [f"On the test rows, beside the full model: {'; '.join(pairs)}."]
+    rows = "training" if split == "train" else split
+    return f"On the {rows} rows, beside the full model: {'; '.join(pairs)}."

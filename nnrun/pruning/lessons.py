@@ -24,6 +24,7 @@ MOST_TEACHER_WORK = 3e10  # multiply-adds to answer the mixed rows: a second or 
 REPEATS = 4  # how many mixed rows a training row counts as
 TRUE_FRACTION = 0.5  # of a training row's target; the rest is the teacher's answer, which is less noisy
 PARTNER_CANDIDATES = 48  # a row is mixed with the nearest of so many, so that the result is a likely row
+FAR_FRACTION = 0.2  # but some with any row, to reach the combinations of settings that the rows lack
 MOST_COMPARED_INPUTS = 64
 LEAST_CONTINUOUS_VALUES = 20  # in a column of fewer, the teacher has learnt nothing of what lies between them
 PIECE_ROWS = 4096
@@ -84,6 +85,7 @@ class _Mixer:
         candidates = random.integers(len(self._raw), size=(len(origins), PARTNER_CANDIDATES))
         distances = np.square(self._positions[candidates] - self._positions[origins, None]).sum(axis=2)
         partners = candidates[np.arange(len(origins)), distances.argmin(axis=1)]
+        partners = np.where(random.random(len(origins)) < FAR_FRACTION, candidates[:, 0], partners)
         first = self._raw[origins].astype(np.float64)
         second = self._raw[partners].astype(np.float64)
 

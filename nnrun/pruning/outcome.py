@@ -22,7 +22,6 @@ def describe_outcome(
     teacher_metrics = {
         name: scalar_metrics(measure(model, model.member_outputs(split.raw).mean(axis=1), split.truth))
         for name, split in teacher.setup.splits.items()
-        if name != "train"
     }
     return {
         "most_links": None if links is None else int(links),
@@ -48,7 +47,7 @@ def outcome_notes(outcome: Outcome, teacher: Teacher, model: Model) -> Iterator[
         f"{counted(outcome['neurons'], 'hidden neuron')} and {len(model.inputs):,} of {counted(inputs, 'input')}."
     )
     if dropped := outcome["dropped_inputs"]:
-        yield f"No longer needed: {listing(map(repr, dropped), MOST_NAMED_INPUTS)}."
+        yield f"The pruned model no longer needs {listing(map(repr, dropped), MOST_NAMED_INPUTS)}."
     yield from _category_notes(teacher.model, model)
     if outcome["tolerance_met"] is False:
         yield (
