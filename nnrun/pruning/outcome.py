@@ -33,7 +33,7 @@ def describe_outcome(
         "judged_on": found.judging.rows,
         "judged_rows": len(set(found.held_out.numbers.tolist())),
         "error_limit": found.choice.limit,
-        "tolerance_met": found.choice.is_by_teacher if tolerance is not None and found.judging.is_honest else None,
+        "tolerance_met": None if tolerance is None else found.choice.is_by_teacher,
         "teacher": {"links": link_count(teacher), "error": found.teacher_error, "metrics": teacher_metrics},
         "path": [row._asdict() | {"chosen": int(index == found.choice.index)} for index, row in enumerate(found.path)],
     }
@@ -50,15 +50,16 @@ def outcome_notes(outcome: Outcome, teacher: Teacher, model: Model) -> Iterator[
         yield f"The pruned model no longer needs {listing(map(repr, dropped), MOST_NAMED_INPUTS)}."
     yield from _category_notes(teacher.model, model)
     if outcome["tolerance_met"] is False:
+        error = next(row["error"] for row in outcome["path"] if row["chosen"])
         yield (
-            f"No size came within {100 * outcome['tolerance']:g}% of the full model's error. "
-            "This is the smallest that is so near to the best size's."
+            f"No size came within {100 * outcome['tolerance']:g}% of the full model's {outcome['error_name']} of "
+            f"{outcome['teacher']['error']:.4g}. This one has {error:.4g}, and is the smallest that is so near to the "
+            "best size."
         )
     if outcome["judged_on"] == "seen":
-        tolerance = "" if outcome["tolerance"] is None else ", and the tolerance counts from the best size's error"
         yield (
-            f"The full model may have been trained on the rows that judged the sizes. So those errors may "
-            f"flatter{tolerance}. To judge on new rows, prune a run that has `data.validation`."
+            "The full model may have been trained on the rows that judged the sizes, which flatters it most, and the "
+            "larger sizes next. To judge on new rows, prune a run that has `data.validation`."
         )
 
 

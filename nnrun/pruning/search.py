@@ -11,7 +11,7 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.engine.runtime.threads import StoppedError
-from nnrun.errors import ConfigError, counted
+from nnrun.errors import ConfigError, ModelError, counted
 from nnrun.pruning.folds import Judging, plan_judging
 from nnrun.pruning.size_choice import Choice, ErrorMeasure, within_tolerance
 from nnrun.pruning.size_path import Stage, follow_path, plan_sizes
@@ -67,8 +67,8 @@ def search(
     """One of `links` and `tolerance` is None."""
     judging = plan_judging(teacher)
     dense = _dense_student(teacher, links)
-    paths = _follow_paths(teacher, dense, judging, plan_sizes(dense.size, links), workers, on_progress)
     most_links = link_count(teacher) if links is None else links
+    paths = _follow_paths(teacher, dense, judging, plan_sizes(dense.size, most_links), workers, on_progress)
     stages = _distinct_stages(paths)
 
     # With validation rows, each student is judged on the same ones.
@@ -79,14 +79,16 @@ def search(
     outputs = [np.vstack([stage.outputs for stage in by_fold]) for by_fold in stages]
     path = [_size_row(by_fold, measure(joined)) for by_fold, joined in zip(stages, outputs, strict=True)]
 
-    if links is not None and path[-1].links > links:
-        raise ConfigError(f"--links {links:,} is too few: this model's outputs need {path[-1].links:,}. Raise it.")
-    first = next((index for index, row in enumerate(path) if row.links <= most_links), len(path) - 1)
-    errors = np.array([row.error if index >= first else math.inf for index, row in enumerate(path)])
     if tolerance is None:
-        choice = Choice(first)
+        choice = _within_links(path, most_links)
     else:
-        choice = within_tolerance(errors, teacher_error if judging.is_honest else None, tolerance, measure.least)
+        errors = np.array([row.error for row in path])
+        choice = within_tolerance(errors, teacher_error, tolerance, measure.least)
+        if (needed := path[choice.index].links) > most_links:
+            raise ModelError(
+                f"This model has {counted(most_links, 'link')}, and a pruned one within the tolerance would need "
+                f"{needed:,}. Use it as it is or, to give up more accuracy, give --links or a larger --tolerance."
+            )
     return Search(
         judging=judging,
         dense=dense,
@@ -98,6 +100,12 @@ def search(
         error_name=measure.name,
         teacher_error=teacher_error,
     )
+
+
+def _within_links(path: list[SizeRow], links: int) -> Choice:
+    if path[-1].links > links:
+        raise ConfigError(f"--links {links:,} is too few: this model's outputs need {path[-1].links:,}. Raise it.")
+    return Choice(next(index for index, row in enumerate(path) if row.links <= links))
 
 
 def link_count(teacher: Teacher) -> int:

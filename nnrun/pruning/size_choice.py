@@ -68,10 +68,10 @@ class Choice:
     is_by_teacher: bool = False  # whether that follows from the teacher's error, and not from the best student's
 
 
-def within_tolerance(errors: Array, teacher_error: float | None, tolerance: float, least_error: float) -> Choice:
+def within_tolerance(errors: Array, teacher_error: float, tolerance: float, least_error: float) -> Choice:
     """The smallest size whose smoothed error is within the tolerance. `errors` run from the largest size down.
 
-    Without a `teacher_error`, or where no size comes so near to it, the tolerance counts from the best size's error.
+    Where no size comes so near to `teacher_error`, the tolerance counts from the best size's error.
     """
     best = int(errors.argmin())
     smoothed = _rising(errors[best:])
@@ -79,8 +79,8 @@ def within_tolerance(errors: Array, teacher_error: float | None, tolerance: floa
     def limit_from(error: float) -> float:
         return error + tolerance * max(error, least_error)
 
-    is_by_teacher = teacher_error is not None and smoothed[0] <= limit_from(teacher_error)
-    limit = limit_from(teacher_error if teacher_error is not None and is_by_teacher else float(smoothed[0]))
+    is_by_teacher = smoothed[0] <= limit_from(teacher_error)
+    limit = limit_from(teacher_error if is_by_teacher else float(smoothed[0]))
     return Choice(best + int(np.flatnonzero(smoothed <= limit)[-1]), limit, bool(is_by_teacher))
 
 

@@ -24,15 +24,15 @@ class Stage(NamedTuple):
     outputs: Array  # held-out rows x output neurons
 
 
-def plan_sizes(full_size: int, links: int | None) -> list[int]:
+def plan_sizes(full_size: int, links: int) -> list[int]:
     """The most weights at each stage, from `full_size` down to 1. `links` is among them, unless it is larger."""
     sizes = [full_size]
     while sizes[-1] > 1:
         fraction = next(kept for least, kept in reversed(KEPT_FRACTIONS.items()) if sizes[-1] >= least)
         smaller = int(sizes[-1] * fraction)
         # The step that would come near `links`, or pass it, goes right to it.
-        is_near = links is not None and smaller * np.sqrt(fraction) < links < sizes[-1]
-        sizes.append(links if links and is_near else smaller)
+        is_near = smaller * np.sqrt(fraction) < links < sizes[-1]
+        sizes.append(links if is_near else smaller)
     return sizes
 
 
