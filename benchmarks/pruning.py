@@ -59,8 +59,9 @@ def dense_error(table, run, links):
 
 
 def measure_tables(tables, runs, links, with_dense):
-    print("| table | full model | links | inputs | pruned / full | dense / full | seconds |")
-    print("| --- " * 7 + "|")
+    kinds = ["pruned", "dense"] if with_dense else ["pruned"]
+    titles = ["table", "full model", "links", "inputs", *(f"{kind} / full" for kind in kinds), "seconds"]
+    print(f"| {' | '.join(titles)} |\n{'| --- ' * len(titles)}|")
     ratios = []
     for table in tables:
         run = full_run(table, runs / table.name)
@@ -69,13 +70,15 @@ def measure_tables(tables, runs, links, with_dense):
         seconds = time.process_time() - began
         outcome = pruned.summary["pruning"]
         full = error_on_test_rows(outcome["teacher"]["metrics"])
-        dense = dense_error(table, run, links or outcome["links"]) if with_dense else np.nan
-        ratios.append([error_on_test_rows(pruned.metrics) / full, dense / full])
+        ratios.append([error_on_test_rows(pruned.metrics) / full])
+        if with_dense:
+            ratios[-1].append(dense_error(table, run, links or outcome["links"]) / full)
         kept = len(pruned.model.inputs)
         cells = [f"{full:.5g}", outcome["links"], f"{kept} of {kept + len(outcome['dropped_inputs'])}"]
-        cells += [f"{ratios[-1][0]:.3f}", f"{ratios[-1][1]:.3f}", f"{seconds:.1f}"]
+        cells += [*(f"{ratio:.3f}" for ratio in ratios[-1]), f"{seconds:.1f}"]
         print(f"| {table.name} | {' | '.join(map(str, cells))} |", flush=True)
-    print("\nGeometric mean over the full model: pruned {:.3f}, dense {:.3f}".format(*geometric_mean(ratios)))
+    means = (f"{kind} {mean:.3f}" for kind, mean in zip(kinds, geometric_mean(ratios), strict=True))
+    print(f"\nGeometric mean over the full model: {', '.join(means)}")
 
 
 def measure_pairs(seeds, runs):

@@ -53,7 +53,7 @@ def outcome_notes(outcome: Outcome, teacher: Teacher, model: Model) -> Iterator[
         error = next(row["error"] for row in outcome["path"] if row["chosen"])
         yield (
             f"No size came within {100 * outcome['tolerance']:g}% of the full model's {outcome['error_name']} of "
-            f"{outcome['teacher']['error']:.4g}. This one has {error:.4g}, and is the smallest that is so near to the "
+            f"{outcome['teacher']['error']:.4g}. This one has {error:.4g}, and is the smallest that comes near the "
             "best size."
         )
     if outcome["judged_on"] == "seen":

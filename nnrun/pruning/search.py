@@ -83,7 +83,7 @@ def search(
         choice = _within_links(path, most_links)
     else:
         errors = np.array([row.error for row in path])
-        choice = within_tolerance(errors, teacher_error, tolerance, measure.least)
+        choice = within_tolerance(errors, teacher_error, tolerance, measure.least, judging.is_honest)
         if (needed := path[choice.index].links) > most_links:
             raise ModelError(
                 f"This model has {counted(most_links, 'link')}, and a pruned one within the tolerance would need "

@@ -17,6 +17,7 @@ from nnrun.training.setup import Split
 LEAST_RMSE_FRACTION = 0.02
 LEAST_LOG_LOSS_FRACTION = 0.1
 MOST_CONSTANT_LOG_LOSS = math.log(2)  # more classes make a constant worse, but a mistake no less grave
+NEARLY_BEST = 0.01  # errors that differ by this fraction can hardly be told apart
 
 
 class ErrorMeasure:
@@ -68,20 +69,25 @@ class Choice:
     is_by_teacher: bool = False  # whether that follows from the teacher's error, and not from the best student's
 
 
-def within_tolerance(errors: Array, teacher_error: float, tolerance: float, least_error: float) -> Choice:
+def within_tolerance(
+    errors: Array, teacher_error: float, tolerance: float, least_error: float, is_honest: bool
+) -> Choice:
     """The smallest size whose smoothed error is within the tolerance. `errors` run from the largest size down.
 
-    Where no size comes so near to `teacher_error`, the tolerance counts from the best size's error.
+    Where none is, it is the smallest that is about as good as the best. But a teacher that has seen the rows is
+    flattered, so unless `is_honest`, the whole tolerance then counts from the best size's error.
     """
     best = int(errors.argmin())
     smoothed = _rising(errors[best:])
 
-    def limit_from(error: float) -> float:
-        return error + tolerance * max(error, least_error)
+    def limit_from(error: float, fraction: float) -> float:
+        return error + fraction * max(error, least_error)
 
-    is_by_teacher = smoothed[0] <= limit_from(teacher_error)
-    limit = limit_from(teacher_error if is_by_teacher else float(smoothed[0]))
-    return Choice(best + int(np.flatnonzero(smoothed <= limit)[-1]), limit, bool(is_by_teacher))
+    limit = limit_from(teacher_error, tolerance)
+    is_by_teacher = bool(smoothed[0] <= limit)
+    if not is_by_teacher:
+        limit = limit_from(float(smoothed[0]), min(tolerance, NEARLY_BEST) if is_honest else tolerance)
+    return Choice(best + int(np.flatnonzero(smoothed <= limit)[-1]), limit, is_by_teacher)
 
 
 def _rising(errors: Array) -> Array:

@@ -24,6 +24,19 @@ def test_a_misspelt_option_is_bad_input(cli):
     assert "--resume" in cli("train", "c.yaml", "--resum", status=2).stderr
 
 
+def test_a_second_call_in_one_process_says_nothing_twice():
+    script = """
+import contextlib, logging, sys
+from nnrun.cli.main import main
+sys.argv = ["nnrun", "--version"]
+for _ in range(2):
+    with contextlib.suppress(SystemExit):
+        main()
+logging.getLogger("nnrun").warning("once")
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == "once\n"
+
+
 def test_schema(cli):
     assert json.loads(cli("schema").stdout) == json_schema()
 

@@ -80,10 +80,11 @@ def test_the_sizes_fall_to_one_and_include_the_limit():
 
 
 def test_one_lucky_size_does_not_decide():
-    choice = within_tolerance(np.array([1.0, 1.02, 1.3, 1.04, 2.0]), 1.0, 0.05, least_error=0)
+    choice = within_tolerance(np.array([1.0, 1.02, 1.3, 1.04, 2.0]), 1.0, 0.05, least_error=0, is_honest=True)
     assert (choice.index, choice.is_by_teacher) == (1, True)
 
 
-def test_a_teacher_that_no_size_nears_gives_way_to_the_best_size():
-    choice = within_tolerance(np.array([2.2, 2.0, 2.09, 2.2]), 1.0, 0.05, least_error=0)
-    assert (choice.index, choice.is_by_teacher, choice.limit) == (2, False, pytest.approx(2.1))
+@pytest.mark.parametrize(("is_honest", "index", "limit"), [(True, 2, 2.02), (False, 3, 2.1)])
+def test_a_teacher_that_no_size_nears_gives_way_to_the_best_size(is_honest, index, limit):
+    choice = within_tolerance(np.array([2.2, 2.0, 2.01, 2.09, 2.2]), 1.0, 0.05, least_error=0, is_honest=is_honest)
+    assert (choice.index, choice.is_by_teacher, choice.limit) == (index, False, pytest.approx(limit))
