@@ -19,7 +19,7 @@ DTYPE = np.dtype(np.float32)
 MIXED_ROWS = 40_000
 LEAST_MIXED_ROWS = 2000
 MOST_TRAINING_ROWS = 200_000  # more could not be gone through even once
-MOST_CELLS = 2**24  # of the mixed rows, and likewise of the training rows: 128 MiB of doubles
+MOST_CELLS = 2**24  # of the mixed rows: 128 MiB of doubles. The training rows may have twice as many
 MOST_TEACHER_WORK = 3e10  # multiply-adds to answer the mixed rows: a second or two
 REPEATS = 4  # how many mixed rows a training row counts as
 TRUE_FRACTION = 0.5  # of a training row's target; the rest is the teacher's answer, which is less noisy
@@ -35,7 +35,7 @@ def make_lessons(teacher: Model, student: Encoder, train: Split, random: np.rand
     width = max(train.raw.shape[1], len(student.inputs.coding.column))
     affordable = min(MOST_CELLS / width, MOST_TEACHER_WORK / (teacher.topology.work * len(teacher.members)))
     mixed_count = int(np.clip(affordable, LEAST_MIXED_ROWS, MIXED_ROWS))
-    most_rows = int(np.clip(4 * MOST_CELLS / width, LEAST_MIXED_ROWS, MOST_TRAINING_ROWS))
+    most_rows = int(np.clip(2 * MOST_CELLS / width, LEAST_MIXED_ROWS, MOST_TRAINING_ROWS))
     train = train.take(random.permutation(np.flatnonzero(train.weights))[:most_rows])
 
     real = student_rows(teacher, student, train)
