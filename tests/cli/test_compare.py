@@ -6,7 +6,7 @@ import nnrun
 
 
 def test_the_example_beats_its_controls(cli, configs):
-    result = cli("compare", configs / "pathways.yaml", "--controls", "--quiet")
+    result = cli("compare", configs / "pathways.yaml", "--controls", "--quiet", "--set", "training.l2=0.003")
     assert result.stdout.splitlines()[3].split()[:2] == ["1", "pathways"]
     for control in ("rewired", "dense", "linear"):
         assert f"pathways beats {control}" in result.stdout

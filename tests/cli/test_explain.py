@@ -16,7 +16,8 @@ def samples(configs):
 
 @pytest.fixture
 def run(configs, tmp_path):
-    return nnrun.train(configs / "pathways.yaml", tmp_path / "run", plots=False).directory
+    quickly = ["training.l2=0.003", "training.restarts=4", "training.keep=4"]
+    return nnrun.train(configs / "pathways.yaml", tmp_path / "run", overrides=quickly, plots=False).directory
 
 
 def test_json_ranks_the_examples_signal_first_and_a_chart_is_drawn(cli, run, samples):

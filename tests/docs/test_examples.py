@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import nnrun
@@ -19,8 +21,19 @@ def train_mixed():
     Path("config.yaml").write_text(Path("configs/mixed.yaml").read_text().replace("../", ""))
 
 
+def write_own_files():
+    area, age, distance = np.random.default_rng(0).integers([40, 0, 1], [200, 80, 30], (150, 3)).T
+    houses = pd.DataFrame({"area": area, "age": age, "distance": distance})
+    houses.head(3).to_csv("new.csv", index=False)
+    houses.assign(price=area * (2500 - 15 * age) + 150_000 // distance).to_csv("houses.csv", index=False)
+    for name, example in (("samples", "pathway-samples"), ("edges", "pathway-edges"), ("visits", "visits")):
+        shutil.copy(f"datasets/{example}.csv", f"{name}.csv")
+    for folder in ("configs", "datasets"):  # the README's jobs need no clone
+        shutil.rmtree(folder)
+
+
 # What a page takes the reader to have already.
-PREPARATIONS = {"pictures.md": train_mixed}
+PREPARATIONS = {"README.md": write_own_files, "pictures.md": train_mixed}
 
 
 @pytest.fixture
