@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-VECTOR_BYTES = 64  # a cache line, and the widest register; LLVM splits a vector on narrower processors
+LINE_BYTES = 64  # a cache line, and the widest vector of any processor
 BUFFER_SLOTS = 3  # a struct holds a buffer's address, then the two limits that bounds checks use
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
 
@@ -28,15 +28,15 @@ Indexes = Cursor[int]  # 32 bits
 
 
 def lanes_of(dtype: np.dtype[Any]) -> int:
-    """How many numbers a vector holds."""
-    return VECTOR_BYTES // dtype.itemsize
+    """How many numbers the widest vector holds."""
+    return LINE_BYTES // dtype.itemsize
 
 
 def allocate(count: int, dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line, with slack behind them, since kernels read whole vectors."""
     size = count * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 2 * VECTOR_BYTES, np.uint8)
-    start = -raw.ctypes.data % VECTOR_BYTES
+    raw = np.zeros(size + 2 * LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % LINE_BYTES
     return raw[start : start + size].view(dtype)
 
 

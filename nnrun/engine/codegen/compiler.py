@@ -1,8 +1,10 @@
 """Compiles a kernel, with all that it calls, to LLVM code and to an object file."""
 
+import contextlib
+import gc
 import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
@@ -27,11 +29,33 @@ def llvm_module(entry: EntryKernel, dtype: np.dtype[Any]) -> Any:
     dispatcher: Any = entry
     struct, *_ = inspect.get_annotations(dispatcher.py_func, eval_str=True).values()
     signature = (StructType(struct, numba.from_dtype(dtype)), numba.types.int64)
-    with compiler_enabled():
+    with compiler_enabled(), _no_garbage_collection():
         dispatcher.compile(signature)
     module = binding.parse_assembly(dispatcher.inspect_llvm(signature))
     module.get_function(dispatcher.overloads[signature].fndesc.llvm_func_name).name = ENTRY_SYMBOL
+    _optimise(module)
     return module
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Numba makes millions of objects and keeps most. Searching them for cycles would take a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _optimise(module: Any) -> None:
+    for function in module.functions:
+        if not (function.is_declaration or function.name == ENTRY_SYMBOL):
+            function.linkage = binding.Linkage.internal  # so that LLVM sees all its callers
+    machine = target_machine()
+    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
 
 
 def object_code(entry: EntryKernel, dtype: np.dtype[Any]) -> bytes:

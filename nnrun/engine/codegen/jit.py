@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from nnrun.engine.codegen.pipeline import KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {
@@ -14,6 +16,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # no allocation, so that the machine code runs without Numba's runtime
     "error_model": "numpy",  # division by 0 gives infinity or NaN, not an exception
+    "pipeline_class": KernelCompiler,
 }
 
 
@@ -29,10 +32,19 @@ def compiler_enabled() -> Iterator[None]:
         settings.DISABLE_JIT = was_disabled
 
 
-@compiler_enabled()
 def kernel(function: Function) -> Function:
     """Compile a function of numbers, cursors and structs. Only other kernels can call it."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    return _dispatcher(function, forceinline=False)
+
+
+def inlined(function: Function) -> Function:
+    """As `kernel`, but pasted into each caller: for a helper that is split off only to be read more easily."""
+    return _dispatcher(function, forceinline=True)
+
+
+@compiler_enabled()
+def _dispatcher(function: Function, forceinline: bool) -> Function:
+    dispatcher = numba.njit(forceinline=forceinline, **_OPTIONS)(function)
     resolve = dispatcher.get_call_template
 
     def resolve_without_constants(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -42,9 +54,3 @@ def kernel(function: Function) -> Function:
 
     dispatcher.get_call_template = resolve_without_constants
     return cast(Function, dispatcher)
-
-
-@compiler_enabled()
-def inlined(function: Function) -> Function:
-    """As `kernel`, but pasted into each caller: for a helper that is split off only to be read more easily."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))

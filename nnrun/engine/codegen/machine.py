@@ -1,19 +1,35 @@
 """The processor that code is compiled for, and the linker that makes object code callable. Neither needs Numba."""
 
 import ctypes
+import os
 import pickle
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import binding
 
-from nnrun.errors import NnrunError
+from nnrun.errors import ConfigError, NnrunError, suggest
 
 Entry = Callable[[int, int], None]  # (the address of its arguments' struct, the thread's number); frees the GIL
 
 ENTRY_SYMBOL = "nnrun_entry"
+# The values of NNRUN_INSTRUCTIONS, and how the names of the features begin that each gives up
+INSTRUCTION_LIMITS = {"all": (), "avx2": ("avx512", "avx10", "evex", "amx")}
+
+
+def _usable_features() -> Any:
+    limit = os.environ.get("NNRUN_INSTRUCTIONS", "").lower() or "all"
+    if limit not in INSTRUCTION_LIMITS:
+        raise ConfigError(f"NNRUN_INSTRUCTIONS cannot be '{limit}'. {suggest(limit, INSTRUCTION_LIMITS)}")
+    features = binding.get_host_cpu_features()
+    features.update({name: False for name in features if name.startswith(INSTRUCTION_LIMITS[limit])})
+    return features
+
+
 PROCESSOR_NAME: str = binding.get_host_cpu_name()
-PROCESSOR_FEATURES = binding.get_host_cpu_features()
+PROCESSOR_FEATURES = _usable_features()
+# ARM's 32 registers of 16 bytes work in pairs, as 16 of 32 bytes.
+VECTOR_BYTES, REGISTERS = (64, 32) if PROCESSOR_FEATURES.get("avx512f") else (32, 16)
 
 # Numba's calling convention: status = function(place for the result, place for an exception, *arguments)
 _NumbaFunction = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)

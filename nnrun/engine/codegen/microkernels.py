@@ -7,12 +7,11 @@ rows by a few vectors.
 
 from numba.core import cgutils, types
 
-from nnrun.engine.codegen.machine import PROCESSOR_FEATURES
+from nnrun.engine.codegen.machine import REGISTERS
 from nnrun.engine.codegen.pointers import I64, Code, Emitter, primitive
 from nnrun.engine.codegen.vectors import Lanes
 
-# How many vectors of sums fit beside the operands: AVX-512 has registers for 32 vectors, and AVX2 for 8.
-ACCUMULATORS = 24 if PROCESSOR_FEATURES.get("avx512f") else 6
+ACCUMULATORS = REGISTERS * 3 // 4  # vectors of sums; the operands need the other registers
 
 # The heights of panels, and the most vectors across each. Lower ones take the rows that are left over.
 TALL, MEDIUM, PAIR, SINGLE = 6, 4, 2, 1

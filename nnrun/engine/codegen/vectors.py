@@ -1,4 +1,4 @@
-"""Vectors of 64 bytes. Arithmetic on one emits LLVM code, which LLVM fits to the processor's registers."""
+"""Vectors as wide as the processor's registers. Arithmetic on one emits LLVM code."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from nnrun.engine.codegen.machine import VECTOR_BYTES
 from nnrun.engine.codegen.pointers import I32, I64, POINTER, Code, Emitter
-from nnrun.engine.memory import VECTOR_BYTES
 
 ALIGNMENT = 4  # a vector may start at any number of a buffer
 PREFETCH_HINTS = (I32(0), I32(3), I32(1))  # to be read; into every level of the cache; data, not instructions
@@ -148,6 +148,8 @@ class Lanes:
     def totals(self, vectors: list[Vector]) -> list[Any]:
         """Each vector's sum, as a scalar. Pairs are folded together, which shares the shuffles."""
         wanted = len(vectors)
+        if wanted > self.count:
+            return self.totals(vectors[: self.count]) + self.totals(vectors[self.count :])
         run = self.count  # how many neighbouring lanes belong to one sum
         while run > 1:
             run //= 2

@@ -9,7 +9,7 @@ import numpy as np
 from nnrun import limits
 from nnrun.arrays import Array
 from nnrun.engine import structs
-from nnrun.engine.memory import VECTOR_BYTES, allocate, lanes_of
+from nnrun.engine.memory import LINE_BYTES, allocate, lanes_of
 from nnrun.engine.structs import KernelBlock, TileBuffers
 from nnrun.errors import ConfigError
 from nnrun.formulas.aggregates import AGGREGATES
@@ -106,7 +106,7 @@ class Program:
         self.topology = topology
         self.dtype = dtype
         self.tracing = tracing
-        vectors = min(TILE_BYTES // (topology.size * VECTOR_BYTES), TILE_VECTORS)
+        vectors = min(TILE_BYTES // (topology.size * LINE_BYTES), TILE_VECTORS)
         self.tile_rows = max(vectors * lanes_of(dtype), 1)
 
         blocks = list(_merged_blocks(topology))
