@@ -19,6 +19,7 @@ MOST_NOISE_ROWS = 1000
 NOISE_WORK = 2e10  # multiply-adds: rows squared times columns
 AGREEMENT = 0.75  # a set is tested by the score that it reaches in this fraction of the networks
 LEAST_SKEW = 1e-3
+SIGNED_WEIGHT = 0.1  # the part of the error rate that goes to the test of signs, whose chance results vary more
 
 
 class Enrichment(NamedTuple):
@@ -41,18 +42,20 @@ class RandomSets:
     def __init__(self, effects: Effects, readers: Array, standard: Array) -> None:
         self.strata = _strata(readers)
         self.stratum_sizes = self.strata.sum(axis=1)
-        noise = _noise_fits(standard)
-        self.tests = [(effects.sizes, np.abs(noise), False)]
-        if effects.slopes is not None:
-            self.tests.append((effects.slopes, noise, True))
+        self.effects = effects
+        self.noise = _noise_fits(standard)
 
     def test(self, sets: sparse.csr_array) -> Enrichment:
         """`sets` is sets x columns. A set stands out by the size of its effects, or by their common sign."""
         counts = (sets @ self.strata.T).toarray()
-        scores = np.max([self._scores(sets, counts, *test) for test in self.tests], axis=0)
+        scores = self._scores(sets, counts, self.effects.sizes, np.abs(self.noise), is_signed=False)
+        if self.effects.slopes is not None:
+            signed = self._scores(sets, counts, self.effects.slopes, self.noise, is_signed=True)
+            # Bonferroni's rule with weights, on the odds, so that high p-values keep their order
+            unsigned = _discounted(scores, 1 - SIGNED_WEIGHT)
+            scores = np.maximum(unsigned, _discounted(signed, SIGNED_WEIGHT / 2))
         scores = np.minimum(scores, self._highest_scores(counts))
-        tails = sum(2 if is_signed else 1 for _, _, is_signed in self.tests)
-        return Enrichment(scores, np.minimum(tails * special.ndtr(-scores), 1))
+        return Enrichment(scores, special.ndtr(-scores))
 
     def _scores(self, sets: sparse.csr_array, counts: Array, effects: Array, noise: Array, is_signed: bool) -> Array:
         """From the moments of a sum that is drawn from each stratum without replacement."""
@@ -89,6 +92,13 @@ class RandomSets:
         log_ways = special.gammaln(sizes + 1) - special.gammaln(counts + 1) - special.gammaln(sizes - counts + 1)
         highest: Array = -special.ndtri_exp(-np.maximum(log_ways.sum(axis=1), np.log(2)))
         return highest
+
+
+def _discounted(scores: Array, weight: float) -> Array:
+    """The deviates whose odds against chance are `weight` times those of these."""
+    log_odds = special.log_ndtr(-scores) - special.log_ndtr(scores) - np.log(weight)
+    discounted: Array = np.sign(log_odds) * special.ndtri_exp(special.log_expit(-np.abs(log_odds)))
+    return discounted
 
 
 def _strata(readers: Array) -> sparse.csr_array:
