@@ -288,6 +288,10 @@ class Model:
 
     def row_losses(self, outputs: Array, truth: Array) -> Array:
         """The training loss of each row. A row of a class that the model does not know has none: NaN."""
+        pieces = row_pieces(len(outputs), len(self.losses))
+        return _end_to_end([self._piece_losses(outputs[piece], truth[piece]) for piece in pieces])
+
+    def _piece_losses(self, outputs: Array, truth: Array) -> Array:
         values = self.encoder.as_neurons(outputs)
         targets = self.encoder.neuron_targets(truth)
         names = np.array(self.losses)

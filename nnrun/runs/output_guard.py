@@ -11,7 +11,7 @@ from nnrun.errors import NnrunError, OutputError
 from nnrun.files import replacing
 from nnrun.model import Model
 from nnrun.runs.directory import CONFIG_FILE, is_run_file
-from nnrun.storage.model_file import FORMAT, model_path, model_text
+from nnrun.storage.model_file import FORMAT, model_path, write_model
 
 _HEAD_BYTES = 65536  # as much of a file as is searched for a config's keys
 _FORMAT_BYTES = 100  # a model names its format in its first key
@@ -67,7 +67,7 @@ def save_outside_runs(model: Model, out: str | os.PathLike[str]) -> None:
         return None if _is_model(path) or not path.stat().st_size else "not a model"
 
     with _guarded_file(model_path(out), other_content) as stream:
-        stream.write(model_text(model).encode())
+        write_model(model, stream)
 
 
 @contextlib.contextmanager

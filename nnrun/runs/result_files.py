@@ -1,6 +1,7 @@
 """Writes a trained run's history, summary, tables and pictures to its directory."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.data.writer import csv_bytes
 from nnrun.errors import OutputError
-from nnrun.files import json_text, write_file
+from nnrun.files import json_text, replacing, write_file
 from nnrun.report.page.repetition import Repetition
 from nnrun.results import Run
 from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
@@ -40,16 +41,19 @@ def write_tables(directory: Path, run: Run, hashed_rows: dict[str, Array]) -> No
         if split in hashed_rows:
             write_file(directory / file, np.sort(hashed_rows[split]).astype("<u8").tobytes())
     if run.scored.keys() - {"train"}:
-        write_file(directory / "predictions.csv", csv_bytes(_held_out_predictions(run)))
+        with replacing(directory / "predictions.csv") as stream:
+            for index, columns in enumerate(_held_out_predictions(run)):
+                stream.write(csv_bytes(columns, header=index == 0))
 
 
-def _held_out_predictions(run: Run) -> dict[str, Any]:
-    held_out = {name: scored for name, scored in run.scored.items() if name != "train"}
-    numbers = np.concatenate([scored.numbers for scored in held_out.values()])
-    outputs = np.concatenate([scored.member_outputs for scored in held_out.values()])
-    truth = np.concatenate([scored.truth for scored in held_out.values()])
-    splits = np.repeat(np.array(list(held_out), object), [len(scored.numbers) for scored in held_out.values()])
-    return join_columns({"row": numbers, "split": splits}, prediction_columns(run.model, outputs, truth))
+def _held_out_predictions(run: Run) -> Iterator[dict[str, Any]]:
+    """In pieces of bounded size."""
+    model = run.model
+    for split, scored in run.scored.items():
+        for piece in model.pieces(len(scored.numbers)) if split != "train" else ():
+            numbers = scored.numbers[piece]
+            columns = prediction_columns(model, model.member_outputs(scored.raw[piece]), scored.truth[piece])
+            yield join_columns({"row": numbers, "split": np.full(len(numbers), split, object)}, columns)
 
 
 def draw_pictures(run: Run, repetition: Repetition) -> Pictures:

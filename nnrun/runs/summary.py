@@ -83,7 +83,7 @@ def make_run(
     splits = {} if hurry and work > MOST_HURRIED_WORK else setup.splits
     scored = {}
     for name, split in splits.items():
-        scored[name] = ScoredRows(split.numbers, split.raw, split.truth, model.member_outputs(split.raw))
+        scored[name] = ScoredRows(split.numbers, split.raw, split.truth, model.mean_outputs(split.raw))
         metrics = measure_with_baseline(model, scored[name].outputs, split.truth)
         summary["metrics"][name] = metrics
         if name != "train":

@@ -26,13 +26,7 @@ class ScoredRows:
     numbers: Array  # each row's 1-based number in its file
     raw: Array  # rows x input columns
     truth: Array  # rows x targets: numbers and class indexes (-1 for a class that the model does not know)
-    member_outputs: Array  # rows x networks x output neurons
-
-    @property
-    def outputs(self) -> Array:
-        """Rows x output neurons: numbers in the file's units, and scores for classes."""
-        outputs: Array = self.member_outputs.mean(axis=1)
-        return outputs
+    outputs: Array  # rows x output neurons: numbers in the file's units, and scores for classes
 
 
 def _mean_of_known(values: list[float | None]) -> float | None:

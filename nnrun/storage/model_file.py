@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
 from pydantic import Field, PlainSerializer, ValidationInfo, field_validator
@@ -12,10 +12,10 @@ from nnrun import limits
 from nnrun.arrays import Array
 from nnrun.engine.runtime.network import PRECISIONS
 from nnrun.errors import ModelError
-from nnrun.files import write_file
+from nnrun.files import replacing
 from nnrun.formulas.losses import LOSSES
 from nnrun.model import Model
-from nnrun.storage.array_json import pack, unpack
+from nnrun.storage.array_json import MOST_LISTED, pack, unpack
 from nnrun.storage.encoder_json import StoredEncoder, store_encoder, upgrade_from_format_1
 from nnrun.storage.intervals_json import StoredCalibration, store_calibration
 from nnrun.storage.schema import DamageError, Migration, NonEmpty, Stored, check, one_of, upgrade
@@ -60,10 +60,11 @@ class StoredModel(Stored):
 
 
 def save_model(model: Model, path: Path) -> None:
-    write_file(path, model_text(model))
+    with replacing(path) as stream:
+        write_model(model, stream)
 
 
-def model_text(model: Model) -> str:
+def write_model(model: Model, stream: BinaryIO) -> None:
     """JSON, with each top-level key on a line of its own."""
     stored = StoredModel.of(
         model,
@@ -76,8 +77,12 @@ def model_text(model: Model) -> str:
     content = {"format": FORMAT, "format_version": FORMAT_VERSION} | stored.model_dump(by_alias=True)
     if not model.intervals:
         del content["intervals"]
-    lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
-    return "{\n" + ",\n".join(lines) + "\n}\n"
+    for index, (key, value) in enumerate(content.items()):
+        stream.write(f"{',' if index else '{'}\n{json.dumps(key)}: ".encode())
+        # The parameters go a network at a time, since their text can run to gigabytes.
+        is_long = key == "parameters" and model.topology.parameter_count > MOST_LISTED
+        stream.writelines(map(str.encode, json.JSONEncoder().iterencode(value) if is_long else [json.dumps(value)]))
+    stream.write(b"\n}\n")
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:

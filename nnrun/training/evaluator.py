@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnrun.arrays import Array
+from nnrun.arrays import Array, row_pieces
 from nnrun.engine.runtime.workspace import Workspace
+from nnrun.scoring.metrics import OutputsOf
 from nnrun.training.setup import TrainingSetup
 
 
@@ -24,19 +25,23 @@ class Evaluator:
     def loss(self, split: str) -> float:
         return self._workspace.measure(self._setup.encoded[split])[0]
 
-    def loss_and_outputs(self, split: str) -> tuple[float, Array]:
-        """The outputs are rows x output neurons: numbers in the file's units, and scores for classes."""
+    def loss_and_outputs(self, split: str) -> tuple[float, OutputsOf]:
+        """The outputs are numbers in the file's units, and scores for classes. They hold until the next call."""
         loss, values = self._workspace.measure(self._setup.encoded[split])
-        by_column = values.astype(np.float64, order="F")  # NumPy is slow along short rows
-        return loss, self._encoder.from_neurons(by_column)
+        # NumPy is slow along short rows.
+        return loss, lambda rows: self._encoder.from_neurons(values[rows].astype(np.float64, order="F"))
 
     def measure(self, split: str) -> Measurement:
         if not self.has_correct_rate:
             return Measurement(self.loss(split))
-        loss, outputs = self.loss_and_outputs(split)
-        correct = self._encoder.correct(outputs, self._setup.splits[split].truth, self._setup.settings.tolerance)
-        assert correct is not None
-        return Measurement(loss, int(correct.sum()) / len(correct))
+        loss, outputs_of = self.loss_and_outputs(split)
+        truth = self._setup.splits[split].truth
+        correct_rows = 0
+        for piece in row_pieces(len(truth), len(self._encoder.output_is_class)):
+            correct = self._encoder.correct(outputs_of(piece), truth[piece], self._setup.settings.tolerance)
+            assert correct is not None
+            correct_rows += int(np.count_nonzero(correct))
+        return Measurement(loss, correct_rows / len(truth))
 
 
 def constant_loss(setup: TrainingSetup, split: str, rows: Array | slice = slice(None)) -> float:
@@ -44,6 +49,6 @@ def constant_loss(setup: TrainingSetup, split: str, rows: Array | slice = slice(
     encoded = setup.encoded[split]
     weights = encoded.weights[rows] + 1e-12  # a sample of rows may have no weight at all
     mean = np.average(encoded.targets[rows], axis=0, weights=weights)
-    outputs = np.tile(setup.spec.encoder.from_neurons(mean), (len(weights), 1))
+    outputs = np.broadcast_to(setup.spec.encoder.from_neurons(mean), (len(weights), len(mean)))
     losses = setup.untrained_model.row_losses(outputs, setup.splits[split].truth[rows])
     return float(np.average(losses, weights=weights))

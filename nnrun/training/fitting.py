@@ -129,7 +129,7 @@ class Trainer:
 
     def model_without_intervals(self) -> Model:
         if self.selection:
-            return self.setup.model(self.selection.members.astype(self.setup.program.dtype))
+            return self.setup.model(np.asarray(self.selection.members, self.setup.program.dtype))
         kept = self.run_state.kept(self.setup.settings.keep)
         if not kept:
             subject = "Every restart" if len(self.run_state.states) > 1 else "Training"

@@ -160,15 +160,13 @@ class FoldSelector:
 
     def _pooled(self, outputs: dict[int, Array]) -> HeldOut:
         """From the held-out outputs of each restart, their mean for each row that any held out."""
-        setup = self.restarts.setup
-        totals = np.zeros((len(setup.splits["train"]), len(setup.topology.outputs)))
-        counts = np.zeros(len(totals))
-        for number, values in outputs.items():
-            rows = self.restarts.fold_of(number).held_out
-            totals[rows] += values
-            counts[rows] += 1
-        rows = np.flatnonzero(counts)
-        return HeldOut(rows, totals[rows] / counts[rows, None])
+        held_out = [self.restarts.fold_of(number).held_out for number in outputs]
+        rows, counts = np.unique(np.concatenate(held_out), return_counts=True)
+        totals = np.zeros((len(rows), len(self.restarts.setup.topology.outputs)))
+        for own_rows, values in zip(held_out, outputs.values(), strict=True):
+            totals[np.searchsorted(rows, own_rows)] += values
+        totals /= counts[:, None]
+        return HeldOut(rows, totals)
 
     def _fine_tuned(self, numbers: list[int]) -> Selection:
         """Goes only as far from the stored parameters towards the trained ones as the held-out rows bear out."""

@@ -18,7 +18,7 @@ def has_held_out_skill(model: Model, setup: TrainingSetup, folds: HeldOut | None
         outputs.append(folds.outputs)
         truths.append(setup.splits["train"].truth[folds.rows])
     if split := setup.splits.get("test") or (None if outputs else setup.splits.get("validation")):
-        outputs.append(model.member_outputs(split.raw).mean(axis=1))
+        outputs.append(model.mean_outputs(split.raw))
         truths.append(split.truth)
     if not outputs:
         return None

@@ -55,7 +55,7 @@ def _run_errors(
     encoder = scorer.model.encoder
     first_rows = scorer.first_rows[:runs]
     first_raw = encoder.raw(scorer.timeline.table.take(first_rows))
-    first_answers = encoder.decide(scorer.model.member_outputs(first_raw).mean(axis=1))
+    first_answers = encoder.decide(scorer.model.mean_outputs(first_raw))
     scales = {
         index: noise_scales(intervals[encoder.targets[index].name].curves, first_raw, first_answers[:, index])
         for index in scorer.targets

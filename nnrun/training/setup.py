@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnrun import limits
-from nnrun.arrays import Array
+from nnrun.arrays import Array, row_pieces
 from nnrun.data.dataset import Rows
 from nnrun.data.row_weights import balancing_weights, given_weights
 from nnrun.data.splits import Splitter
@@ -77,11 +77,17 @@ class TrainingSetup:
         return {
             name: EncodedRows(
                 inputs=encode(encoder.inputs.coding, split.raw, dtype),
-                targets=np.ascontiguousarray(encoder.neuron_targets(split.truth), dtype),
+                targets=self._encode_targets(split.truth),
                 weights=(split.weights / (split.weights.mean() or 1)).astype(dtype),
             )
             for name, split in self.splits.items()
         }
+
+    def _encode_targets(self, truth: Array) -> Array:
+        targets = np.empty((len(truth), len(self.topology.outputs)), self.program.dtype)
+        for piece in row_pieces(*targets.shape):
+            targets[piece] = self.spec.encoder.neuron_targets(truth[piece])
+        return targets
 
     def warm_up(self) -> None:
         """Compile and encode now, so that neither is timed as training, nor done by several threads."""

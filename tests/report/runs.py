@@ -41,8 +41,8 @@ def _model(inputs, targets, name):
 
 def _scored(model, rows, random):
     raw = random.uniform(-1, 1, (rows, len(model.inputs)))
-    outputs = model.member_outputs(raw)
-    truth = model.encoder.decide(outputs[:, 0] + random.normal(0, 0.05, outputs[:, 0].shape))
+    outputs = model.mean_outputs(raw)
+    truth = model.encoder.decide(outputs + random.normal(0, 0.05, outputs.shape))
     return ScoredRows(np.arange(rows) + 1, raw, truth, outputs)
 
 

@@ -89,6 +89,6 @@ def _trial_losses(trial: Candidate, fitted: Array, held_out: Array, bus: EventBu
         except TrainingError:
             continue
         with np.errstate(all="ignore"):
-            row_losses = model.row_losses(model.member_outputs(raw).mean(axis=1), truth)
+            row_losses = model.row_losses(model.mean_outputs(raw), truth)
         losses[index] = np.where(np.isnan(row_losses), math.inf, row_losses)
     return losses[:, ~encoder.of_unseen_class(truth)]

@@ -77,7 +77,7 @@ def _score_fold(comparison: Comparison, task: CandidateFold, bus: EventBus, thre
     except TrainingError as error:
         return str(error)
     held_out = scorable_rows(candidate, scored_rows, model.encoder)
-    outputs = model.member_outputs(model.encoder.raw(held_out.features)).mean(axis=1)
+    outputs = model.mean_outputs(model.encoder.raw(held_out.features))
     truth = model.encoder.truth(held_out.labels)
     metrics = measure_with_baseline(model, outputs, truth)
     history = _loss_history(run_state.kept(1)[0]) if comparison.keeps_curves else None

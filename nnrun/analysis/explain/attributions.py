@@ -52,7 +52,7 @@ class Attributor:
         for first in range(0, len(raw), self.program.tile_rows):
             rows = slice(first, min(first + self.program.tile_rows, len(raw)))
             encoded = self._encode(raw[rows])
-            outputs = self.model.member_outputs(raw[rows]).mean(axis=1)
+            outputs = self.model.mean_outputs(raw[rows])
             yield [self._attribute(rows, target, encoded, outputs) for target in self.model.encoder.targets]
 
     def _encode(self, raw: Array) -> Array:

@@ -131,4 +131,4 @@ def _has_skill_on_new_rows(model: Model, table: Table, raw: Array, run: Path) ->
     is_new = ~np.isin(row_hashes(raw, truth), seen) & ~np.isnan(truth).any(axis=1) & ~encoder.of_unseen_class(truth)
     if not is_new.any():
         return None
-    return measure_skill(encoder, model.member_outputs(raw[is_new]).mean(axis=1), truth[is_new]).is_significant
+    return measure_skill(encoder, model.mean_outputs(raw[is_new]), truth[is_new]).is_significant

@@ -112,7 +112,7 @@ def _arithmetic(
     """The code, and its differences from the model. Only double precision has no sample."""
     if sample is None:
         return FloatCode(model, units, is_single=False), []
-    expected = model.member_outputs(sample.raw).mean(axis=1)
+    expected = model.mean_outputs(sample.raw)
     code: Arithmetic
     if precision is Precision.INT16:
         code = Int16Code(model, units, sample.raw, expected)

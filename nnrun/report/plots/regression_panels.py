@@ -35,7 +35,7 @@ def sample_rows(scored: ScoredRows, max_rows: int) -> RowSample:
     return RowSample(
         first_input=plottable(scored.raw[rows, 0]),
         truth=plottable(scored.truth[rows]),
-        outputs=plottable(scored.member_outputs[rows].mean(axis=1)),
+        outputs=plottable(scored.outputs[rows]),
     )
 
 
@@ -51,7 +51,7 @@ def draw_prediction_curve(axes: Axes, model: Model, index: int, samples: dict[st
     target = model.encoder.targets[index]
     seen = np.concatenate([inputs.low, inputs.high, *(sample.first_input for sample in samples.values())])
     grid = np.linspace(np.nanmin(seen), np.nanmax(seen), CURVE_POINTS)
-    predicted = model.member_outputs(grid[:, None])[:, :, target.first].mean(axis=1)
+    predicted = model.mean_outputs(grid[:, None])[:, target.first]
     _scatter(axes, {split: (sample.first_input, sample.truth[:, index]) for split, sample in samples.items()})
     axes.plot(grid, plottable(predicted), color=INK, linewidth=1.8)
     x_label = display_text(inputs.names[0], MAX_LABEL_LENGTH)

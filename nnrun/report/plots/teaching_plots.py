@@ -28,7 +28,7 @@ def map_plot(run: Run) -> Canvas | None:
     canvas = Canvas(f"{run.summary['name']}: {model.targets[0]}", MAP_WIDTH, space.legend_height + MAP_HEIGHT)
     space.add_legend(canvas)
     axes = canvas.add_panel(0, space.legend_height, MAP_WIDTH, MAP_HEIGHT)
-    space.draw(axes, model.member_outputs(space.grid).mean(axis=1), f"the model's answers, under the {split} rows")
+    space.draw(axes, model.mean_outputs(space.grid), f"the model's answers, under the {split} rows")
     return canvas
 
 
