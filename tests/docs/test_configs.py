@@ -12,7 +12,7 @@ import nnrun
 from tests.docs.pages import ROOT
 
 PARAMETERS = {"mixed": 580, "mnist-dense": 65_540, "mnist-conv": 3_199_106}
-BRIEFLY = ["training.epochs=1", "training.restarts=1", "training.keep=1", "training.l2=0"]
+BRIEFLY = ["training.folds=null", "training.epochs=1", "training.restarts=1", "training.keep=1", "training.l2=0"]
 
 
 def write_idx(path, values):

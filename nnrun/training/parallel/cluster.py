@@ -52,18 +52,22 @@ def run_on_cluster(
 @contextlib.contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask logs a traceback when it loses its scheduler, which the error that follows says in a line."""
-    logger = logging.getLogger("distributed.client")
+    loggers = [
+        logging.getLogger(name) for name in list(logging.root.manager.loggerDict) if name.startswith("distributed")
+    ]
 
     def drop(record: logging.LogRecord) -> bool:
         return False
 
-    logger.addFilter(drop)
+    for logger in loggers:
+        logger.addFilter(drop)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             yield
     finally:
-        logger.removeFilter(drop)
+        for logger in loggers:
+            logger.removeFilter(drop)
 
 
 def _ask_scheduler(call: Callable[[], Any], stop_flag: StopFlag) -> Any:
