@@ -110,14 +110,14 @@ def explain(
 
     With `rows`, the result's "rows" has the columns of `explain --rows`, by name. Notes go to the `nnrun` logger.
     """
-    from nnrun.analysis.explain.explanation import Explanation  # SciPy is slow to import
+    from nnrun.analysis.explained_rows import explain_rows  # SciPy is slow to import
 
     if isinstance(model, Run):
-        explanation = Explanation.of_rows(model.model, data, model.directory)
+        explanation = explain_rows(model.model, data, model.directory)
     elif isinstance(model, Model):
-        explanation = Explanation.of_rows(model, data, run=None)
+        explanation = explain_rows(model, data, run=None)
     else:
-        explanation = Explanation.of_rows(load(model), data, model_path(model).parent)
+        explanation = explain_rows(load(model), data, model_path(model).parent)
     result = explanation.to_json(level, explanation.curves() if curves else None)
     if rows:
         tables = list(explanation.row_attributions())

@@ -20,7 +20,7 @@ LAYERS = [
     {"events", "intervals", "forecasting", "neuron_values", "model"},
     {"storage", "scoring"},
     {"results"},
-    {"training"},
+    {"training", "explaining"},
     {"report", "export"},
     {"runs"},
     {"analysis", "pruning", "scaffold", "notebook"},

@@ -10,7 +10,7 @@ from nnrun.cli.options import AsJson, ModelPath
 from nnrun.cli.terminal import say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from nnrun.analysis.explain.explanation import Explanation
+    from nnrun.explaining.explanation import Explanation
 
 CHART_FILE, CURVES_FILE = "importance.png", "curves.png"
 BAR_WIDTH = 24  # characters; the table then fits an 80-column terminal
@@ -46,8 +46,9 @@ def explain(
     ] = None,
 ) -> None:
     """Rank the input columns by importance, and test which named nodes matter."""
-    from nnrun.analysis.explain.explanation import CURVES, Explanation
+    from nnrun.analysis.explained_rows import explain_rows
     from nnrun.errors import ConfigError
+    from nnrun.explaining.explanation import CURVES
     from nnrun.network.names import named_neurons
     from nnrun.report import picture_formats
     from nnrun.storage import model_file
@@ -61,7 +62,7 @@ def explain(
     model = model_file.load(file)
     if figure and not named_neurons(model.topology):
         raise ConfigError("--figure draws named nodes, and this model has none. Leave it out.")
-    explanation = Explanation.of_rows(model, data, file.parent)
+    explanation = explain_rows(model, data, file.parent)
     nodes = explanation.nodes(level)
     responses = explanation.curves(min(top or CURVES, MOST_CURVES)) if curves else None
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.analysis.explain.explanation import Explanation
 from nnrun.arrays import Array
 from nnrun.data.encoder import Encoder
 from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.errors import ModelError
+from nnrun.explaining.explanation import Explanation
 from nnrun.model import Model
 from nnrun.training.setup import Split
 

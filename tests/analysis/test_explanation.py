@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.analysis.explain.ranking import rows_explained
 from nnrun.errors import DataError
+from nnrun.explaining.ranking import rows_explained
 
 X = np.random.default_rng(0).normal(size=(150, 4)) * [1, 10, 0.1, 1] + [0, 50, 0, 0]
 Y = 100 * np.sin(X[:, 0]) + X[:, 1]

@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import nnrun
-from nnrun.analysis.explain.enrichment import Effects, RandomSets
-from nnrun.analysis.explain.nodes import membership
 from nnrun.errors import ConfigError
+from nnrun.explaining.enrichment import Effects, RandomSets
+from nnrun.explaining.nodes import membership
 from nnrun.scoring.discoveries import q_values
 
 SIZES = [6, 20, 60, *[10] * 27]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import nnrun
-from nnrun.analysis.explain.curves import MAX_ROWS, response_curves
 from nnrun.errors import ConfigError, DataError
+from nnrun.explaining.curves import MAX_ROWS, response_curves
 from nnrun.report.plots import response_plot
 from tests.report.runs import made_up_run
 

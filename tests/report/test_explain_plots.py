@@ -8,10 +8,10 @@ import pytest
 from matplotlib.patches import FancyBboxPatch
 
 from nnrun.errors import OutputError
+from nnrun.explaining.responses import ResponseCurve, ResponseCurves, ResponseOutput
 from nnrun.report.picture_formats import picture_format
 from nnrun.report.plots import importance_plot, leading_nodes_plot, response_plot
 from nnrun.report.plots.canvas import Canvas
-from nnrun.report.responses import ResponseCurve, ResponseCurves, ResponseOutput
 from tests.report.runs import HOSTILE
 
 LONG = "Regulation of Insulin-like Growth Factor (IGF) transport and uptake by Insulin-like Growth Factor Binding"

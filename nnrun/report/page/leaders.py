@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from nnrun.report.responses import ResponseCurves
+from nnrun.explaining.responses import ResponseCurves
 
 
 class Leaders(NamedTuple):

@@ -13,6 +13,7 @@ from matplotlib.ticker import LogLocator
 from nnrun.arrays import Array
 from nnrun.data.cells import as_dates
 from nnrun.errors import counted
+from nnrun.explaining.responses import ResponseCurve, ResponseCurves, ResponseOutput
 from nnrun.report.formatting import display_text, number_text
 from nnrun.report.palette import BUNDLE, CLASS_COLOURS, INK, MUTED
 from nnrun.report.picture_formats import PictureFormat
@@ -28,7 +29,6 @@ from nnrun.report.plots.axes_style import (
 )
 from nnrun.report.plots.canvas import LEGEND_ROW_HEIGHT, PAGE_WIDTH, USUAL_MARGINS, Canvas, Margins, text_inches
 from nnrun.report.plots.series import plottable
-from nnrun.report.responses import ResponseCurve, ResponseCurves, ResponseOutput
 
 PANELS_ACROSS = 3
 CLASSES_ACROSS = 3  # in the legend

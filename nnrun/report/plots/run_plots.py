@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from nnrun.explaining.responses import ResponseCurves
 from nnrun.report.interval_checks import interval_checks
 from nnrun.report.metric_lookup import reported_split
 from nnrun.report.plots.canvas import Canvas
@@ -13,7 +14,6 @@ from nnrun.report.plots.probability_panels import probabilities_plot
 from nnrun.report.plots.response_curves import response_canvas
 from nnrun.report.plots.size_curve import size_plot
 from nnrun.report.plots.teaching_plots import map_plot, stages_plot
-from nnrun.report.responses import ResponseCurves
 from nnrun.results import Run
 
 

@@ -1,4 +1,4 @@
-"""How a model's prediction follows its inputs, as plain data. `analysis/explain/curves.py` computes it."""
+"""How a model's prediction follows its inputs, as plain data. `curves.py` computes it."""
 
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -16,8 +16,8 @@ from nnrun.data.inputs import InputEncoder
 from nnrun.data.targets import Target
 from nnrun.data.wild_values import NO_FENCES
 from nnrun.errors import ConfigError, DataError, suggest
+from nnrun.explaining.responses import ResponseCurve, ResponseCurves, ResponseOutput
 from nnrun.model import Model
-from nnrun.report.responses import ResponseCurve, ResponseCurves, ResponseOutput
 
 GRID_POINTS = 24  # at quantiles, and as many again at even steps, which fill in a long tail
 SEASONAL_GRID_POINTS = 96  # enough to follow the seasons of several years

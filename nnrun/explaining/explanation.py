@@ -1,25 +1,20 @@
-"""Explains a model on some rows. It serves both `nnrun explain` and `nnrun.explain`."""
+"""Explains a model on some rows. It serves `nnrun explain`, `nnrun.explain` and the report."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nnrun.analysis.explain import ranking
-from nnrun.analysis.explain.attributions import Attributions, Attributor
-from nnrun.analysis.explain.curves import response_curves
-from nnrun.analysis.explain.nodes import find_nodes
-from nnrun.analysis.explain.ranking import Entry
 from nnrun.arrays import Array
-from nnrun.data.table import Table
 from nnrun.errors import ConfigError, DataError, listing
+from nnrun.explaining import ranking
+from nnrun.explaining.attributions import Attributions, Attributor
+from nnrun.explaining.curves import response_curves
+from nnrun.explaining.nodes import find_nodes
+from nnrun.explaining.ranking import Entry
+from nnrun.explaining.responses import ResponseCurves
 from nnrun.model import Model
-from nnrun.report.responses import ResponseCurves
-from nnrun.runs.directory import SEEN_FILES, seen_hashes
-from nnrun.scoring.row_hashes import row_hashes
-from nnrun.scoring.skill import measure_skill
 
 CURVES = 6  # inputs that get one, unless the user asks for another number
 NO_SKILL = "The model does not clearly beat a constant on held-out rows, so no node is called: every q is 1."
@@ -45,17 +40,6 @@ class Explanation:
         self.numbers = np.arange(1, len(raw) + 1) if numbers is None else numbers
         self._sample = ranking.sample_rows(raw)
         self._attributor = Attributor(model, find_nodes(model), self._sample)
-
-    @classmethod
-    def of_rows(cls, model: Model, rows: Any, run: Path | None) -> "Explanation":
-        """`rows` are as for `Model.predict`. `run` is the directory that may tell which rows the model has met."""
-        prepared = model.prepare(model.file_table(rows))
-        usable = np.arange(len(prepared.raw)) if prepared.has_past is None else np.flatnonzero(prepared.has_past)
-        raw = prepared.raw if prepared.has_past is None else prepared.raw[usable]
-        has_skill = model.has_skill
-        if has_skill is None and run is not None:
-            has_skill = _has_skill_on_new_rows(model, prepared.table.take(usable), raw, run)
-        return cls(model, raw, has_skill, usable + 1)
 
     @cached_property
     def _ranked(self) -> tuple[list[Entry], list[Entry]]:
@@ -119,16 +103,3 @@ class Explanation:
         inputs = found.columns.mean(axis=0)
         predictions = baselines + inputs.sum(axis=0)
         return [self.numbers[found.rows], outputs, baselines, predictions, *inputs, *found.nodes.mean(axis=0)]
-
-
-def _has_skill_on_new_rows(model: Model, table: Table, raw: Array, run: Path) -> bool | None:
-    """None unless the table has labelled rows that the run is known not to have met."""
-    encoder = model.encoder
-    if not encoder.has_targets(table) or seen_hashes(run, "train") is None:
-        return None
-    truth = encoder.truth(table)
-    seen = np.concatenate([hashes for split in SEEN_FILES if (hashes := seen_hashes(run, split)) is not None])
-    is_new = ~np.isin(row_hashes(raw, truth), seen) & ~np.isnan(truth).any(axis=1) & ~encoder.of_unseen_class(truth)
-    if not is_new.any():
-        return None
-    return measure_skill(encoder, model.mean_outputs(raw[is_new]), truth[is_new]).is_significant

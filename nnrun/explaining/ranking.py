@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.analysis.explain.attributions import PATH_FRACTIONS, Attributor
-from nnrun.analysis.explain.enrichment import Effects, Enrichment, RandomSets
-from nnrun.analysis.explain.nodes import Nodes, membership
 from nnrun.arrays import Array
 from nnrun.data.targets import Target
+from nnrun.explaining.attributions import PATH_FRACTIONS, Attributor
+from nnrun.explaining.enrichment import Effects, Enrichment, RandomSets
+from nnrun.explaining.nodes import Nodes, membership
 from nnrun.model import Model
 from nnrun.scoring.discoveries import MOST_CALLED_Q, q_values
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnrun.analysis.explain.nodes import Nodes
 from nnrun.arrays import Array, ratio
 from nnrun.data.targets import Target
 from nnrun.engine.runtime.predictor import encode
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
+from nnrun.explaining.nodes import Nodes
 from nnrun.model import Model
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
