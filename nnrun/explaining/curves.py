@@ -43,7 +43,7 @@ class _Grid(NamedTuple):
     omitted_categories: int = 0
 
 
-def response_curves(model: Model, raw: Array, columns: Sequence[str]) -> ResponseCurves:
+def response_curves(model: Model, raw: Array, columns: Sequence[str], most_rows: int = MAX_ROWS) -> ResponseCurves:
     """A curve for each of the input `columns`, from the encoder's `raw` rows (rows x input columns).
 
     The grids follow all the rows. The means are over a random sample of them, the same each time.
@@ -51,7 +51,7 @@ def response_curves(model: Model, raw: Array, columns: Sequence[str]) -> Respons
     if not len(raw):
         raise DataError("A response curve is a mean over rows, and there are none. Give some.")
     indexes = _column_indexes(model, columns)
-    picks = np.random.default_rng(0).choice(len(raw), _sample_size(model, len(raw)), replace=False)
+    picks = np.random.default_rng(0).choice(len(raw), _sample_size(model, min(len(raw), most_rows)), replace=False)
     sample = raw[picks].astype(np.float64)
     return ResponseCurves(
         outputs=[output for target in model.encoder.targets for output in _outputs_of(target)],

@@ -29,21 +29,33 @@ UNTESTED = (
 
 
 class Explanation:
-    """`raw` are the encoder's raw rows, and `numbers` their 1-based places in the data."""
+    """`raw` are the encoder's raw rows, and `numbers` their 1-based places in the data.
 
-    def __init__(self, model: Model, raw: Array, has_skill: bool | None, numbers: Array | None = None) -> None:
+    The ranking and the curves are means over at most `most_rows` of them.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        raw: Array,
+        has_skill: bool | None,
+        numbers: Array | None = None,
+        most_rows: int = ranking.MOST_ROWS,
+    ) -> None:
         if len(raw) < 2:
             raise DataError("Importance compares rows with their mean, and so needs 2 rows or more. Give more.")
         self.model = model
         self.raw = raw
         self.has_skill = has_skill
         self.numbers = np.arange(1, len(raw) + 1) if numbers is None else numbers
+        self._most_rows = most_rows
+        self._ranked_rows = ranking.rows_explained(model, min(len(raw), most_rows))
         self._sample = ranking.sample_rows(raw)
         self._attributor = Attributor(model, find_nodes(model), self._sample)
 
     @cached_property
     def _ranked(self) -> tuple[list[Entry], list[Entry]]:
-        return ranking.rank(self._attributor, self._sample, may_call=bool(self.has_skill))
+        return ranking.rank(self._attributor, self._sample, self._ranked_rows, may_call=bool(self.has_skill))
 
     @property
     def inputs(self) -> list[Entry]:
@@ -60,17 +72,23 @@ class Explanation:
 
     def curves(self, count: int = CURVES) -> ResponseCurves:
         """For so many of the leading inputs."""
-        return response_curves(self.model, self.raw, [entry["name"] for entry in self.inputs[:count]])
+        return response_curves(self.model, self.raw, [entry["name"] for entry in self.inputs[:count]], self._most_rows)
 
     def to_json(self, level: int | None = None, curves: ResponseCurves | None = None) -> dict[str, Any]:
         content = {"inputs": self.inputs, "nodes": self.nodes(level), "has_skill": self.has_skill}
         return content | ({"curves": curves.to_json()} if curves else {})
 
     def notes(self) -> Iterator[str]:
-        if (used := ranking.rows_explained(self.model, len(self.raw))) < len(self.raw):
-            yield f"Ranked on a random {used:,} of the {len(self.raw):,} rows."
+        yield from self.sample_notes()
         if len(self.model.members) == 1:
             yield "One network gives no spread. Train with `restarts` and `keep` to get one."
+        yield from self.node_notes()
+
+    def sample_notes(self) -> Iterator[str]:
+        if self._ranked_rows < len(self.raw):
+            yield f"Ranked on a random {self._ranked_rows:,} of the {len(self.raw):,} rows."
+
+    def node_notes(self) -> Iterator[str]:
         if len(self._attributor.nodes.named) > 1 and not any(node["called"] for node in self.nodes()):
             yield {None: UNTESTED, False: NO_SKILL, True: NONE_STANDS_OUT}[self.has_skill]
 

@@ -28,20 +28,26 @@ def sample_rows(raw: Array) -> Array:
     return raw[np.random.default_rng(0).permutation(len(raw))[:MOST_ROWS]]
 
 
-def rows_explained(model: Model, rows: int) -> int:
-    """How many of so many rows the ranking uses."""
+def row_work(model: Model) -> int:
+    """About how many multiply-adds it takes to explain one row."""
     topology = model.topology
     passes = len(PATH_FRACTIONS) * len(model.members) * len(model.targets)
-    pass_work = WORK_PER_LINK * topology.work + WORK_PER_NEURON * topology.size
-    affordable = int(WORK_BUDGET / (passes * pass_work))
+    return passes * (WORK_PER_LINK * topology.work + WORK_PER_NEURON * topology.size)
+
+
+def rows_explained(model: Model, rows: int) -> int:
+    """How many of so many rows the ranking uses."""
+    affordable = int(WORK_BUDGET / row_work(model))
     return min(rows, MOST_ROWS, max(affordable, FEWEST_ROWS))
 
 
-def rank(attributor: Attributor, sample: Array, may_call: bool) -> tuple[list[Entry], list[Entry]]:
-    """The inputs and the nodes, best first, on the rows of `sample_rows`. Unless it `may_call` nodes, every q is 1."""
+def rank(attributor: Attributor, sample: Array, used: int, may_call: bool) -> tuple[list[Entry], list[Entry]]:
+    """The inputs and the nodes, best first, on the first `used` rows of `sample_rows`.
+
+    Unless it `may_call` nodes, every q is 1.
+    """
     model = attributor.model
     standard = _standardised(model, sample)
-    used = rows_explained(model, len(sample))
     means = _MeanAttributions(attributor, sample[:used], standard[:used])
     inputs = [
         {"name": name, **_importance(by_network), "direction": direction}

@@ -11,6 +11,7 @@ from nnrun.arrays import Array
 from nnrun.data.writer import csv_bytes
 from nnrun.errors import OutputError
 from nnrun.files import json_text, replacing, write_file
+from nnrun.report.page.leaders import Leaders
 from nnrun.report.page.repetition import Repetition
 from nnrun.results import Run
 from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
@@ -60,9 +61,15 @@ def draw_pictures(run: Run, repetition: Repetition) -> Pictures:
     try:
         from nnrun.report.pictures import run_pictures
 
-        return dict(run_pictures(run, repetition))
+        return dict(run_pictures(run, repetition, _find_leaders))
     except Exception as error:
         return {"the pictures": error}
+
+
+def _find_leaders(run: Run) -> Leaders | None:
+    from nnrun.runs.leaders import find_leaders  # late, since a run without pictures has no need of its libraries
+
+    return find_leaders(run)
 
 
 def write_pictures(directory: Path, pictures: Pictures) -> None:

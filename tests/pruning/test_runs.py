@@ -50,6 +50,12 @@ def test_the_curve_is_kept_and_the_choice_is_within_the_tolerance(small):
     assert (small.directory / "pruning.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_page_shows_the_curve_and_how_to_prune_again(small):
+    page = (small.directory / "report.html").read_text("utf-8")
+    assert 'id="plot-pruning"' in page and "that of the full model" in page
+    assert ">nnrun prune ../run --tolerance 0.05<" in page
+
+
 def test_the_config_names_each_link_and_can_be_edited_and_trained(small):
     config = yaml.safe_load((small.directory / "config.yaml").read_text())
     groups = [group for layer in config["layers"] for group in layer["groups"]]

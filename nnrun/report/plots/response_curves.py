@@ -38,6 +38,7 @@ SINGLE_ROWS_PER_CLASS = 3  # with several classes, more would hide the means
 MAX_MARKED_POINTS = 12  # a grid of so few values shows each
 CLASS_MARKERS = "os^Dv*"  # one for each of CLASS_COLOURS, for print in grey
 HISTOGRAM_FRACTION = 0.12  # of a panel's height
+BAR_GAP_FRACTION = 0.075  # of a bin, left free on each side of its bar
 Y_MARGIN_FRACTION = 0.05
 HISTOGRAM_COLOUR = (BUNDLE, 0.6)  # with its opacity
 SINGLE_ROW_OPACITY = 0.3
@@ -253,10 +254,11 @@ def _draw_line(axes: Axes, curve: ResponseCurve, target: _TargetLines, line: _Li
 def _draw_histogram(axes: Axes, curve: ResponseCurve) -> None:
     edges = _coordinates(curve.bin_edges, curve.kind)
     heights = HISTOGRAM_FRACTION * curve.bin_fractions / (curve.bin_fractions.max() or 1)
-    widths = np.diff(edges)
-    axes.bar(
-        edges[:-1] + widths / 2, heights, 0.85 * widths, color=HISTOGRAM_COLOUR, transform=axes.get_xaxis_transform()
-    )
+    gaps = BAR_GAP_FRACTION * np.diff(edges)
+    # One outline round all the bars, since a patch for each takes longer than the rest of the panel.
+    x = np.column_stack([edges[:-1] + gaps, edges[1:] - gaps]).repeat(2)
+    y = np.outer(heights, [0, 1, 1, 0]).ravel()
+    axes.fill(x, y, facecolor=HISTOGRAM_COLOUR, linewidth=0, transform=axes.get_xaxis_transform())
 
 
 def _scale_x_axis(axes: Axes, curve: ResponseCurve) -> None:
