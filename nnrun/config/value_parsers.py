@@ -14,6 +14,7 @@ from nnrun import limits
 from nnrun.config.mistakes import LONGEST_QUOTE
 from nnrun.config.yaml_parser import Unquoted, YamlList
 from nnrun.errors import listing, suggest
+from nnrun.text import printable
 
 Reference = int | str  # a 1-based position, or a name or a range such as `7-14`
 Schema = dict[str, Any]
@@ -57,6 +58,12 @@ class ValueParser:
             raise ValueError(f"{_describe(value)} does not fit here. Write {self.expected}.")
         return result
 
+    def _validate(self, value: Any) -> Any:
+        try:
+            return self(value)
+        except ValueError as error:  # pydantic fails on a message that quotes a lone surrogate
+            raise ValueError(printable(str(error))) from None
+
     def __or__(self, other: "ValueParser") -> "ValueParser":
         def convert(value: Any) -> Any:
             result = self.convert(value)
@@ -69,7 +76,7 @@ class ValueParser:
 
     def __iter__(self) -> Any:
         """Lets `Annotated[int, *parser]` declare a field."""
-        return iter((PlainValidator(self.__call__), WithJsonSchema(self.schema | {"x-takes": self.expected})))
+        return iter((PlainValidator(self._validate), WithJsonSchema(self.schema | {"x-takes": self.expected})))
 
 
 def _as_float(value: Any) -> float | None:

@@ -95,6 +95,8 @@ def transposed(raw: RawTable, hints: ReadHints, ids: Collection[str] = ()) -> Ra
     if not samples:
         raise DataError(f"{raw.source}: has names but no column of a sample. Check its separator.")
     width = len(raw.numbers) + raw.has_header
+    if not width:
+        raise DataError(f"{raw.source}: has no rows. Give a file with data.")
     check_size(raw.source, samples, width)
 
     if has_names:

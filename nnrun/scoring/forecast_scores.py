@@ -75,6 +75,7 @@ class ForecastScorer:
             seasons = [lag for lag in long_lags if error(lag) < min(error(lag // 2), error(lag + 1))]
         return min(seasons, key=error, default=None)
 
+    @np.errstate(over="ignore", invalid="ignore")  # a forecast from a huge input has an infinite error
     def scores(self, linear: RawPredictor | None) -> dict[str, Any] | None:
         """The `forecast` of a split's metrics. None if no number is fed back, or there are too few rows."""
         if not self.targets or not self.reaches(1):

@@ -163,3 +163,8 @@ class EditorLoader(yaml.SafeLoader):
 
 
 EditorLoader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e-?\d+$"), list("0123456789"))
+
+
+def test_a_key_that_is_not_valid_unicode_is_quoted(read):
+    with pytest.raises(ConfigError, match=r"gr\\udce9"):
+        read(BASE, "data.split.gr\udce9=y")

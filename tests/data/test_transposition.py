@@ -135,3 +135,8 @@ def test_the_proteomics_matrix_trains_beside_its_design(public_data, has_graph):
     )
     assert joined.inputs == plain.inputs
     assert np.allclose(joined.outputs(matrix), plain.outputs(folder / "samples.csv"), atol=0.01)
+
+
+def test_an_array_of_no_rows_has_no_columns_to_give():
+    with pytest.raises(DataError, match="has no rows"):
+        train(np.zeros((0, 2)), transpose=True, targets=[1])

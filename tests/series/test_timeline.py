@@ -117,6 +117,7 @@ def test_many_gaps_in_the_target_are_bridged_from_the_past_alone():
         (["2024-01-01", "2024-01-02", "2024-01-02"], "row 3, column 't': the time 2024-01-02 is on row 2 too"),
         ([1, np.nan, 3], "row 2, column 't': this row has no time"),
         (np.random.default_rng(0).exponential(size=200).cumsum(), "no regular step"),
+        ([0, 1e-320, 1, np.pi, 1e308], "no regular step"),
         ([1], "no row has the 1 step of past"),
     ],
 )

@@ -88,6 +88,7 @@ def _days(seconds: Array) -> Array:
     return (seconds // DAY).astype(np.int64).astype("datetime64[D]")
 
 
+@np.errstate(over="ignore", invalid="ignore")  # intervals of wildly different sizes have no regular step
 def fit_time_axis(table: Table, columns: Sequence[int], series: Array) -> TimeAxis:
     """`series` numbers each row's series. Times with no regular step are an error."""
     units = find_units(table, columns)
