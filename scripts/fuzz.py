@@ -45,7 +45,8 @@ class Outcome(NamedTuple):
 def run_case(case: str) -> None:
     for path in Path().glob(f"{PREFIX}*"):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    KINDS[case.partition(":")[0]].case(Random(case))
+    with warnings.catch_warnings(action="error"):
+        KINDS[case.partition(":")[0]].case(Random(case))
 
 
 def try_case(case: str) -> Outcome:
@@ -68,12 +69,15 @@ def serve(connection: Connection, seconds: float) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-    with Path("worker.log").open("w") as log, Path(os.devnull).open("w") as nowhere:
+    with Path("worker.log").open("w") as log:
         os.dup2(log.fileno(), sys.stderr.fileno())
-        faulthandler.enable(log)
-        sys.stdout = sys.stderr = nowhere
-        nowhere.reconfigure(errors="backslashreplace")
-        warnings.simplefilter("error")
+    log = sys.stderr
+    faulthandler.enable(log)
+    with (
+        Path(os.devnull).open("w", errors="backslashreplace") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+        contextlib.redirect_stderr(nowhere),
+    ):
         connection.send("ready")
         while case := connection.recv():
             faulthandler.dump_traceback_later(0.9 * seconds, file=log)
@@ -164,7 +168,6 @@ def main() -> None:
         write_projects(scratch)
         if options.case:
             print(f"The input is in {scratch}.", flush=True)
-            warnings.simplefilter("error")
             run_case(options.case)
             return
         if fuzz(options.kinds, options.inputs, options.seed, options.seconds):

@@ -48,7 +48,7 @@ def visible_cycles(seconds: Array) -> list[str]:
         return []
     days = (seconds // DAY).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
-    month_ends = (months + 1).astype("datetime64[D]")
+    month_ends = (months + np.timedelta64(1, "M")).astype("datetime64[D]")
     is_monthly = _is_constant(days - months) or _is_constant(month_ends - days)
     is_fine_enough = {
         "season": not _is_constant(months.astype(np.int64) % 12),

@@ -1,9 +1,9 @@
 """Fits a `Target` to the training rows, and to the range of its output neurons."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -51,7 +51,8 @@ def fit_class_target(
 ) -> Target:
     """`transfers` are those of its neurons, the first of which is output number `first`."""
     names = [table.names[column] for column in columns]
-    shared_start = os.path.commonprefix(names).rstrip("_-.=: ")  # noqa: RUF071 (these are names, not paths)
+    shared_letters = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    shared_start = "".join(letters[0] for letters in shared_letters).rstrip("_-.=: ")
     # The two ends of the neurons' range stand for "no" and "yes".
     low = max(TRANSFERS[transfer].low for transfer in transfers)
     high = min(TRANSFERS[transfer].high for transfer in transfers)

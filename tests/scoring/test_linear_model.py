@@ -25,7 +25,7 @@ def test_the_solvers_agree_with_scikit_learn(shape):
 
     labels = y.argmax(axis=1)
     logistic = fit_softmax(axes, labels, 3, penalty)
-    reference = linear_model.LogisticRegression(C=10 / weights.sum(), tol=1e-8, max_iter=1000).fit(x, labels, weights)
+    reference = linear_model.LogisticRegression(tol=1e-8, max_iter=1000).fit(x, labels, 10 * weights / weights.sum())
     found = softmax((x @ logistic.weights + logistic.intercepts).T).T
     np.testing.assert_allclose(found, reference.predict_proba(x), atol=0.005)
 

@@ -39,7 +39,7 @@ def test_the_test_rows_do_not_choose_the_lags():
     rows = {"date": DAYS, "u": X, "y": MEMORY}
     changed = rows | {"y": np.where(STEPS < 0.8 * COUNT, MEMORY, 5 * np.roll(X, 11))}
     assert lags(choose(changed)) == lags(choose(rows))
-    to_forecast = {"date": DAYS + COUNT, "u": NOISE, "y": np.full(COUNT, np.nan)}
+    to_forecast = {"date": DAYS + np.timedelta64(COUNT, "D"), "u": NOISE, "y": np.full(COUNT, np.nan)}
     assert lags(choose({name: np.append(changed[name], to_forecast[name]) for name in rows})) == lags(choose(rows))
 
 

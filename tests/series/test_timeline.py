@@ -67,7 +67,11 @@ CLOCKS = {
     "weekdays": ({"t": WEEKDAYS}, "1 weekday", ["2024-02-26"]),
     "daylight saving": ({"t": LOCAL_MIDNIGHTS}, "1 day", ["2024-04-18T22:00"]),
     "months": ({"t": dates("2020-01", 40, "M").astype("datetime64[D]")}, "1 month", ["2023-05-01"]),
-    "month ends": ({"t": dates("2020-01", 40, "M").astype("datetime64[D]") - 1}, "1 month", ["2023-04-30"]),
+    "month ends": (
+        {"t": dates("2020-01", 40, "M").astype("datetime64[D]") - np.timedelta64(1, "D")},
+        "1 month",
+        ["2023-04-30"],
+    ),
     "four weeks": ({"t": dates("2020-01-01", 1) + 28 * np.arange(40)}, "28 days", ["2023-01-25"]),
     "years": ({"t": dates("1980", 40, "Y").astype("datetime64[D]")}, "12 months", ["2020-01-01"]),
     "fractions": ({"t": np.arange(40) / 10}, "0.1", [4]),

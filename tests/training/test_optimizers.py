@@ -129,7 +129,8 @@ def test_second_order_finds_logistic_regression(optimizer):
     x, y = smooth_rows(300, noise=0.5)
     labels = np.array(["a", "b", "c"])[np.digitize(y, [-0.5, 0.5])]
     run = train((x, labels), [{}], UNSCALED, optimizer=optimizer, l2=0.01)
-    expected = LogisticRegression(C=1 / (0.01 * 300), tol=1e-10).fit(x, labels).predict_proba(x)
+    # The weights stand in for its parameter `C`, whose name changes between versions.
+    expected = LogisticRegression(tol=1e-10).fit(x, labels, np.full(300, 1 / (0.01 * 300))).predict_proba(x)
     np.testing.assert_allclose(run.model.outputs(x), expected, atol=1e-3)
 
 

@@ -47,8 +47,8 @@ class TimeAxis:
         intervals = later - earlier
         if self.step_unit == "weekday":
             days = np.round(intervals / DAY).astype(np.int64)
-            first_days = _days(earlier)
-            weekdays: Array = np.busday_count(first_days + 1, first_days + days + 1)
+            next_days = _days(earlier + DAY)
+            weekdays: Array = np.busday_count(next_days, next_days + days.astype("timedelta64[D]"))
             return weekdays / self.step
         return np.asarray(intervals / (self.step * (MONTH if self.step_unit == "month" else 1)))
 
