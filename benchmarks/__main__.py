@@ -1,6 +1,7 @@
 """Runs nnrun beside each peer on the same work, checks that they agree, and prints a Markdown table."""
 
 import argparse
+import os
 import subprocess
 import sys
 
@@ -10,9 +11,20 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         small.mixed_steps, small.mixed_command, small.full_batch, small.prediction, small.parity, large.dense,
-        large.convolutional, large.sparse, large.two_cores, commands.commands, commands.compiling,
+        large.convolutional, large.sparse, large.blas, large.two_cores, commands.commands, commands.pictures,
+        commands.compiling,
     )
 }  # fmt: skip
+# How nnrun and each peer's libraries are held to AVX2. ONNX Runtime has no such switch.
+AVX2 = {
+    "NNRUN_INSTRUCTIONS": "avx2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
 
 
 def duration(value):
@@ -22,6 +34,7 @@ def duration(value):
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(BENCHMARKS)}")
+parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
 parser.add_argument("--rows-of", choices=BENCHMARKS, help=argparse.SUPPRESS)
 options = parser.parse_args()
 if options.rows_of:
@@ -34,10 +47,11 @@ if options.rows_of:
         )
 else:
     print("| work | nnrun | peer | its time | ratio | goal |\n| --- | --- | --- | --- | --- | --- |", flush=True)
+    environment = os.environ | (AVX2 if options.avx2 else {})
     # A process each, so that one peer's thread pool cannot disturb the next.
     sys.exit(
         max(
-            subprocess.call([sys.executable, "-m", "benchmarks", "--rows-of", name])
+            subprocess.call([sys.executable, "-m", "benchmarks", "--rows-of", name], env=environment)
             for name in options.names or BENCHMARKS
         )
     )

@@ -41,9 +41,16 @@ def commands():
             yield Row(work, "the limit", seconds(lambda words=words: command(*words, cwd=folder), 5), limit, 1)
 
 
+def pictures():
+    with tempfile.TemporaryDirectory() as folder:
+        words = [*NNRUN, "train", ROOT / "configs/xor.yaml"]
+        drawn, plain = (seconds(lambda more=more: command(*words, *more, cwd=folder)) for more in ([], ["--no-plots"]))
+    yield Row("what the pictures add to XOR", "the limit", drawn - plain, 0.25, 1)
+
+
 def compiling():
     for precision in ("float32", "float64"):
-        for work, entries, limit in (("to predict", ["predict"], 5), ("all", ["predict", "train"], 15)):
+        for work, entries, limit in (("to predict", ["predict"], 2.5), ("all", ["predict", "train"], 6)):
             with tempfile.TemporaryDirectory() as cache:
                 words, environment = (
                     [sys.executable, "-c", _LOAD, precision, *entries],

@@ -68,7 +68,8 @@ def adam_epoch(state, x, y, batches, total, held_x, held_y):
     return state, jnp.mean(0.5 * jnp.sum((forward(state[0], held_x) - held_y) ** 2, axis=1) <= 1e-4)
 
 
-def main(start_file, epochs=1600):
+def main(start_file, fixed_epochs=0):
+    epochs = int(fixed_epochs) or 1600
     folder = Path(__file__).parents[1] / "datasets"
     train, held = (
         np.loadtxt(folder / f"mixed-{name}.csv", np.float32, delimiter=",", skiprows=1)
@@ -83,10 +84,10 @@ def main(start_file, epochs=1600):
         state, correct = adam_epoch(
             state, x, y, random.permutation(len(x)).reshape(-1, 40), 75.0 * epochs, held_x, held_y
         )
-        if correct >= 0.985:
+        if correct >= 0.985 and not fixed_epochs:
             break
     print(float(correct))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

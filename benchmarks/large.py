@@ -124,7 +124,7 @@ def dense():
     net = nnrun.build(layers, 784, precision="single")
     start = [(net.weights(layer).T.copy(), net.biases(layer).copy()) for layer in (1, 2, 3)]
     peers = [
-        ("JAX, jitted scan", _jax_dense(start), 1),
+        ("JAX, jitted scan", _jax_dense(start), 2),
         ("PyTorch", _torch_dense(start), 3),
         ("scikit-learn", _sklearn_dense(start), 1.8),
     ]
@@ -143,7 +143,7 @@ def dense():
                 name,
                 ours,
                 seconds(prepare(x, labels, batch), 3),
-                goal,
+                min(goal, 1.8) if batch == 128 and name.startswith("JAX") else goal,
             )
 
 
@@ -186,7 +186,7 @@ def convolutional():
         "PyTorch, channels last",
         epoch_seconds(run),
         theirs,
-        0.9,
+        1.4,
     )
 
 
@@ -217,8 +217,21 @@ def sparse():
         "PyTorch CSR",
         seconds(lambda: net.loss_and_gradient(x, y), inner=30),
         seconds(theirs, inner=30),
-        2,
+        3,
     )
+
+
+def blas():
+    """How near the hardware's limit a dense epoch comes: OpenBLAS does as many multiply-adds in one large product."""
+    from threadpoolctl import threadpool_limits
+
+    x, labels = digit_like_rows(59_904)
+    square = np.random.default_rng(0).random((2000, 2000), np.float32)
+    multiply_adds = len(x) * (2 * 784 * 80 + 3 * (80 * 30 + 30 * 10))
+    with threadpool_limits(1):
+        theirs = seconds(lambda: square @ square) * multiply_adds / len(square) ** 3
+    ours = epoch_seconds(_ours(layers_of("mnist-dense"), x, labels, 32, 8))
+    yield Row("784-80-30-10, an epoch at batch 32", "OpenBLAS's peak on one core", ours, theirs, 0.7)
 
 
 def two_cores():
@@ -247,4 +260,4 @@ def two_cores():
                 )
                 for count in (2, 1)
             )
-            yield Row(f"{name}, whole command, --jobs 2", "--jobs 1", two, one, 1.7)
+            yield Row(f"{name}, whole command, --jobs 2", "--jobs 1", two, one, 1.8)

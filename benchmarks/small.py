@@ -33,7 +33,7 @@ def mixed_steps():
     from benchmarks import jax_mixed
 
     (x, y), start, steps = mixed_rows(), _start_values(), 30_000
-    for batch, goal in ((40, 3.5), (1, 2)):
+    for batch, goal in ((40, 5), (1, 2.5)):
         recipe = {
             "optimizer": "sgd",
             "learning_rate": 0.005,
@@ -71,7 +71,19 @@ def mixed_command():
         )
         ours = seconds(lambda: command(*NNRUN, "train", ROOT / "configs/mixed.yaml", "--no-plots", cwd=folder), 3)
         theirs = seconds(lambda: command(sys.executable, ROOT / "benchmarks/jax_mixed.py", start), 3)
-    yield Row("mixed, whole command to 98.5%", "a JAX script", ours, theirs, 2)
+        yield Row("mixed, whole command to 98.5%", "a JAX script", ours, theirs, 2)
+
+        # From outside, a step is a long run less a short one, and so includes the work between epochs.
+        def our_run(epochs):
+            plain = ["--set", "training.stop=null", "--set", f"training.epochs={epochs}", "--no-plots"]
+            return seconds(lambda: command(*NNRUN, "train", ROOT / "configs/mixed.yaml", *plain, cwd=folder), 3)
+
+        def their_run(epochs):
+            return seconds(lambda: command(sys.executable, ROOT / "benchmarks/jax_mixed.py", start, epochs), 3)
+
+        short, long, steps = 100, 4100, 75
+        ours, theirs = ((run(long) - run(short)) / (long - short) / steps for run in (our_run, their_run))
+        yield Row("mixed, a step of 40, timed from outside", "a JAX script", ours, theirs, 5)
 
 
 def _fann(net, x, y):
@@ -188,5 +200,5 @@ def parity():
         "bussilab with SciPy",
         seconds(ours, 3),
         seconds(theirs, 3),
-        3,
+        8,
     )
