@@ -61,6 +61,7 @@ def read_config(source: ConfigSource, overrides: Sequence[str] = ()) -> Config:
         _report_unused(key, reason, mistakes)
     settings.name = settings.name or default_name
     _clear_empty_splits(settings.data)
+    _choose_transfers(settings.layers, is_monotonic=bool(settings.data.monotonic))
     map_paths(settings, lambda file: _absolute(folder, file))
     return Config(settings, mistakes, notes)
 
@@ -73,12 +74,22 @@ def _clear_empty_splits(data: DataConfig) -> None:
             setattr(data, split, None)
 
 
+def _choose_transfers(layers: Sequence[LayerConfig], is_monotonic: bool) -> None:
+    """Replace `transfer: auto`. silu follows a smooth curve best, but it dips, and so cannot keep a trend."""
+    for _, layer in walk_layers(layers):
+        hidden_transfer = "relu" if is_monotonic else "silu"
+        for group in (layer, *(layer.groups or ())):
+            if group.transfer == "auto":
+                group.transfer = None if layer is layers[-1] else hidden_transfer
+
+
 def read_layers(layers: Any) -> tuple[list[LayerConfig], Mistakes]:
     """Check layers that were given from Python, as a config writes them. Their mistakes are returned, not raised."""
     mistakes = Mistakes("nnrun.build")
     checked = validate({"layers": layers}, LayersOnly, mistakes).layers
     for key, reason in unused_layer_keys(checked):
         _report_unused(key, reason, mistakes)
+    _choose_transfers(checked, is_monotonic=False)
     return checked, mistakes
 
 

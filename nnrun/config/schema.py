@@ -135,8 +135,9 @@ class GroupConfig(Section):
 
     name: Name = key("For `links`, `from`, `add`, pictures and messages.")
     neurons: Neurons = key("How many. The output layer may leave it out, and takes it from the targets.")
-    transfer: Annotated[str | None, *v.choice(*TRANSFERS)] = key(
-        "Required on hidden groups. The output defaults to `linear` for numbers, `softmax` for classes and "
+    transfer: Annotated[str | None, *v.choice(*TRANSFERS, "auto")] = key(
+        "Required on hidden groups, where `auto` is `silu`, or `relu` under `data.monotonic`. "
+        "The output defaults to `linear` for numbers, `softmax` for classes and "
         "`sigmoid` for a class on one neuron."
     )
     slope: Annotated[float | None, *v.number("a number from -1000 to 1000", minimum=-1000, maximum=1000)] = key(

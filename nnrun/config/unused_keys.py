@@ -43,7 +43,8 @@ def unused_layer_keys(layers: Sequence[LayerConfig]) -> UnusedKeys:
 
 
 def _unused_slope(group: GroupConfig, path: KeyPath) -> UnusedKeys:
-    if group.slope is not None and TRANSFERS[group.transfer or "linear"].slope is None:
+    transfer = TRANSFERS.get(group.transfer or "auto")
+    if group.slope is not None and (transfer is None or transfer.slope is None):
         yield (*path, "slope"), "without `leaky_relu` or `prelu`"
 
 

@@ -37,7 +37,7 @@ def system_layers(rows: int, inputs: int, output_neurons: int) -> list[dict[str,
 def default_layers(output_neurons: int) -> list[dict[str, Any]]:
     """As a config writes them. The output also reads the input directly, so a straight line is easy to learn."""
     return [
-        {"neurons": HIDDEN_NEURONS, "transfer": "elu"},  # smooth for measured curves, and fit for `monotonic`
+        {"neurons": HIDDEN_NEURONS, "transfer": "auto"},
         {"neurons": HIDDEN_NEURONS, "transfer": "relu", "name": "hidden"},
         {"neurons": output_neurons, "from": ["hidden", "input"]},
     ]

@@ -120,3 +120,10 @@ def test_a_free_model_cannot_take_on_the_promise(tmp_path):
 def test_a_promise_that_cannot_be_kept_is_a_mistake(changes, message):
     with pytest.raises(ConfigError, match=message):
         trained(**changes)
+
+
+def test_an_automatic_transfer_is_one_that_can_keep_the_promise():
+    layers = [{"neurons": 3, "transfer": "auto"}, {"transfer": "auto"}]
+    for promise, hidden in ((None, "silu"), (PROMISE, "relu")):
+        model = trained(layers, promise=promise, optimizer="adam", epochs=1)
+        assert [block.transfer for block in model.topology.blocks] == [hidden, "linear"]
