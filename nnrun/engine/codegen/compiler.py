@@ -54,7 +54,9 @@ def _optimise(module: Any) -> None:
         if not (function.is_declaration or function.name == ENTRY_SYMBOL):
             function.linkage = binding.Linkage.internal  # so that LLVM sees all its callers
     machine = target_machine()
-    passes = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=3))
+    options = binding.create_pipeline_tuning_options(speed_level=3)
+    options.loop_unrolling = False  # most loops are short, and those that gain are unrolled as they are written
+    passes = binding.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
 
 

@@ -16,13 +16,14 @@ ACCUMULATORS = REGISTERS * 3 // 4  # vectors of sums; the operands need the othe
 # The heights of panels, and the most vectors across each. Lower ones take the rows that are left over.
 TALL, MEDIUM, PAIR, SINGLE = 6, 4, 2, 1
 TALL_VECTORS = ACCUMULATORS // TALL
-PAIR_VECTORS = min(ACCUMULATORS // PAIR, 4)  # each further shape costs compile time
+MEDIUM_VECTORS = min(ACCUMULATORS // MEDIUM, 4)  # each further shape costs compile time
+PAIR_VECTORS = min(ACCUMULATORS // PAIR, 4)
 SINGLE_VECTORS = 6  # fits the registers of any processor
-MOST_VECTORS = {TALL: TALL_VECTORS, MEDIUM: TALL_VECTORS, PAIR: PAIR_VECTORS, SINGLE: SINGLE_VECTORS}
+MOST_VECTORS = {TALL: TALL_VECTORS, MEDIUM: MEDIUM_VECTORS, PAIR: PAIR_VECTORS, SINGLE: SINGLE_VECTORS}
 SHAPE_BASE = 8  # a panel's shape is `height * SHAPE_BASE + vectors`, so this exceeds any number of vectors
 
 PREFETCH_VECTORS = 2  # how far ahead a tall panel asks for its left operand
-FEW_DOTS, MANY_DOTS = 4, 8  # dot products taken together; powers of 2, as `Lanes.totals` needs
+FEW_DOTS, SOME_DOTS, MANY_DOTS = DOT_GROUPS = 4, 6, 8  # dot products taken together
 
 
 def _offset(emitter: Emitter, axis: Code, item: Code) -> Code:
@@ -91,7 +92,8 @@ def add_dot_group(
     size: Code,
     out: Code,
     out_items: Code,
-    line: Code,
+    lines: Code,
+    line_count: Code,
     matrix: Code,
     matrix_rows: Code,
     first: Code,
@@ -104,22 +106,29 @@ def add_dot_group(
     builder = emitter.builder
     scale = emitter.context.cast(builder, scale, emitter.argument_types[-1], lanes.real)
     last = builder.sub(count, I64(1))
-    for case in emitter.cases(size, (FEW_DOTS, MANY_DOTS)):
+    whole = builder.and_(width, I64(-lanes.count))
+    inside = lanes.mask(builder.sub(width, whole))
+    for case in emitter.cases(size, DOT_GROUPS):
         items = [builder.add(first, I64(index)) for index in range(case)]
         rows = [emitter.moved(matrix, _offset(emitter, matrix_rows, emitter.minimum(item, last))) for item in items]
-        sums = [lanes.accumulator() for _ in items]
 
-        with lanes.each_vector(width) as column:
-            factor = lanes.load(line, column)
-            inside = lanes.mask(builder.sub(width, column))
-            for total, row in zip(sums, rows, strict=True):
-                total.set(lanes.where(inside, total.get() + factor * lanes.load(row, column), total.get()))
+        with emitter.loop(I64(0), line_count) as line_number:
+            line = emitter.moved(lines, builder.mul(line_number, width))
+            sums = [lanes.accumulator() for _ in items]
+            with lanes.each_vector(whole) as column:
+                factor = lanes.load(line, column)
+                for total, row in zip(sums, rows, strict=True):
+                    total.set(total.get() + factor * lanes.load(row, column))
+            with builder.if_then(builder.icmp_signed("<", whole, width)):
+                factor = lanes.load(line, whole)
+                for total, row in zip(sums, rows, strict=True):
+                    total.set(lanes.where(inside, total.get() + factor * lanes.load(row, whole), total.get()))
 
-        dots = lanes.totals([total.get() for total in sums])
-        for item, dot in zip(items, dots, strict=True):
-            with builder.if_then(builder.icmp_signed("<", item, count)):
-                place = emitter.address(out, _offset(emitter, out_items, item))
-                builder.store(builder.fadd(builder.load(place), builder.fmul(dot, scale)), place)
+            dots = lanes.totals([total.get() for total in sums])
+            for item, dot in zip(items, dots, strict=True):
+                with builder.if_then(builder.icmp_signed("<", item, count)):
+                    place = emitter.address(out, builder.add(_offset(emitter, out_items, item), line_number))
+                    builder.store(builder.fadd(builder.load(place), builder.fmul(dot, scale)), place)
 
 
 @primitive()

@@ -71,7 +71,7 @@ class Lanes:
         """A vector as it is, or a Python number in every lane."""
         return value if isinstance(value, Vector) else Vector(self, self.type([float(value)] * self.count))
 
-    def _splat(self, scalar: Code) -> Any:
+    def repeated(self, scalar: Code) -> Any:
         empty = ir.VectorType(scalar.type, self.count)(None)
         single = self.builder.insert_element(empty, scalar, I32(0))
         return self.builder.shuffle_vector(single, empty, ir.VectorType(I32, self.count)(None))
@@ -79,7 +79,7 @@ class Lanes:
     def splat(self, scalar: Code, kind: Any = None) -> Vector:
         """A number of the Numba type `kind`, by default the working one, in every lane."""
         scalar = self.emitter.context.cast(self.builder, scalar, kind or self.real, self.real)
-        return Vector(self, self._splat(scalar))
+        return Vector(self, self.repeated(scalar))
 
     def call(self, name: str, *values: Any) -> Vector:
         """Apply LLVM's intrinsic `name`, such as `sqrt`, to each lane."""
@@ -101,7 +101,7 @@ class Lanes:
     def mask(self, count: Code) -> Any:
         """True in the first `count` lanes."""
         positions = ir.VectorType(I32, self.count)(list(range(self.count)))
-        return self.builder.icmp_signed("<", positions, self._splat(self.builder.trunc(count, I32)))
+        return self.builder.icmp_signed("<", positions, self.repeated(self.builder.trunc(count, I32)))
 
     def _pointer(self, cursor: Code, offset: Code, count: Code) -> Any:
         return self.builder.bitcast(self.emitter.address(cursor, offset, count), self.type.as_pointer())
@@ -155,7 +155,7 @@ class Lanes:
             run //= 2
             lows = [lane for lane in range(2 * self.count) if lane // run % 2 == 0]
             highs = [lane + run for lane in lows]
-            pairs = zip(vectors[::2], vectors[1::2] or vectors, strict=True)
+            pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)  # an odd one pairs with itself
             vectors = [self.shuffle(*pair, lows) + self.shuffle(*pair, highs) for pair in pairs]
         return [self.builder.extract_element(vectors[0].code, I32(lane)) for lane in range(wanted)]
 

@@ -71,7 +71,9 @@ def _add_source_gradients(tile: TileBuffers, block: KernelBlock, patch: Patch, s
     weight_rows = (patch.weight_rows, patch.row_step)
     sources = (patch.sources, stride)
     if stride == 1:
-        add_dots(tile.gradients, sources, gradients, patch.weights, weight_rows, patch.link_count, block.width, scale)
+        add_dots(
+            tile.gradients, sources, gradients, 1, patch.weights, weight_rows, patch.link_count, block.width, scale
+        )
     else:
         product(
             out=tile.gradients,
@@ -108,9 +110,7 @@ def _add_weight_gradients(
             if width <= SHORT_VECTORS * lanes or value != 0:
                 add_scaled(width, out + patch.weight_rows[link] * patch.row_step, gradients, value * scale)
     elif width <= NARROW:
-        for neuron in range(width):
-            line = gradients + neuron * stride
-            add_dots(out + neuron, weight_rows, line, values, sources, stop - start, stride, scale)
+        add_dots(out, weight_rows, gradients, width, values, sources, stop - start, stride, scale)
     else:
         padded_width = vectors_for(width, lanes) * lanes
         if start == 0 or takes_extreme(block):  # a mean's bias finds the gradients transposed already

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnrun.engine.codegen.dropout import DRAW_BITS, scale_or_zero
 from nnrun.engine.codegen.jit import kernel
 from nnrun.engine.memory import Indexes, Reals
 from nnrun.engine.structs import KernelBlock, TileBuffers, TrainArguments
@@ -9,8 +10,7 @@ from nnrun.engine.structs import KernelBlock, TileBuffers, TrainArguments
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # 2 ** 64 / phi: its multiples lie far apart
 MIXER = np.uint64(0xD6E8FEB86659FD93)  # odd, so that multiplying by it loses no bits
 HALF_WORD = np.uint64(32)
-RANDOM_BITS = 62  # so that a draw, and a cut-off up to 2 ** 62, are positive as signed integers
-FIRST_SHIFT_DRAW = -2  # shifts count their draws down from here, clear of dropout's, which count up from 0
+RANDOM_BITS = 62  # so that a draw is positive as a signed integer
 
 
 @kernel
@@ -26,12 +26,10 @@ def random_bits(key: int, draw: int) -> int:
 @kernel
 def drop_out(tile: TileBuffers, block: KernelBlock, buffer: Reals) -> None:
     """Zero some of a block's values or gradients, the same ones in both, and scale up the rest."""
-    cutoff = int(block.dropout * 2.0**RANDOM_BITS)
-    kept_scale = 1 / (1 - block.dropout)
-    key = tile.noise_key
+    cutoff = int(block.dropout * 2.0**DRAW_BITS)
     start = block.first_neuron * tile.stride
-    for index in range(start, start + block.neuron_count * tile.stride):
-        buffer[index] *= kept_scale if random_bits(key, index) >= cutoff else 0.0
+    count = block.neuron_count * tile.stride
+    scale_or_zero(count, buffer + start, start, tile.noise_key, cutoff, 1 / (1 - block.dropout))
 
 
 @kernel
@@ -43,7 +41,7 @@ def shift_images(call: TrainArguments, tile: TileBuffers, rows: Indexes) -> None
     height = tile.input_count // line_size
     widest_shift = call.image_width - 1
     for row in range(tile.rows):
-        draw = random_bits(tile.noise_key, FIRST_SHIFT_DRAW - row)
+        draw = random_bits(tile.noise_key, row)
         y_shift = draw // choices % choices - call.shift if height > 1 else 0
         x_shift = max(min(draw % choices - call.shift, widest_shift), -widest_shift)
         for y in range(height):

@@ -5,10 +5,12 @@ from nnrun.engine.codegen.microkernels import (
     FEW_DOTS,
     MANY_DOTS,
     MEDIUM,
+    MEDIUM_VECTORS,
     PAIR,
     PAIR_VECTORS,
     SHAPE_BASE,
     SINGLE_VECTORS,
+    SOME_DOTS,
     TALL,
     TALL_VECTORS,
     add_dot_group,
@@ -35,7 +37,7 @@ def _panel_shape(rows: int) -> tuple[int, int]:
     if rows >= TALL and rows != 2 * MEDIUM:  # two medium panels beat a tall one and a pair
         return TALL, TALL_VECTORS
     if rows >= MEDIUM:
-        return MEDIUM, TALL_VECTORS
+        return MEDIUM, MEDIUM_VECTORS
     if rows >= PAIR:
         return PAIR, PAIR_VECTORS
     return rows, SINGLE_VECTORS
@@ -99,13 +101,22 @@ def product(
 
 @kernel
 def add_dots(
-    out: Reals, out_items: Axis, line: Reals, matrix: Reals, matrix_rows: Axis, count: int, width: int, scale: float
+    out: Reals,
+    out_items: Axis,
+    lines: Reals,
+    line_count: int,
+    matrix: Reals,
+    matrix_rows: Axis,
+    count: int,
+    width: int,
+    scale: float,
 ) -> None:
-    """out[i] += scale * dot(line[:width], matrix[i, :width]), for i below `count`."""
+    """out[i, j] += scale * dot(lines[j, :width], matrix[i, :width]), for i below `count`. The lines lie end to end."""
     first = 0
     while first < count:
-        size = MANY_DOTS if count - first > FEW_DOTS else FEW_DOTS
-        add_dot_group(size, out, out_items, line, matrix, matrix_rows, first, count, width, scale)
+        left = count - first
+        size = MANY_DOTS if left > SOME_DOTS else SOME_DOTS if left > FEW_DOTS else FEW_DOTS
+        add_dot_group(size, out, out_items, lines, line_count, matrix, matrix_rows, first, count, width, scale)
         first += size
 
 
