@@ -27,7 +27,7 @@ FINISHED = 0  # how many pieces of work are done; a piece is one phase of one sh
 GIVEN_UP = 1  # set to make every thread return
 CLAIMS = 2  # from here on, for each shard: the next of its phases that no thread has taken
 
-PHASES_PER_STEP = 2  # the shards' gradients, then the update
+PHASES_PER_STEP = 2  # the shards' gradients, then the update. Slices add one
 
 
 class KernelBlock(Struct):
@@ -156,6 +156,7 @@ class TrainArguments(Struct):
     mode: int  # its code, from above
     tiles: Cursor[TileBuffers]  # one for each shard
     shard_count: int  # into how many parts each batch is cut
+    is_sliced: int  # flag: those are parts of the first layer, and not of the rows; see kernels/slices.py
     parameter_count: int
     inputs: Reals  # rows x inputs
     targets: Reals  # rows x outputs

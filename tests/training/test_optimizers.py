@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import nnrun
+from nnrun.engine.runtime.stepper import _slice_count
 from nnrun.training.batches import plan_at
 from tests.support.jobs import TANH, smooth_rows, train
 from tests.support.topologies import structured
@@ -83,6 +84,23 @@ def test_looking_ahead_on_single_rows_changes_no_bit(width, extra):
     net = nnrun.build(layers, 301)
     reference_steps(net, x, y, "sgd", 1, 80, 1e-3)
     np.testing.assert_allclose(ahead.model.members[0], net.parameters, atol=1e-12)
+
+
+@pytest.mark.parametrize(("inputs", "rows"), [(611, 65), (1501, 90)], ids=["a last batch of one row", "four slices"])
+@pytest.mark.parametrize(
+    ("optimizer", "extra", "first"),
+    [("sgd", {}, {}), ("adam", {"l2": 0.01}, {}), ("sgd", {"momentum": 0.5}, {"bias": "none", "transfer": "prelu"})],
+)
+def test_a_first_layer_that_threads_share_follows_the_textbook(inputs, rows, optimizer, extra, first):
+    x, y = np.random.default_rng(0).normal(size=(rows, inputs)), smooth_rows(rows)[1]
+    layers = [{"neurons": 83, "transfer": "tanh"} | first, {"neurons": 5, "transfer": "tanh"}, {"neurons": 1}]
+    net = nnrun.build(layers, inputs)
+    assert _slice_count(net.topology, batch=32) > 1
+    settings = {"optimizer": optimizer, "batch": 32, "learning_rate": 1e-3, "sampling": "ordered", **extra}
+    one, two = (train((x, y), layers, UNSCALED, jobs=jobs, epochs=2, precision="double", **settings) for jobs in (1, 2))
+    np.testing.assert_array_equal(one.model.members, two.model.members)
+    reference_steps(net, x, y, optimizer, 32, 6, 1e-3, **extra)
+    np.testing.assert_allclose(one.model.members[0], net.parameters, atol=1e-9)
 
 
 def test_the_online_sine_follows_a_numpy_loop_step_by_step(configs):

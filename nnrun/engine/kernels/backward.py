@@ -92,7 +92,7 @@ def _add_source_gradients(tile: TileBuffers, block: KernelBlock, patch: Patch, s
 
 
 @inlined
-def _add_weight_gradients(
+def add_weight_gradients(
     tile: TileBuffers, block: KernelBlock, patch: Patch, start: int, stop: int, out: Reals, scale: float
 ) -> None:
     """out[link, neuron] += scale * sum over the rows of source * gradient[neuron], for links from `start` to `stop`."""
@@ -143,10 +143,10 @@ def _backward_patches(tile: TileBuffers, block: KernelBlock, out: Reals, scale: 
             if block.feeds_back:
                 _add_source_gradients(tile, block, patch, factor)
             if block.learns:
-                _add_weight_gradients(tile, block, patch, 0, links, out + patch.offset, scale * factor)
+                add_weight_gradients(tile, block, patch, 0, links, out + patch.offset, scale * factor)
         if block.learns and has_separate_bias(block):
             bias = patch.link_count
-            _add_weight_gradients(tile, block, patch, bias, bias + 1, out + patch.offset, scale)
+            add_weight_gradients(tile, block, patch, bias, bias + 1, out + patch.offset, scale)
 
 
 @kernel

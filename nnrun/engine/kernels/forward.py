@@ -37,7 +37,7 @@ def activate(tile: TileBuffers, block: KernelBlock) -> None:
 
 
 @inlined
-def _sum_links(tile: TileBuffers, block: KernelBlock, patch: Patch, start: int, stop: int, scale: float) -> None:
+def sum_links(tile: TileBuffers, block: KernelBlock, patch: Patch, start: int, stop: int, scale: float) -> None:
     """Add scale * weight * source, over the links from `start` to `stop`, to the sums. Link 0 starts them afresh."""
     stride = tile.stride
     sums = tile.sums + patch.first_neuron * stride
@@ -85,9 +85,9 @@ def _forward_patches(tile: TileBuffers, block: KernelBlock) -> None:
             forward_extremes(tile, block, patch)
         else:
             links, factor = summed_links(block, patch)
-            _sum_links(tile, block, patch, 0, links, factor)
+            sum_links(tile, block, patch, 0, links, factor)
         if has_separate_bias(block):
-            _sum_links(tile, block, patch, patch.link_count, patch.link_count + 1, 1.0)
+            sum_links(tile, block, patch, patch.link_count, patch.link_count + 1, 1.0)
 
 
 @inlined

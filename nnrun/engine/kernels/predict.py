@@ -76,7 +76,7 @@ def _run_tile(call: PredictArguments, raw: Doubles, rows: int, first_result: int
     tile = call.tile[0]
     start_tile(tile, rows)
     _encode(call, raw, tile.input_rows, rows)
-    gather(tile, tile.values, tile.input_rows, tile.identity, tile.input_count)
+    gather(tile, tile.values, tile.input_rows, (tile.identity, tile.input_count), tile.input_count)
     for member in range(call.member_count):
         tile.parameters = call.member_parameters + member * call.member_stride
         forward(tile)

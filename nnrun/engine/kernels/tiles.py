@@ -3,8 +3,8 @@
 from nnrun.engine.codegen.jit import kernel
 from nnrun.engine.codegen.microkernels import lane_count
 from nnrun.engine.kernels.elementwise import copy, fill
-from nnrun.engine.kernels.products import transpose, vectors_for
-from nnrun.engine.memory import Indexes, Reals
+from nnrun.engine.kernels.products import Axis, transpose, vectors_for
+from nnrun.engine.memory import Reals
 from nnrun.engine.structs import TileBuffers
 
 
@@ -18,9 +18,10 @@ def start_tile(tile: TileBuffers, rows: int) -> None:
 
 
 @kernel
-def gather(tile: TileBuffers, out: Reals, matrix: Reals, rows: Indexes, columns: int) -> None:
-    """out[c * stride + r] = matrix[rows[r], c], for each row r of the tile. The matrix is row-major."""
+def gather(tile: TileBuffers, out: Reals, matrix: Reals, rows: Axis, columns: int) -> None:
+    """out[c * stride + r] = matrix[r, c], for each row r of the tile and c below `columns`."""
     if tile.stride == 1:
-        copy(columns, out, matrix + rows[0] * columns)
+        numbers, step = rows
+        copy(columns, out, matrix + numbers[0] * step)
     else:
-        transpose(out, tile.stride, matrix, (rows, columns), tile.rows, columns)
+        transpose(out, tile.stride, matrix, rows, tile.rows, columns)

@@ -63,8 +63,8 @@ _apply_step = lanewise_choice(_step, list(STEP_OPTIMIZERS.values()))
 
 
 @kernel
-def update(call: TrainArguments, step: int, shard: int) -> None:
-    """Sum the shards' gradients and update the parameters, over this shard's slice of them."""
+def update(call: TrainArguments, step: int, first: int, end: int, tiles: int) -> None:
+    """Update the parameters from `first` to `end`, by the sum of so many tiles' gradients."""
     rate = call.rates[step]
     epsilon = EPSILON
     if call.corrected_decay > 0:  # Adam's two bias corrections, folded into the rate and epsilon
@@ -72,13 +72,11 @@ def update(call: TrainArguments, step: int, shard: int) -> None:
         correction = math.sqrt(1 - call.corrected_decay**age)
         rate = rate * correction / (1 - call.momentum**age)
         epsilon = epsilon * correction
-    chunks = (call.parameter_count + CHUNK - 1) // CHUNK
-    for chunk in range(chunks * shard // call.shard_count, chunks * (shard + 1) // call.shard_count):
-        start = chunk * CHUNK
-        count = min(CHUNK, call.parameter_count - start)
+    for start in range(first, end, CHUNK):
+        count = min(CHUNK, end - start)
         weights = call.tiles[0].parameters + start
         gradient = call.tiles[0].parameter_gradient + start
-        for other in range(1, call.shard_count):
+        for other in range(1, tiles):
             _merge(count, gradient, call.tiles[other].parameter_gradient + start)
         if call.update == NO_UPDATE:
             continue

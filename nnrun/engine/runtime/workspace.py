@@ -55,11 +55,11 @@ def shard_count(topology: Topology, rows: int) -> int:
 class KernelCall:
     """A call of the training kernel, ready to be run again and again.
 
-    It starts as one step over all the rows, cut into shards as a batch of `batch` rows is. `fields` are further
-    `TrainArguments`.
+    It starts as one step over all the rows, cut into shards as a batch of `batch` rows is, or else into `slices`.
+    `fields` are further `TrainArguments`.
     """
 
-    def __init__(self, workspace: "Workspace", rows: EncodedRows, batch: int, **fields: Any) -> None:
+    def __init__(self, workspace: "Workspace", rows: EncodedRows, batch: int, slices: int = 1, **fields: Any) -> None:
         topology = workspace.topology
         # The kernel checks no index.
         assert rows.inputs.shape[1:] == (topology.inputs,)
@@ -67,6 +67,8 @@ class KernelCall:
         assert rows.weights.shape == (len(rows),)
         assert all(array.dtype == workspace.dtype and array.flags.c_contiguous for array in vars(rows).values())
         self.shards = 1 if workspace.program.tracing else shard_count(topology, batch)
+        self.shards = max(self.shards, slices)
+        self._pieces_per_step = (structs.PHASES_PER_STEP + (slices > 1)) * self.shards
         self.step_work = batch * topology.work
         self._step_losses = np.zeros(1)
         self._work_queue = allocate(structs.CLAIMS + self.shards, np.int32)
@@ -77,6 +79,7 @@ class KernelCall:
         self.arguments.set(
             tiles=workspace.tiles,
             shard_count=self.shards,
+            is_sliced=slices > 1,
             parameter_count=topology.parameter_count,
             inputs=rows.inputs,
             targets=rows.targets,
@@ -104,7 +107,7 @@ class KernelCall:
             return steps
         for gradient in self._gradients:
             gradient.fill(0)
-        return int(self._work_queue[structs.FINISHED]) // (structs.PHASES_PER_STEP * self.shards)
+        return int(self._work_queue[structs.FINISHED]) // self._pieces_per_step
 
     def _run_thread(self, thread: int) -> None:
         try:
