@@ -10,6 +10,7 @@ from nnrun import limits
 from nnrun.arrays import Array
 from nnrun.engine import structs
 from nnrun.engine.memory import LINE_BYTES, allocate, lanes_of
+from nnrun.engine.runtime.fast_paths import most_slices
 from nnrun.engine.structs import KernelBlock, TileBuffers
 from nnrun.errors import ConfigError
 from nnrun.formulas.aggregates import AGGREGATES
@@ -19,6 +20,7 @@ from nnrun.network.topology import Topology
 from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling, Window
 
 TILE_VECTORS = 4  # the rows of a tile, in vectors: as many as the product's widest tall panel holds
+SLICED_TILE_VECTORS = 8  # threads can share a first layer only where a whole batch is one tile
 TILE_BYTES = 64 * 2**20  # a huge network takes fewer rows at a time
 
 
@@ -106,7 +108,8 @@ class Program:
         self.topology = topology
         self.dtype = dtype
         self.tracing = tracing
-        vectors = min(TILE_BYTES // (topology.size * LINE_BYTES), TILE_VECTORS)
+        most_vectors = SLICED_TILE_VECTORS if most_slices(topology) > 1 else TILE_VECTORS
+        vectors = min(TILE_BYTES // (topology.size * LINE_BYTES), most_vectors)
         self.tile_rows = max(vectors * lanes_of(dtype), 1)
 
         blocks = list(_merged_blocks(topology))

@@ -7,13 +7,12 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.engine import structs
 from nnrun.engine.memory import allocate
-from nnrun.engine.runtime.workspace import MOST_SHARDS, EncodedRows, KernelCall, Workspace, shard_count
+from nnrun.engine.runtime.fast_paths import most_slices, starts_wide, uses_each_weight_once
+from nnrun.engine.runtime.workspace import MOST_SHARDS, EncodedRows, KernelCall, Workspace
 from nnrun.formulas.optimizers import STEP_OPTIMIZERS
 from nnrun.network.monotonic import WeightBounds
 from nnrun.network.topology import Topology
-from nnrun.network.wiring import LinkList
 
-CACHED_PARAMETERS = 8192  # 32 KiB in single precision: a first-level cache
 SLICE_WORK = 750_000  # multiply-adds that repay two more meetings of the threads
 
 
@@ -54,12 +53,13 @@ class Stepper:
         image_width, channels = (1, *topology.input_shape)[-2:]
         self.moments = {name: allocate(topology.parameter_count, dtype) for name in ("velocity", "square")}
         self._noise_key = settings.noise_key
-        is_one_tile = shard_count(topology, settings.batch) == 1 and settings.batch <= workspace.program.tile_rows
+        fits_a_tile = settings.batch <= workspace.program.tile_rows
+        slices = _slice_count(topology, settings.batch) if fits_a_tile and not settings.shift else 1
         self._call = KernelCall(
             workspace,
             rows,
             settings.batch,
-            slices=_slice_count(topology, settings.batch) if is_one_tile and not settings.shift else 1,
+            slices=slices,
             mode=structs.GRADIENT,
             optimizer=list(STEP_OPTIMIZERS).index(settings.optimizer),
             momentum=momentum,
@@ -79,8 +79,9 @@ class Stepper:
 
         # Plain SGD can add its gradient straight to the weights, if none of them is read again in the step.
         is_plain = optimizer.is_plain_without_momentum and not (momentum or settings.l2 or settings.bounds)
-        is_direct = is_plain and is_one_tile and _uses_each_weight_once(topology)
-        looks_ahead = is_direct and settings.batch == 1 and not settings.shift and _starts_wide(topology)
+        is_one_tile = fits_a_tile and self._call.shards == slices
+        is_direct = is_plain and is_one_tile and uses_each_weight_once(topology)
+        looks_ahead = is_direct and settings.batch == 1 and not settings.shift and starts_wide(topology)
         self._call.arguments.set(update=structs.DIRECT if is_direct else structs.BY_OPTIMIZER, looks_ahead=looks_ahead)
 
     def follow(self, plan: StepPlan) -> None:
@@ -114,28 +115,7 @@ class Stepper:
         self._call.arguments.set(**sums)
 
 
-def _uses_each_weight_once(topology: Topology) -> bool:
-    weighted = [block for block in topology.blocks if block.parameter_count]
-    rereads = any(block.wiring.reuses_weights or block.aggregate not in ("sum", "mean") for block in weighted)
-    return not rereads and len(weighted) == len(topology.owners)
-
-
 def _slice_count(topology: Topology, batch: int) -> int:
-    """Into how many parts the first layer's links are cut: a power of 2. As with shards, the cores play no part."""
-    first, *others = topology.blocks
-    reads = (sources for block in others for sources in (block.wiring.sources, *block.residuals))
-    if batch == 1 or not (_starts_wide(topology) and _uses_each_weight_once(topology)) or first.residuals:
-        return 1
-    if 2 * first.parameter_count < topology.work or any((sources < topology.inputs).any() for sources in reads):
-        return 1
-    most = min(batch * first.parameter_count // SLICE_WORK, topology.inputs // batch, MOST_SHARDS)
-    return 1 << max(most.bit_length() - 1, 0)
-
-
-def _starts_wide(topology: Topology) -> bool:
-    """Whether the first layer is one plain dense group, too large for the first-level cache."""
-    first = topology.blocks[0]
-    is_one_group = len(topology.layers[0].blocks) == 1 and isinstance(first.wiring, LinkList)
-    is_dense = first.wiring.patches == 1 and np.array_equal(first.wiring.sources, np.arange(topology.inputs))
-    is_plain = first.aggregate == "sum" and not first.frozen
-    return is_one_group and is_dense and is_plain and first.parameter_count > CACHED_PARAMETERS
+    """A power of 2. As with shards, it sets the order of sums, so the cores play no part."""
+    most = min(batch * topology.blocks[0].parameter_count // SLICE_WORK, most_slices(topology), MOST_SHARDS)
+    return 1 << max(most.bit_length() - 1, 0) if batch > 1 else 1

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 MOST_SHARDS = 8  # each has a gradient of its own, which every step must add up
 SHARD_WORK = 2_000_000  # multiply-adds that repay handing work to another core
 SHARD_ROWS = 64  # a full tile
-COSTLY_SHARD_ROWS = 32  # half a tile will do if a single row is worth a core
+COSTLY_SHARD_ROWS = 32  # half a tile will do if a single row is worth a core, or the network waits on memory
+CACHED_NEURONS = 8192  # 2 MiB of values in a full tile: more than a second-level cache
 SLOW_WORK = 2_000_000_000  # a call this long would keep Ctrl-C waiting
 
 
@@ -47,7 +48,8 @@ class EncodedRows:
 
 def shard_count(topology: Topology, rows: int) -> int:
     """Into how many parts a batch is cut: a power of 2. It sets the order of sums, so the cores play no part."""
-    least_rows = COSTLY_SHARD_ROWS if topology.work > SHARD_WORK else SHARD_ROWS
+    is_costly = topology.work > SHARD_WORK or topology.size > CACHED_NEURONS
+    least_rows = COSTLY_SHARD_ROWS if is_costly else SHARD_ROWS
     most = min(rows // least_rows, rows * topology.work // SHARD_WORK, MOST_SHARDS)
     return 1 << max(most.bit_length() - 1, 0)
 
@@ -67,7 +69,8 @@ class KernelCall:
         assert rows.weights.shape == (len(rows),)
         assert all(array.dtype == workspace.dtype and array.flags.c_contiguous for array in vars(rows).values())
         self.shards = 1 if workspace.program.tracing else shard_count(topology, batch)
-        self.shards = max(self.shards, slices)
+        if slices > 1:
+            self.shards = slices
         self._pieces_per_step = (structs.PHASES_PER_STEP + (slices > 1)) * self.shards
         self.step_work = batch * topology.work
         self._step_losses = np.zeros(1)
