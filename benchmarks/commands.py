@@ -1,21 +1,15 @@
 """Whole commands, against the times that they should keep to."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import NNRUN, ROOT, Row, command, seconds
+from benchmarks.common import NNRUN, ROOT, Row, command, peak_megabytes, seconds
 from nnrun.data.writer import csv_bytes
 
-_PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 _LOAD = """
 import numpy, sys
 from nnrun.engine.runtime.entries import load_entry
@@ -30,7 +24,7 @@ def commands():
         (Path(folder) / "rows.csv").write_bytes(csv_bytes({f"x{at + 1}": column for at, column in enumerate(rows)}))
         command(*NNRUN, "train", configs / "mixed.yaml", "--out", "run", "--no-plots", cwd=folder)
         many = [*NNRUN, "predict", "run", "rows.csv", "--out", "out.csv"]
-        peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, *many], cwd=folder)) // 1024
+        peak = peak_megabytes(*many, cwd=folder)
         for work, words, limit in (
             ("--help", [*NNRUN, "--help"], 0.2),
             ("inspect of a config", [*NNRUN, "inspect", configs / "mixed.yaml"], 0.6),

@@ -14,6 +14,11 @@ import nnrun
 
 ROOT = Path(__file__).parents[1]
 NNRUN = [sys.executable, "-m", "nnrun"]
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass
@@ -40,6 +45,11 @@ def seconds(call, repeats=7, inner=1, warm=True):
 
 def command(*words, cwd=None, env=None):
     subprocess.run([*map(str, words)], check=True, capture_output=True, cwd=cwd, env=env)
+
+
+def peak_megabytes(*words, cwd=None):
+    """Runs a command from a small process, since a child's peak counts that of its parent."""
+    return int(subprocess.check_output([sys.executable, "-S", "-c", _PEAK, *map(str, words)], cwd=cwd)) // 1024
 
 
 def layers_of(name):

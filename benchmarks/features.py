@@ -3,8 +3,6 @@
 import argparse
 import contextlib
 import logging
-import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import nnrun
-from benchmarks.common import NNRUN, seconds
+from benchmarks.common import NNRUN, peak_megabytes, seconds
 
 GRAPH = """data: {train: rows.csv, targets: [y], test: 0.2}
 layers: [{graph: {edges: [{file: edges.csv}]}, transfer: tanh}, {}]
@@ -33,7 +31,7 @@ FEATURES = {
     "forecast": (f"predict run {ROWS} --steps 1000 --out out.csv", lambda: nnrun.load("run").predict(ROWS, steps=1000)),
     "explain": (f"explain run {ROWS} --curves", lambda: nnrun.explain("run", ROWS, curves=True)),
     "attributions": (f"explain run {ROWS} --rows out.csv", lambda: nnrun.explain("run", ROWS, rows=True)),
-    "prune": ("prune run --out small --links 200", lambda: nnrun.prune("run", links=200)),
+    "prune": ("prune run --out small --links 2000", lambda: nnrun.prune("run", links=2000)),
     "int16": ("export small --out model.h --precision int16", None),
 }
 
@@ -79,12 +77,8 @@ JOBS = {
 def timed_command(words):
     """Its seconds and its peak memory in MB."""
     began = time.perf_counter()
-    process = subprocess.Popen([*NNRUN, *words.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
-        raise RuntimeError(f"nnrun {words} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    megabytes = peak_megabytes(*NNRUN, *words.split())
+    return time.perf_counter() - began, megabytes
 
 
 def main():

@@ -5,16 +5,18 @@ the output's derivative by the neuron times the neuron's change. Those of the in
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from nnrun.arrays import Array, ratio
 from nnrun.data.targets import Target
 from nnrun.engine.runtime.predictor import encode
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
-from nnrun.explaining.nodes import Nodes
+from nnrun.explaining.nodes import Nodes, membership
 from nnrun.model import Model
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
@@ -40,7 +42,8 @@ class Attributor:
         self.nodes = nodes
         self.program = Program(model.topology.with_lookups_as_inputs(), model.members.dtype, tracing=True)
         self.workspace = Workspace(self.program, ["probe"] * len(model.topology.outputs))
-        self.column_spans = model.topology.column_spans(model.encoder.inputs.widths)
+        self._of_columns = _span_members(model.topology.column_spans(model.encoder.inputs.widths), model.topology.size)
+        self._of_nodes = _span_members(nodes.spans, model.topology.size)
         encoded = self._encode(reference)
         self.mean_rows = [
             self._with_vectors(parameters, encoded).mean(axis=0, dtype=np.float64).astype(self.program.dtype)
@@ -89,13 +92,11 @@ class Attributor:
         picked = np.s_[:, np.arange(len(neurons)), neurons]
         start, end = ends[picked]
         baseline, prediction = self.model.encoder.from_neurons(ends)[picked]
-        columns = _span_sums(by_neuron, self.column_spans)
+        columns = self._of_columns @ by_neuron
         # The steps miss a little where a transfer function has a corner. Each column takes its part of that.
         sizes = np.abs(columns)
         columns += sizes * ratio(end - start - columns.sum(axis=0), sizes.sum(axis=0))
-        nodes = np.where(
-            self.nodes.is_in_graph[:, None], self.nodes.inputs @ columns, _span_sums(by_neuron, self.nodes.spans)
-        )
+        nodes = np.where(self.nodes.is_in_graph[:, None], self.nodes.inputs @ columns, self._of_nodes @ by_neuron)
         to_file_units = ratio(prediction - baseline, end - start)
         return baseline, columns * to_file_units, nodes * to_file_units
 
@@ -106,30 +107,32 @@ class Attributor:
         output that is explained.
         """
         topology = self.program.topology
-        weights = np.ones(len(inputs), inputs.dtype)
         distances = inputs - mean_row
+        points = EncodedRows(np.empty_like(inputs), probes, np.ones(len(inputs), inputs.dtype))
+        neurons = slice(topology.inputs, None)
 
         def trace(fraction: float) -> tuple[Array, Array]:
-            points = mean_row + fraction * distances
-            values, gradients = self.workspace.trace(EncodedRows(points, probes, weights))
-            values[: topology.inputs] = points.T
-            return values, gradients
+            np.multiply(distances, fraction, out=points.inputs)
+            np.add(points.inputs, mean_row, out=points.inputs)
+            return self.workspace.trace(points)
 
         values_before, gradients_before = trace(0.0)
         first_outputs = self.workspace.last_tile("values")[topology.outputs].T
         total = np.zeros_like(values_before)
-        for fraction in PATH_FRACTIONS[1:].tolist():
+        for before, fraction in pairwise(PATH_FRACTIONS.tolist()):
             values, gradients = trace(fraction)
-            total += (values - values_before) * (gradients + gradients_before)
+            gradients_before += gradients
+            # An input's change is its distance times the step, and the distance can wait until the end.
+            gradients_before[: topology.inputs] *= fraction - before
+            gradients_before[neurons] *= values[neurons] - values_before[neurons]
+            total += gradients_before
             values_before = values
             gradients_before = gradients
+        total[: topology.inputs] *= distances.T
         last_outputs = self.workspace.last_tile("values")[topology.outputs].T
         return total / 2, np.array([first_outputs, last_outputs], np.float64)
 
 
-def _span_sums(attributions: Array, spans: list[slice]) -> Array:
-    """Spans x rows. Spans may overlap, as a layer and its groups do."""
-    running = np.zeros((len(attributions) + 1, attributions.shape[1]))
-    np.cumsum(attributions, axis=0, dtype=np.float64, out=running[1:])
-    sums: Array = running[[span.stop for span in spans]] - running[[span.start for span in spans]]
-    return sums
+def _span_members(spans: list[slice], size: int) -> sparse.csr_array:
+    """Spans x inputs and neurons. Spans may overlap, as a layer and its groups do."""
+    return membership([np.arange(span.start, span.stop) for span in spans], size)

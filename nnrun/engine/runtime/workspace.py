@@ -170,13 +170,16 @@ class Workspace:
 
     def loss_and_gradient(self, rows: EncodedRows) -> tuple[float, Array]:
         """The mean loss, and its gradient by the parameters."""
-        if rows not in self._gradient_calls:
-            self._gradient_calls[rows] = KernelCall(self, rows, len(rows), mode=structs.GRADIENT)
-        loss = self._gradient_calls[rows].run_once()
+        loss = self._gradient_call(rows).run_once()
         buffer = self._buffers[0]["parameter_gradient"]
         gradient = buffer.copy()
         buffer.fill(0)
         return loss, gradient
+
+    def _gradient_call(self, rows: EncodedRows) -> KernelCall:
+        if rows not in self._gradient_calls:
+            self._gradient_calls[rows] = KernelCall(self, rows, len(rows), mode=structs.GRADIENT)
+        return self._gradient_calls[rows]
 
     def ignore_stop_flag(self) -> None:
         """Let later calls run to their end."""
@@ -192,7 +195,7 @@ class Workspace:
 
     def trace(self, rows: EncodedRows) -> tuple[Array, Array]:
         """For one tile of a tracing program: every neuron's sum, and each row's loss's derivative by it."""
-        call = KernelCall(self, rows, len(rows), mode=structs.GRADIENT)
+        call = self._gradient_call(rows)
         self._buffers[0]["gradients"].fill(0)
         call.run_once()
         return self.last_tile("sums").copy(), self.last_tile("gradients") * len(rows)
