@@ -28,6 +28,11 @@ def describe_encoder(encoder: Encoder, train: Rows) -> Iterator[str]:
     for target in encoder.targets:
         yield from _spellings(target.name, target.classes)
         yield from _target_notes(target, train)
+        if inputs.monotonic and len(target.classes or ()) == 2:  # `low` sorts after `high`
+            yield (
+                f"In `data.monotonic`, `increasing` means that '{target.name}' grows more likely to be "
+                f"'{target.class_names[1]}', and less likely to be '{target.class_names[0]}'."
+            )
 
 
 def _wild_inputs(inputs: InputEncoder, train: Rows) -> Iterator[str]:

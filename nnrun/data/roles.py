@@ -139,15 +139,20 @@ def _check_logs(table: Table, logs: frozenset[int], categorical: frozenset[int],
 
 
 def _monotonic_inputs(data: DataConfig, picker: ColumnPicker, table: Table, inputs: set[int]) -> dict[int, int]:
-    trends = {}
+    trends: dict[int, int] = {}
     for name, word in (data.monotonic or {}).items():
         is_position = name.isdecimal() and not picker.choices.named(name)
         for column in picker.pick("monotonic", [int(name) if is_position else name]):
             if column not in inputs or (table.kinds[column] == "text" and column not in table.faults):
-                message = f"'{table.names[column]}' is not an input of numbers or dates. Take it out."
-                picker.mistakes.add(("data", "monotonic", name), message)
-            trends[column] = 1 if word == "increasing" else -1
+                picker.mistakes.add(("data", "monotonic", name), not_monotonic_message(table.names[column]))
+            trend = 1 if word == "increasing" else -1
+            if trends.setdefault(column, trend) != trend:
+                picker.mistakes.add(("data", "monotonic", name), f"'{table.names[column]}' has both trends. Keep one.")
     return trends
+
+
+def not_monotonic_message(name: str) -> str:
+    return f"'{name}' is not an input of numbers or dates. Take it out."
 
 
 def _default_targets(rows: Rows, mistakes: Mistakes) -> list[int]:

@@ -127,3 +127,34 @@ def test_an_automatic_transfer_is_one_that_can_keep_the_promise():
     for promise, hidden in ((None, "silu"), (PROMISE, "relu")):
         model = trained(layers, promise=promise, optimizer="adam", epochs=1)
         assert [block.transfer for block in model.topology.blocks] == [hidden, "linear"]
+
+
+def lagged(promise, lags):
+    table = {"up": X[:, 0], "kind": np.where(X[:, 1] > 0, "a", "b"), "y": -np.roll(X[:, 0], 1) - np.roll(X[:, 0], 2)}
+    data = {"train": table, "targets": ["y"], "lags": lags, "monotonic": promise}
+    return nnrun.train({"data": data, "layers": [{}], "training": {"optimizer": "lbfgs", "epochs": 20}}, jobs=1).model
+
+
+@pytest.mark.parametrize(
+    ("promise", "slopes"), [({"up": "increasing"}, [0, 0]), ({"up[-2]": "decreasing", "up": "increasing"}, [0, -1])]
+)
+def test_a_trend_holds_for_each_lag_that_has_none_of_its_own(promise, slopes):
+    model = lagged(promise, {"up": [1, 2]})
+    assert model.inputs[:2] == ["up[-1]", "up[-2]"]
+    at_zero, *moved = model.mean_outputs(np.array([[0.0, 0, 1], [1, 0, 1], [0, 1, 1]]))[:, 0]
+    np.testing.assert_allclose(moved - at_zero, slopes, atol=0.15)
+
+
+def test_the_lag_of_a_category_has_no_trend():
+    with pytest.raises(ConfigError, match="not an input of numbers"):
+        lagged({"kind[-1]": "increasing"}, {"kind": [1]})
+
+
+def test_a_column_cannot_have_both_trends():
+    with pytest.raises(ConfigError, match="both trends"):
+        trained(promise={"up": "increasing", "UP": "decreasing"})
+
+
+def test_the_class_that_rises_is_named(caplog):
+    trained(y=np.where(WAVY > 0, "high", "low"), optimizer="adam", epochs=1)
+    assert "more likely to be 'low'" in caplog.text

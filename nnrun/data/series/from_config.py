@@ -6,7 +6,7 @@ import numpy as np
 
 from nnrun.config.mistakes import Mistakes
 from nnrun.config.schema import DataConfig
-from nnrun.data.roles import ColumnPicker, Roles, assign_roles
+from nnrun.data.roles import ColumnPicker, Roles, assign_roles, not_monotonic_message
 from nnrun.data.rows import Rows
 from nnrun.data.series.lags import LaggedColumn, Lags
 from nnrun.data.series.time_axis import fit_time_axis
@@ -108,12 +108,23 @@ def _with_lagged_inputs(
     def with_lags(chosen: frozenset[int]) -> frozenset[int]:
         return chosen.union(*(brought.get(column, ()) for column in chosen))
 
+    categorical = with_lags(roles.categorical_inputs | set(columns.series))
+    texts = with_lags(frozenset(column for column in brought if table.kinds[column] == "text"))
+    monotonic: dict[int, int] = {}
+    for column, trend in roles.monotonic.items():
+        promised = set(brought.get(column, [column])).intersection(inputs) - categorical - texts
+        if not promised:
+            mistakes.add(("data", "monotonic"), not_monotonic_message(table.names[column]))
+        # A lag that is named by itself keeps its own trend.
+        monotonic |= {lag: roles.monotonic.get(lag, trend) for lag in promised}
+
     return replace(
         roles,
         inputs=inputs,
         link_columns=inputs,
-        categorical_inputs=with_lags(roles.categorical_inputs | set(columns.series)),
+        categorical_inputs=categorical,
         log_inputs=with_lags(roles.log_inputs),
+        monotonic=monotonic,
     )
 
 
