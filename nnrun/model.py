@@ -158,7 +158,7 @@ class Model:
         Each is shaped as the result of `predict`, without any targets that are classes.
         """
         self.check_interval(coverage)
-        prepared = self._read(rows, steps)
+        prepared = self.read(rows, steps)
         outputs = _end_to_end(list(self._prepared_pieces(prepared)))
         bounds = self.bounds(prepared.raw, outputs, coverage, prepared.horizons)
         lows, highs = [], []
@@ -201,7 +201,7 @@ class Model:
         reader = self.neuron_reader([str(name)])
         for note in reader.notes():
             logging.getLogger("nnrun").warning("%s", note)
-        return reader.values(self._read(rows))
+        return reader.values(self.read(rows))
 
     def neuron_reader(self, names: Sequence[str]) -> NeuronReader:
         return NeuronReader(self.topology, self.members, self.encoder.inputs.coding, names)
@@ -209,7 +209,7 @@ class Model:
     def _output_pieces(self, rows: Any, steps: int) -> Iterator[Array]:
         is_plain = type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu"
         if steps or not is_plain:
-            yield from self._prepared_pieces(self._read(rows, steps))
+            yield from self._prepared_pieces(self.read(rows, steps))
             return
         any_unusual = False
         for piece in self.pieces(len(rows)):
@@ -217,7 +217,7 @@ class Model:
             any_unusual |= is_unusual
             yield _mean_of_members(by_member)
         if any_unusual:
-            self._read(rows)  # only to say what is unusual
+            self.read(rows)  # only to say what is unusual
 
     def _prepared_pieces(self, prepared: PreparedRows) -> Iterator[Array]:
         return (_mean_of_members(self.run_prepared(prepared, piece)) for piece in self.pieces(len(prepared.raw)))
@@ -226,7 +226,7 @@ class Model:
         """Of so many rows, those to run at a time. A small file of inputs can have gigabytes of outputs."""
         return row_pieces(rows, len(self.members) * len(self.losses) + other_columns)
 
-    def _read(self, rows: Any, steps: int = 0) -> PreparedRows:
+    def read(self, rows: Any, steps: int = 0) -> PreparedRows:
         """What the command line would say of the rows goes to the logger."""
         prepared = self.prepare(self.file_table(rows), steps)
         surprises = prepared.surprises(self.encoder)

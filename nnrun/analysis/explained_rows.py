@@ -16,7 +16,7 @@ from nnrun.scoring.skill import measure_skill
 
 def explain_rows(model: Model, rows: Any, run: Path | None) -> Explanation:
     """`rows` are as for `Model.predict`. `run` is the directory that may tell which rows the model has met."""
-    prepared = model.prepare(model.file_table(rows))
+    prepared = model.read(rows)
     usable = np.arange(len(prepared.raw)) if prepared.has_past is None else np.flatnonzero(prepared.has_past)
     raw = prepared.raw if prepared.has_past is None else prepared.raw[usable]
     has_skill = model.has_skill

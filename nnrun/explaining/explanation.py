@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from nnrun.arrays import Array
-from nnrun.errors import ConfigError, DataError, listing
+from nnrun.errors import ConfigError, DataError, counted, listing
 from nnrun.explaining import ranking
 from nnrun.explaining.attributions import Attributions, Attributor
 from nnrun.explaining.curves import response_curves
 from nnrun.explaining.nodes import find_nodes
 from nnrun.explaining.ranking import Entry
 from nnrun.explaining.responses import ResponseCurves
+from nnrun.explaining.wild_rows import find_wild_cells
 from nnrun.model import Model
 
 CURVES = 6  # inputs that get one, unless the user asks for another number
@@ -31,7 +32,7 @@ UNTESTED = (
 class Explanation:
     """`raw` are the encoder's raw rows, and `numbers` their 1-based places in the data.
 
-    The ranking and the curves are means over at most `most_rows` of them.
+    The ranking and the curves are means over at most `most_rows` of them, and over none with a wild value.
     """
 
     def __init__(
@@ -49,8 +50,12 @@ class Explanation:
         self.has_skill = has_skill
         self.numbers = np.arange(1, len(raw) + 1) if numbers is None else numbers
         self._most_rows = most_rows
-        self._ranked_rows = ranking.rows_explained(model, min(len(raw), most_rows))
-        self._sample = ranking.sample_rows(raw)
+        self._wild_cells = find_wild_cells(model.encoder.inputs, raw)
+        self._tame = raw[~np.any(list(self._wild_cells.values()), axis=0)] if self._wild_cells else raw
+        if len(self._tame) < 2:
+            raise DataError(f"Fewer than 2 rows have no wild value. Mend those in {self._wild_columns()}.")
+        self._ranked_rows = ranking.rows_explained(model, min(len(self._tame), most_rows))
+        self._sample = ranking.sample_rows(self._tame)
         self._attributor = Attributor(model, find_nodes(model), self._sample)
 
     @cached_property
@@ -72,7 +77,8 @@ class Explanation:
 
     def curves(self, count: int = CURVES) -> ResponseCurves:
         """For so many of the leading inputs."""
-        return response_curves(self.model, self.raw, [entry["name"] for entry in self.inputs[:count]], self._most_rows)
+        names = [entry["name"] for entry in self.inputs[:count]]
+        return response_curves(self.model, self._tame, names, self._most_rows)
 
     def to_json(self, level: int | None = None, curves: ResponseCurves | None = None) -> dict[str, Any]:
         content = {"inputs": self.inputs, "nodes": self.nodes(level), "has_skill": self.has_skill}
@@ -85,8 +91,13 @@ class Explanation:
         yield from self.node_notes()
 
     def sample_notes(self) -> Iterator[str]:
-        if self._ranked_rows < len(self.raw):
-            yield f"Ranked on a random {self._ranked_rows:,} of the {len(self.raw):,} rows."
+        if left_out := len(self.raw) - len(self._tame):
+            yield f"The ranking leaves out {counted(left_out, 'row')} with a wild value in {self._wild_columns()}."
+        if self._ranked_rows < len(self._tame):
+            yield f"Ranked on a random {self._ranked_rows:,} of the {len(self._tame):,} rows."
+
+    def _wild_columns(self) -> str:
+        return listing(f"'{self.model.inputs[column]}'" for column in self._wild_cells)
 
     def node_notes(self) -> Iterator[str]:
         if len(self._attributor.nodes.named) > 1 and not any(node["called"] for node in self.nodes()):

@@ -61,9 +61,11 @@ def rank(attributor: Attributor, sample: Array, used: int, may_call: bool) -> tu
 
 
 def _standardised(model: Model, raw: Array) -> Array:
-    """Rows x columns, with mean 0 and deviation 1. A gap counts as the mean."""
+    """Rows x columns, with mean 0 and deviation 1. A gap counts as the mean, as does a value that is taken for one."""
     encoder = model.encoder.inputs
     values = np.array(raw, np.float64)
+    for column, fences in encoder.gap_fences.items():
+        values[fences.exclude(values[:, column]), column] = np.nan
     values[:, list(encoder.logs)] = np.log(values[:, list(encoder.logs)])
     is_known = ~np.isnan(values)
     values[~is_known] = 0

@@ -112,3 +112,28 @@ def test_many_rows_are_sampled_and_one_row_is_refused():
     assert by_name(sampled) == pytest.approx(by_name(whole), rel=0.1)
     with pytest.raises(DataError, match="2 rows or more"):
         nnrun.explain(model, X[:1])
+
+
+def with_sentinels(columns):
+    return columns | {"c": np.where(np.arange(len(X)) < 3, -999, columns["c"])}
+
+
+def test_sentinels_in_new_rows_are_named_and_left_out_of_the_ranking_and_the_curves(caplog):
+    model, columns = trained([{}], X @ [3, 0.1, 2, 0])
+    result = nnrun.explain(model, with_sentinels(columns), rows=True, curves=True)
+    assert "3 values are far outside the training range: 3 in 'c'" in caplog.text
+    assert "leaves out 3 rows with a wild value in 'c'" in caplog.text
+    others = nnrun.explain(model, {name: values[3:] for name, values in columns.items()}, curves=True)
+    assert (result["inputs"], result["curves"]) == (others["inputs"], others["curves"])
+    np.testing.assert_allclose(result["rows"]["prediction"], model.predict(with_sentinels(columns)), atol=1e-2)
+
+
+def test_rows_that_have_all_left_the_training_range_are_still_explained():
+    model, columns = trained([{}], X @ [3, 0.1, 2, 0])
+    moved = nnrun.explain(model, columns | {"a": columns["a"] + 100})
+    assert by_name(moved["inputs"]) == pytest.approx(by_name(nnrun.explain(model, columns)["inputs"]), abs=1e-3)
+
+
+def test_sentinels_that_count_as_gaps_do_not_hide_a_direction():
+    model, columns = trained([{}], X @ [3, 0.1, 20, 0], with_sentinels({"c": X[:, 2]}))
+    assert by_name(nnrun.explain(model, columns)["inputs"], "direction")["c"] > 0.95
