@@ -23,6 +23,10 @@ NONE_STANDS_OUT = (
     "No node is called: none clearly stands out from random sets of inputs. Their order may change with the seed or "
     "the penalty."
 )
+SOME_STAND_OUT = (
+    "The order of the nodes that are not called is largely chance. Check that the called ones stay under another seed "
+    "and penalty: q does not allow for those."
+)
 UNTESTED = (
     "No held-out rows have tested this model, so no node is called: every q is 1. Train with `data.test: 0.2`, or "
     "explain it from its run directory on labelled rows that it has not met."
@@ -100,7 +104,11 @@ class Explanation:
         return listing(f"'{self.model.inputs[column]}'" for column in self._wild_cells)
 
     def node_notes(self) -> Iterator[str]:
-        if len(self._attributor.nodes.named) > 1 and not any(node["called"] for node in self.nodes()):
+        if len(self._attributor.nodes.named) < 2:
+            return
+        if any(node["called"] for node in self.nodes()):
+            yield SOME_STAND_OUT
+        else:
             yield {None: UNTESTED, False: NO_SKILL, True: NONE_STANDS_OUT}[self.has_skill]
 
     def row_attributions(self) -> Iterator[dict[str, Array]]:

@@ -34,6 +34,7 @@ def test_the_tables_are_cut_to_the_top_and_the_chart_goes_where_asked(cli, run, 
     result = cli("explain", run, samples, "--top", 2, "--out", "chart.png")
     assert "... and 118 more" in result.stdout
     assert "... and 12 more" in result.stdout
+    assert "under another seed and penalty" in result.stderr
     assert (tmp_path / "chart.png").read_bytes().startswith(PNG)
     assert not (run / "importance.png").exists()
 
