@@ -142,3 +142,15 @@ def test_compiled_modules_take_nothing_from_outside_the_key():
     imported = {name for source in sources for name in re.findall(r"from nnrun\.(\S+) ", source.read_text("utf-8"))}
     outside = {name for name in imported if name.startswith("engine.runtime") or not re.match("engine|formulas", name)}
     assert outside <= {"arrays", "errors", "files"}  # types, exceptions and the cache's own writing
+
+
+def target_under(instructions):
+    script = "from nnrun.engine.codegen import machine as m; print(m.VECTOR_BYTES, m.describe_target())"
+    environment = os.environ | {"NNRUN_INSTRUCTIONS": instructions}
+    return subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+
+
+def test_a_limit_on_instructions_narrows_the_vectors_and_is_in_the_key():
+    target = target_under("AVX2").stdout
+    assert target.startswith("32 ") and "+avx512" not in target
+    assert "Did you mean 'avx2'" in target_under("avx3").stderr
