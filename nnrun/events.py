@@ -33,6 +33,7 @@ class Build(Event):
     chosen: list[str]  # the keys that nnrun chose
     notes: list[str]
     topology: Topology = field(repr=False)
+    columns: int = 0  # that the network's inputs are made from
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ import numpy as np
 from nnrun.arrays import Array
 from nnrun.config.references import as_ranges
 from nnrun.data.encoder import Encoder
-from nnrun.data.inputs import InputEncoder
 from nnrun.formulas.transfers import TRANSFERS
 from nnrun.network.blocks import Block, Layer
 from nnrun.network.topology import Topology
@@ -38,7 +37,7 @@ def describe(encoder: Encoder, topology: Topology, parameters: Array | None, mas
         "frozen_parameters": int((~topology.free).sum()),
         "input_shape": list(topology.input_shape),
         "columns": list(_describe_columns(encoder)),
-        "unreached_inputs": _unreached_inputs(encoder.inputs, topology),
+        "unreached_inputs": [encoder.inputs.names[column] for column in topology.unreached(encoder.inputs.widths)],
         "targets": [
             {"name": target.name, "neurons": target.width, "classes": target.class_names} for target in encoder.targets
         ],
@@ -69,13 +68,6 @@ def _nest_layers(number: str, layers: list[Description]) -> Description:
         return layers[0]
     totals = {key: sum(layer[key] for layer in layers) for key in ("neurons", "parameters")}
     return {"number": number, "form": "layers", "shape": layers[-1]["shape"], **totals, "layers": layers}
-
-
-def _unreached_inputs(inputs: InputEncoder, topology: Topology) -> list[str]:
-    """The names of the columns that have no path to an output."""
-    column_starts = np.cumsum(inputs.widths) - inputs.widths
-    reaching = np.add.reduceat(topology.reaching()[: topology.inputs], column_starts)
-    return [name for name, reaches in zip(inputs.names, reaching, strict=True) if not reaches]
 
 
 def _describe_columns(encoder: Encoder) -> Iterator[Description]:

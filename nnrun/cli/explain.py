@@ -93,6 +93,8 @@ def explain(
 
 
 def _show_rankings(inputs: Entries, nodes: Entries, top: int) -> None:
+    from nnrun.explaining.ranking import verdict
+
     largest = inputs[0]["importance"]
     _show_top(
         ["input", "importance", "std", "direction", ""],
@@ -102,13 +104,11 @@ def _show_rankings(inputs: Entries, nodes: Entries, top: int) -> None:
         ],
         top,
     )
-    if not nodes:
+    if not nodes or (len(nodes) == 1 and nodes[0]["inputs"] == len(inputs)):  # it has nothing to stand out from
         return
     labels = {node["name"]: node["label"] for node in nodes}
     rows = []
     for node in nodes:
-        source = node["inherits"]
-        verdict = "called" if node["called"] else ""
         numbers = [
             node["level"],
             node["inputs"],
@@ -116,7 +116,7 @@ def _show_rankings(inputs: Entries, nodes: Entries, top: int) -> None:
             float(f"{node['q']:.2g}"),
             node["importance"],
         ]
-        rows.append([node["label"], *numbers, f"inherits from {labels.get(source, source)}" if source else verdict])
+        rows.append([node["label"], *numbers, verdict(node, labels)])
     show("")
     _show_top(["node", "level", "inputs", "score", "q", "importance", ""], rows, top)
 

@@ -105,7 +105,10 @@ def _introduction(build: events.Build) -> list[str]:
     """What is said before training: the sizes, the notes, and the settings that nnrun chose."""
     topology = build.topology
     neurons = f"{counted(topology.size - topology.inputs, 'neuron')} in {counted(len(topology.layers), 'layer')}"
-    sizes = f"{counted(topology.inputs, 'input')}, {neurons}, {counted(topology.parameter_count, 'parameter')}"
+    inputs = counted(topology.inputs, "input")
+    if build.columns != topology.inputs:
+        inputs = f"{counted(build.columns, 'column')} coded as {inputs}"
+    sizes = f"{inputs}, {neurons}, {counted(topology.parameter_count, 'parameter')}"
     rows = ", ".join(f"{count:,} {split}" for split, count in build.rows.items())
     lines = [f"{build.name}: {sizes}. Rows: {rows}.", *build.notes]
     chosen = {key: build.training[key] for key in build.chosen}

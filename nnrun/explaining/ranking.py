@@ -1,8 +1,10 @@
 """Ranks a model's input columns by importance, and its named nodes by a score that is fair between their sizes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from nnrun.arrays import Array
 from nnrun.data.targets import Target
@@ -58,6 +60,14 @@ def rank(attributor: Attributor, sample: Array, used: int, may_call: bool) -> tu
     # Of two nodes with the same inputs, the lower comes first.
     nodes.sort(key=lambda entry: (-entry["score"], entry["inherits"] is not None, -entry["importance"]))
     return inputs, nodes
+
+
+def verdict(node: Entry, labels: Mapping[str, str]) -> str:
+    """In words, for a table. `labels` are the nodes' readable names."""
+    for key, words in (("inherits", "inherits from"), ("overlaps", "overlaps")):
+        if other := node[key]:
+            return f"{words} {labels.get(other, other)}"
+    return "called" if node["called"] else ""
 
 
 def _standardised(model: Model, raw: Array) -> Array:
@@ -127,10 +137,13 @@ def _node_entries(attributor: Attributor, means: _MeanAttributions, standard: Ar
     found = random_sets.test(nodes.inputs)
     q = q_values(found.p_values) if may_call else np.ones(len(nodes.named))
     sources = _signal_sources(nodes, random_sets, found, q)
+    overlapped = _overlapped(nodes, random_sets, found, q)
     parents: list[list[str]] = [[] for _ in nodes.named]
     for node, children in zip(nodes.named, nodes.children, strict=True):
         for child in children:
             parents[child].append(node.name)
+
+    overlapped = {index: other for index, other in overlapped.items() if index not in sources}
 
     entries = []
     for index, (node, columns) in enumerate(zip(nodes.named, nodes.columns, strict=True)):
@@ -145,6 +158,7 @@ def _node_entries(attributor: Attributor, means: _MeanAttributions, standard: Ar
                 "q": float(q[index]),
                 "called": bool(q[index] <= MOST_CALLED_Q),
                 "inherits": nodes.named[sources[index]].name if index in sources else None,
+                "overlaps": nodes.named[overlapped[index]].name if index in overlapped else None,
                 **_importance(means.node_sizes[:, index]),
                 "parents": parents[index],
                 "leading_inputs": [names[column] for column in leading],
@@ -167,15 +181,37 @@ def _signal_sources(nodes: Nodes, random_sets: RandomSets, found: Enrichment, q:
             child for child in children if best_under[child] >= max(found.scores[index], np.finfo(float).tiny)
         ]:
             stronger[index] = better
-    others = [
-        np.setdiff1d(nodes.columns[index], np.concatenate([nodes.columns[child] for child in children]))
-        for index, children in stronger.items()
+    return {
+        index: max(stronger[index], key=lambda child: (best_under[child], found.scores[child]))
+        for index in _explained_by(stronger, nodes, random_sets, found, q)
+    }
+
+
+def _overlapped(nodes: Nodes, random_sets: RandomSets, found: Enrichment, q: Array) -> dict[int, int]:
+    """For each node that is called only for inputs shared with better ones of its level, the chief of those."""
+    called = np.flatnonzero(q <= MOST_CALLED_Q)
+    called = called[np.argsort(-found.scores[called], kind="stable")]
+    levels = np.array([nodes.named[index].level for index in called])
+    members = nodes.inputs[called]
+    shared = sparse.tril(members @ members.T, k=-1, format="csr")  # inputs in common with each better node
+    better: dict[int, list[int]] = {}
+    for place, index in enumerate(called.tolist()):
+        row = slice(*shared.indptr[place : place + 2])
+        others = shared.indices[row][np.argsort(-shared.data[row], kind="stable")]
+        if rivals := called[others[levels[others] == levels[place]]].tolist():
+            better[index] = rivals
+    return {index: better[index][0] for index in _explained_by(better, nodes, random_sets, found, q)}
+
+
+def _explained_by(
+    others: dict[int, list[int]], nodes: Nodes, random_sets: RandomSets, found: Enrichment, q: Array
+) -> list[int]:
+    """The called nodes among the keys that would not be called without the inputs of their `others`."""
+    own_inputs = [
+        np.setdiff1d(nodes.columns[index], np.concatenate([nodes.columns[other] for other in rivals]))
+        for index, rivals in others.items()
     ]
-    p_values = random_sets.test(membership(others, len(nodes.readers))).p_values
+    p_values = random_sets.test(membership(own_inputs, len(nodes.readers))).p_values
     is_called = q <= MOST_CALLED_Q
     highest_called = found.p_values[is_called].max(initial=0)
-    return {
-        index: max(children, key=lambda child: (best_under[child], found.scores[child]))
-        for (index, children), p_value in zip(stronger.items(), p_values, strict=True)
-        if is_called[index] and p_value > highest_called
-    }
+    return [index for index, p in zip(others, p_values, strict=True) if is_called[index] and p > highest_called]

@@ -151,6 +151,11 @@ class Topology:
             reaching[wiring.sources_of(patches)] = True
         return reaching
 
+    def unreached(self, widths: Array) -> list[int]:
+        """Of columns that make so many inputs each, those with no path to an output."""
+        reaching = np.add.reduceat(self.reaching()[: self.inputs], np.cumsum(widths) - widths)
+        return [int(column) for column in np.flatnonzero(reaching == 0)]
+
     def matrix(self, layer: Layer, parameters: Array) -> Array:
         """A layer of groups as a dense matrix, neurons x sources, with 0 where there is no link."""
         if layer.form != "groups":

@@ -39,16 +39,12 @@ class RankedParts(_ShownAsTables, dict[str, Any]):
     """The content of `explain --json`."""
 
     def _tables(self) -> list[ShownTable]:
+        from nnrun.explaining.ranking import verdict  # SciPy is slow to import
+
         inputs = [[entry["name"], entry["importance"], entry["std"]] for entry in self.get("inputs", ())]
         nodes = [
-            [node["label"], node["inputs"], node["score"], node["q"], _node_verdict(node)]
+            [node["label"], node["inputs"], node["score"], node["q"], verdict(node, labels={})]
             for node in self.get("nodes", ())
         ]
         tables = [ShownTable(["input", "importance", "std"], inputs)]
         return [*tables, ShownTable(["node", "inputs", "score", "q", "verdict"], nodes)] if nodes else tables
-
-
-def _node_verdict(node: Entry) -> str:
-    if node["inherits"]:
-        return f"inherits from {node['inherits']}"
-    return "called" if node["called"] else ""

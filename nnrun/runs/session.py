@@ -180,6 +180,7 @@ class Session:
             chosen=self.setup.settings.chosen,
             notes=self.notes[:],
             topology=self.setup.topology,
+            columns=len(self.setup.spec.encoder.inputs.names),
         )
 
     def _finish(self, unfinished: bool, hurry: bool) -> Run:

@@ -30,6 +30,8 @@ _YAML_WORDS = ("null", "none", "no", "yes", "on", "off", "true", "false")
 def draft_config(choice: ColumnChoice, data: Path, out: Path, sheet: str | None = None) -> str:
     """The text of a config that trains on the file `data`, and will be saved as `out`."""
     sizes = f"{counted(choice.table.rows, 'row')}, {counted(len(choice.inputs), 'input column')}"
+    if choice.series:
+        sizes += " and lags"
     lines = [
         f"# {sizes}. Train it with: nnrun train {out.name}",
         *(f"# Warning: {warning}" for warning in choice.warnings),

@@ -13,7 +13,7 @@ from nnrun.data.inputs import InputEncoder
 from nnrun.data.output_layout import OutputLayout, TargetColumns
 from nnrun.data.scaling import EncodingOptions
 from nnrun.data.target_fitting import fit_decision
-from nnrun.errors import ConfigError, DataError
+from nnrun.errors import ConfigError, DataError, listing
 from nnrun.formulas.losses import output_losses
 from nnrun.formulas.optimizers import FULL_BATCH_OPTIMIZERS
 from nnrun.network.builder.input_use import counts_its_inputs
@@ -94,6 +94,8 @@ def _fit_afresh(loaded: LoadedInputs, train: Rows) -> tuple[Encoder, NetworkSpec
         lags=lags,
         is_autoencoder=train.labels is table and set(roles.targets) == set(roles.inputs),
     )
+    if (unreached := network.topology.unreached(inputs.widths)) and not network.topology.has_graph:  # a graph says so
+        notes.append(f"These inputs reach no output: {listing(inputs.names[column] for column in unreached)}.")
     return encoder, network, [*notes, *describe_encoder(encoder, train)]
 
 

@@ -16,14 +16,14 @@ GENES = [f"g{index}" for index in range(STARTS[-1])]
 PLANTED = {"set0": 1, "set1": -1, "set2": 1}
 
 
-def study(folder, correlation=0.0, shuffled=False, test=0.2, **training):
+def study(folder, correlation=0.0, shuffled=False, test=0.2, more_edges=(), **training):
     random = np.random.default_rng(0)
     sets = np.repeat(np.arange(len(SIZES)), SIZES)
     factors = random.normal(size=(700, len(SIZES)))[:, sets]
     x = np.sqrt(1 - correlation) * random.normal(size=factors.shape) + np.sqrt(correlation) * factors
     sums = [sign * x[:, sets == index].sum(axis=1) for index, sign in enumerate(PLANTED.values())]
     y = sum(total / total.std() for total in sums) + random.normal(0, 0.5, len(x))
-    lines = [f"{gene},set{index}" for gene, index in zip(GENES, sets, strict=True)]
+    lines = [f"{gene},set{index}" for gene, index in zip(GENES, sets, strict=True)] + list(more_edges)
     (folder / "edges.csv").write_text("\n".join(lines + [f"set{index},top{index % 6}" for index in range(len(SIZES))]))
     table = dict(zip(GENES, x.T, strict=True)) | {"y": random.permutation(y) if shuffled else y}
     layers = [{"graph": {"edges": [{"file": str(folder / "edges.csv")}]}, "transfer": "tanh"}, {}]
@@ -119,3 +119,10 @@ def test_a_large_set_is_not_called_for_lacking_the_inputs_that_matter():
     random_sets = RandomSets(effects, np.ones(120, int), np.random.default_rng(1).normal(size=(500, 120)))
     signal, rest = random_sets.test(membership([np.arange(10), np.arange(30, 120)], 120)).p_values
     assert signal < 1e-4 < 0.5 < rest
+
+
+def test_a_set_that_only_shares_inputs_with_a_planted_one_is_shown_to_overlap(tmp_path):
+    sharing = [f"{gene},borrower" for gene in GENES[:5] + GENES[-3:]]
+    nodes = {node["name"]: node for node in nnrun.explain(*study(tmp_path, more_edges=sharing), level=1)["nodes"]}
+    assert nodes["borrower"]["called"]
+    assert {name: node["overlaps"] for name, node in nodes.items() if node["overlaps"]} == {"borrower": "set0"}

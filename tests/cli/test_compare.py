@@ -48,3 +48,14 @@ def test_the_command_agrees_with_python_and_shows_the_chosen_metric_first(cli, c
     assert header.split() == ["rank", "name", "mae", "rmse", "r2", "parameters", "verdict"]
     kept = sorted(path.name for path in (tmp_path / "kept").iterdir())
     assert kept == ["best.yaml", "folds.csv", "loss.png", "results.json"]
+
+
+def test_a_value_that_breaks_the_wiring_is_named_and_one_that_cuts_an_input_off_is_noted(cli, configs, tmp_path):
+    (tmp_path / "wired.yaml").write_text(
+        f"data: {{train: {configs.parent / 'datasets/iris.arff'}, inputs: [1, 2], targets: [3]}}\n"
+        "layers: [{groups: [{neurons: 1, transfer: tanh, links: [1]}, {neurons: 1, transfer: tanh, links: [2]}]},"
+        " {links: [1-3]}]\ntraining: {optimizer: lbfgs, epochs: 3}\n"
+    )
+    key = "layers.1.groups.1.neurons"
+    assert f"with --vary at {key}=1" in cli("compare", "wired.yaml", "--vary", f"{key}=2,1", status=2).stderr
+    assert "reach no output: sepal_width" in cli("compare", "wired.yaml", "--vary", f"{key}=2,3").stderr

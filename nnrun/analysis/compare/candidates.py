@@ -37,7 +37,12 @@ def read_candidates(
     taken = set(CONTROLS if controls else ())
     for source in configs:
         for index, (point, config, loaded) in enumerate(_variants(_config_of(source), vary, overrides, notes)):
-            spec = make_model_spec(loaded, loaded.dataset.splits()["train"])  # every mistake, before any training
+            try:
+                spec = make_model_spec(loaded, loaded.dataset.splits()["train"])  # every mistake, before any training
+            except ConfigError as error:
+                if point:
+                    error.add_note(f"That is with --vary at {', '.join(point)}.")
+                raise
             notes += [*config.notes, *loaded.dataset.notes, *spec.notes]
             name = _unique_name(config, source, point, taken)
             varied = {_key(override): _value(override) for override in point}

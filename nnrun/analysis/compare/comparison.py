@@ -103,5 +103,5 @@ def _rows_outside_tests(candidates: Sequence[Candidate], notes: list[str]) -> Ar
         if candidate.withholds_test:
             is_test[candidate.loaded.dataset.parts.get("test", [])] = True
     if is_test.any():
-        notes.append(f"Left out {counted(int(is_test.sum()), 'test row')}.")
+        notes.append(f"Left out {counted(int(is_test.sum()), 'test row')}. They can then score the winner.")
     return np.flatnonzero(~is_test)

@@ -74,7 +74,7 @@ def _relation(own: float, other: float) -> str:
     if own > 2 * other:
         return "more than twice"
     if own < other / 100:
-        return "over 99% lower than"
+        return "over 99% lower than" if own else "zero, and so lower than"
     return f"{abs(own / other - 1):.0%} {'lower' if own < other else 'higher'} than"
 
 
@@ -109,7 +109,9 @@ def how_it_went(run: Run) -> str:
     steps = counted(summary["steps"], "step")
     text = f"Training {stop_reason}: {epochs}, {steps}, {seconds} s. The network has {parameters}."
     networks = len(run.model.members)
-    if 1 < networks == len(run.restarts):
+    if "folds" in summary["training"]:
+        text += f" The model averages {counted(networks, 'network')}, chosen on folds."
+    elif 1 < networks == len(run.restarts):
         text += f" The model averages {networks:,} restarts."
     elif len(run.restarts) > 1:
         kept = f"averages the best {networks:,}" if networks > 1 else "is the best"

@@ -119,9 +119,9 @@ def leading_nodes_plot(
 def _leader_box(node: Entry, rank: int, by_name: Mapping[str, Entry], width: float) -> _Box:
     facts = [_score_text(node), q_text(node), f"level {node['level']}", counted(node["inputs"], "input")]
     details = _wrap(", ".join(filter(None, facts)), width, DETAIL_FONT_SIZE, max_lines=2)
-    if (child := node.get("inherits")) is not None:
-        child_label = label_of(by_name.get(child, {"name": child}))
-        details += _wrap(f"from {child_label}", width, DETAIL_FONT_SIZE, max_lines=1)
+    if other := node.get("inherits") or node.get("overlaps"):
+        other_label = label_of(by_name.get(other, {"name": other}))
+        details += _wrap(f"from {other_label}", width, DETAIL_FONT_SIZE, max_lines=1)
     if len(node["parents"]) > MAX_PARENTS:
         details.append(f"{MAX_PARENTS} of its {len(node['parents']):,} parents are shown")
     return _Box(node, _wrap(f"{rank + 1}. {label_of(node)}", width, LABEL_FONT_SIZE, MAX_LABEL_LINES), details)

@@ -27,7 +27,7 @@ CALLED = Status(
     bar_style={"facecolor": NODE_COLOUR, "edgecolor": NODE_COLOUR},
 )
 INHERITING = Status(
-    legend="only passes on a child's signal",
+    legend="only has another node's signal",
     box_style={"facecolor": PAPER, "edgecolor": NODE_COLOUR, "linewidth": 1.3, "linestyle": (0, (3.5, 2))},
     bar_style={"facecolor": PAPER, "edgecolor": NODE_COLOUR, "hatch": "////"},
 )
@@ -40,7 +40,7 @@ STATUSES = (CALLED, INHERITING, UNCALLED)
 
 
 def status_of(node: Entry) -> Status:
-    if node.get("inherits") is not None:
+    if node.get("inherits") or node.get("overlaps"):
         return INHERITING
     return CALLED if is_significant(node) else UNCALLED
 

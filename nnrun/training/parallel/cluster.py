@@ -52,9 +52,7 @@ def run_on_cluster(
 @contextlib.contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask logs a traceback when it loses its scheduler, which the error that follows says in a line."""
-    loggers = [
-        logging.getLogger(name) for name in list(logging.root.manager.loggerDict) if name.startswith("distributed")
-    ]
+    loggers = [logging.getLogger(f"distributed.{name}") for name in ("client", "batched", "core", "comm", "utils")]
 
     def drop(record: logging.LogRecord) -> bool:
         return False
