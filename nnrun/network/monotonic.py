@@ -37,6 +37,7 @@ class Trends:
 
     inputs: Array  # 1, -1 or 0 for each of the network's inputs
     outputs: Array  # 1 or -1 for each output
+    is_tied: bool = False  # whether hidden neurons take the outputs' trend, whatever their start values
 
     def bounds(self, topology: Topology, start: Array) -> WeightBounds:
         """For a network that starts from these parameters. Mirroring them into the bounds gives the same bounds.
@@ -66,7 +67,7 @@ class _Walk:
         self.matters = topology.reaching()
         is_shared = len(topology.owners) < sum(bool(block.parameter_count) for block in topology.blocks)
         # Shared weights and added layers tie neurons together, so chance must not give those different trends.
-        self.is_tied = is_shared or any(block.residuals for block in topology.blocks)
+        self.is_tied = promise.is_tied or is_shared or any(block.residuals for block in topology.blocks)
         self.signs = np.zeros(len(start), np.int8)
 
     def visit(self, block: Block) -> None:

@@ -24,7 +24,7 @@ from nnrun.network.initializers import NetworkSpec
 from nnrun.network.monotonic import Trends, WeightBounds
 from nnrun.network.topology import Topology
 from nnrun.training.loaded_inputs import LoadedInputs
-from nnrun.training.monotonic import check_promise, promised_trends
+from nnrun.training.monotonic import check_promise, fresh_trends, promised_trends
 from nnrun.training.start_from import rebuild_network
 
 
@@ -47,7 +47,7 @@ class ModelSpec:
 
     @cached_property
     def trends(self) -> Trends | None:
-        return promised_trends(self.encoder)
+        return fresh_trends(self.encoder, self.network) if self.start is None else promised_trends(self.encoder)
 
     def _unbounded_start(self, seed: int, restart: int) -> Array:
         return self.network.draw(seed, restart) if self.start is None else self.start[restart % len(self.start)]

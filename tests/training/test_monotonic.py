@@ -158,3 +158,11 @@ def test_a_column_cannot_have_both_trends():
 def test_the_class_that_rises_is_named(caplog):
     trained(y=np.where(WAVY > 0, "high", "low"), optimizer="adam", epochs=1)
     assert "more likely to be 'low'" in caplog.text
+
+
+@pytest.mark.parametrize("neurons", [1, 4])
+def test_given_frozen_weights_stay_as_they_are_in_every_restart(neurons):
+    layers = [{"neurons": neurons, "transfer": "tanh"}, {"weights": 1.0, "frozen": True}]
+    model = trained(layers, optimizer="adam", epochs=2, restarts=8, keep=8)
+    assert all((network.weights(2) == 1).all() for network in model.networks)
+    assert worst_fall(model) < 1e-6
