@@ -107,8 +107,11 @@ def _strata(readers: Array) -> sparse.csr_array:
     counts = readers[columns]
     wanted = np.clip(len(columns) // LEAST_STRATUM, 1, MOST_STRATA)
     fewer_readers = np.searchsorted(np.sort(counts), counts)
-    names, strata = np.unique(fewer_readers * wanted // max(len(columns), 1), return_inverse=True)
-    return sparse.csr_array((np.ones(len(columns)), (strata, columns)), shape=(len(names), len(readers)))
+    _, parts, sizes = np.unique(fewer_readers * wanted // max(len(columns), 1), return_inverse=True, return_counts=True)
+    # A small part joins the one below: a set could be all of it, and so could not stand out.
+    begins_stratum = (sizes >= LEAST_STRATUM // 2) | (np.arange(len(sizes)) == 0)
+    strata = np.cumsum(begins_stratum)[parts] - 1
+    return sparse.csr_array((np.ones(len(columns)), (strata, columns)), shape=(begins_stratum.sum(), len(readers)))
 
 
 def _noise_fits(standard: Array) -> Array:
