@@ -20,7 +20,7 @@ def test_the_curves_agree_with_scikit_learn():
     np.testing.assert_allclose(curves.precision, sk.precision_recall_curve(positive, scores)[0][-2::-1])
     bins = reliability(scores, positive)
     np.testing.assert_allclose(
-        [bins.observed, bins.predicted], calibration.calibration_curve(positive, scores, n_bins=10)
+        [bins.observed, bins.predicted], calibration.calibration_curve(positive, scores, n_bins=10, strategy="uniform")
     )
 
 
