@@ -34,6 +34,7 @@ from nnrun.text import quoted
 MOST_NAMED_TARGETS = 3  # in a repr
 
 Bounds = dict[str, tuple[Array, Array]]  # by number target, each row's low and high bound
+ALL_ROWS = slice(None)
 
 
 class Model:
@@ -194,7 +195,16 @@ class Model:
 
     def outputs(self, rows: Any, steps: int = 0) -> Array:
         """Rows x output neurons: numbers in the file's units, and scores from 0 to 1 for classes."""
-        return _end_to_end(list(self._output_pieces(rows, steps)))
+        # Pieces would save no memory for one row or one network, and cost time.
+        if steps or not (self._is_plain(rows) and (len(rows) == 1 or len(self.members) == 1)):
+            return _end_to_end(list(self._output_pieces(rows, steps)))
+        by_member, is_unusual = self._run(rows, ALL_ROWS)
+        if is_unusual:
+            self.read(rows)  # only to say what is unusual
+        return _mean_of_members(by_member)
+
+    def _is_plain(self, rows: Any) -> bool:
+        return type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu"
 
     def neurons(self, rows: Any, name: str | int) -> Array:
         """Rows x the neurons of a named layer, group or node, in the best network. A layer's number serves too."""
@@ -207,8 +217,7 @@ class Model:
         return NeuronReader(self.topology, self.members, self.encoder.inputs.coding, names)
 
     def _output_pieces(self, rows: Any, steps: int) -> Iterator[Array]:
-        is_plain = type(rows) is np.ndarray and rows.shape[1:] == self._plain_width and rows.dtype.kind in "fiu"
-        if steps or not is_plain:
+        if steps or not self._is_plain(rows):
             yield from self._prepared_pieces(self.read(rows, steps))
             return
         any_unusual = False
@@ -249,7 +258,7 @@ class Model:
 
     def member_outputs(self, raw: Array) -> Array:
         """Rows x networks x output neurons, from the encoder's raw rows."""
-        return self._run(raw, slice(None))[0]
+        return self._run(raw, ALL_ROWS)[0]
 
     def mean_outputs(self, raw: Array) -> Array:
         """Rows x output neurons, from the encoder's raw rows. It holds the networks' own outputs a piece at a time."""

@@ -78,12 +78,15 @@ def multiply_panel(
                 for total, operand in zip(row_sums, operands, strict=True):
                     total.set(lanes.call("fmuladd", factor, operand, total.get()))
 
+        # All loads come first: one that overlaps the end of a short row just stored would have to wait for it.
+        results = []
         for row, row_sums in zip(rows, sums, strict=True):
             out_line = emitter.moved(out, _offset(emitter, out_rows, row))
             for column, total in zip(columns, row_sums, strict=True):
                 before = lanes.where(accumulate, lanes.load(out_line, column), 0.0)
-                remaining = builder.sub(width, column) if column is columns[-1] else None
-                lanes.store(lanes.call("fmuladd", total.get(), scale, before), out_line, column, remaining)
+                results.append((lanes.call("fmuladd", total.get(), scale, before), out_line, column))
+        for result, out_line, column in results:
+            lanes.store(result, out_line, column, builder.sub(width, column) if column is columns[-1] else None)
 
 
 @primitive()

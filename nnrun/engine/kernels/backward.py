@@ -103,11 +103,26 @@ def add_weight_gradients(
     gradients = tile.gradients + patch.first_neuron * stride
     weight_rows = (patch.weight_rows + start, patch.row_step)
     sources = (patch.sources + start, stride)
-    if stride == 1:
+    if stride == 1 and width <= SHORT_VECTORS * lanes:
+        product(
+            out=out,
+            out_rows=weight_rows,
+            left=values,
+            left_rows=sources,
+            left_depth=(tile.identity, 1),
+            right=gradients,
+            right_depth=(tile.identity, 1),
+            rows=stop - start,
+            depth=1,
+            width=width,
+            scale=scale,
+            accumulate=True,
+        )
+    elif stride == 1:
         # Backwards: the forward pass left the last weights in the cache.
         for link in range(stop - 1, start - 1, -1):
             value = values[patch.sources[link]]
-            if width <= SHORT_VECTORS * lanes or value != 0:
+            if value != 0:
                 add_scaled(width, out + patch.weight_rows[link] * patch.row_step, gradients, value * scale)
     elif width <= NARROW:
         add_dots(out, weight_rows, gradients, width, values, sources, stop - start, stride, scale)
