@@ -71,7 +71,8 @@ def predict_table(
         member_outputs = model.run_prepared(prepared, piece)
         bounds = None
         if coverage is not None:
-            bounds = model.bounds(prepared.raw[piece], member_outputs.mean(axis=1), coverage, prepared.horizons)
+            with np.errstate(all="ignore"):  # a prediction may overflow
+                bounds = model.bounds(prepared.raw[piece], member_outputs.mean(axis=1), coverage, prepared.horizons)
         columns = prediction_columns(model, member_outputs, None if truth is None else truth[piece], bounds)
         for name, values in typed_truth.items():
             if values is None:

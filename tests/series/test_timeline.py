@@ -147,3 +147,8 @@ def test_bad_times_are_named(times, message):
 def test_mistakes_in_the_config(keys, message):
     with pytest.raises(ConfigError, match=message):
         load({"u": np.arange(9.0), "y": np.arange(9.0)}, **keys)
+
+
+def test_a_time_too_far_off_to_count_the_steps_is_a_hole():
+    dataset = load({"t": [*np.arange(20) / 10, 1e308], "y": np.arange(21.0)}, time="t")
+    assert column(dataset, "y[-1]") == list(range(19))

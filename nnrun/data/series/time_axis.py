@@ -42,6 +42,7 @@ class TimeAxis:
         """By row: a plain number, or seconds since 1970."""
         return read_times(table, cells.require(table, self.columns), self.units)
 
+    @np.errstate(over="ignore")  # an infinite interval is only a long hole
     def steps_between(self, earlier: Array, later: Array) -> Array:
         """Not rounded."""
         intervals = later - earlier
