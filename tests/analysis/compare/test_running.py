@@ -178,6 +178,6 @@ def test_out_never_replaces_a_file(write_config, tmp_path):
 def test_notes_and_verdicts_go_to_the_logger(write_config, caplog, capsys):
     with caplog.at_level(logging.WARNING, "nnrun"):
         nnrun.compare(write_config(data={"test": 0.25}), vary="layers.1.neurons=2,3", folds=3)
-    assert "Left out 15 test rows." in caplog.messages
+    assert "Left out 15 test rows. They can then score the winner." in caplog.messages
     assert "difference" in caplog.messages[-1]
     assert capsys.readouterr().out == ""
