@@ -24,6 +24,13 @@ def concatenated_ranges(starts: Array, counts: Array) -> Array:
     return indexes
 
 
+def positions_of(wanted: Array, among: Array) -> Array:
+    """Where each of the `wanted` values first stands in `among`, which must hold them all."""
+    order = np.argsort(among, kind="stable")
+    positions: Array = order[np.searchsorted(among, wanted, sorter=order)]
+    return positions
+
+
 def ratio(above: Array, below: Array) -> Array:
     """For arrays of one shape. It is 0 where `below` is."""
     quotients: Array = np.divide(above, below, out=np.zeros(above.shape), where=below != 0)

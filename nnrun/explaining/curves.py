@@ -103,7 +103,7 @@ def _curve(model: Model, sample: Array, column: int, values: Array) -> ResponseC
 
     def predict_with(value: Array | float) -> Array:
         changed[:, column] = value
-        outputs: Array = model.member_outputs(changed).mean(axis=1, dtype=np.float64)[:, neurons]
+        outputs: Array = model.mean_outputs(changed)[:, neurons]
         return outputs
 
     period = _kept_period(inputs, column, grid.points)

@@ -138,12 +138,11 @@ def _node_entries(attributor: Attributor, means: _MeanAttributions, standard: Ar
     q = q_values(found.p_values) if may_call else np.ones(len(nodes.named))
     sources = _signal_sources(nodes, random_sets, found, q)
     overlapped = _overlapped(nodes, random_sets, found, q)
+    overlapped = {index: other for index, other in overlapped.items() if index not in sources}
     parents: list[list[str]] = [[] for _ in nodes.named]
     for node, children in zip(nodes.named, nodes.children, strict=True):
         for child in children:
             parents[child].append(node.name)
-
-    overlapped = {index: other for index, other in overlapped.items() if index not in sources}
 
     entries = []
     for index, (node, columns) in enumerate(zip(nodes.named, nodes.columns, strict=True)):
@@ -207,11 +206,12 @@ def _explained_by(
     others: dict[int, list[int]], nodes: Nodes, random_sets: RandomSets, found: Enrichment, q: Array
 ) -> list[int]:
     """The called nodes among the keys that would not be called without the inputs of their `others`."""
+    is_called = q <= MOST_CALLED_Q
+    called = [index for index in others if is_called[index]]
     own_inputs = [
-        np.setdiff1d(nodes.columns[index], np.concatenate([nodes.columns[other] for other in rivals]))
-        for index, rivals in others.items()
+        np.setdiff1d(nodes.columns[index], np.concatenate([nodes.columns[other] for other in others[index]]))
+        for index in called
     ]
     p_values = random_sets.test(membership(own_inputs, len(nodes.readers))).p_values
-    is_called = q <= MOST_CALLED_Q
     highest_called = found.p_values[is_called].max(initial=0)
-    return [index for index, p in zip(others, p_values, strict=True) if is_called[index] and p > highest_called]
+    return [index for index, p_value in zip(called, p_values, strict=True) if p_value > highest_called]

@@ -41,14 +41,14 @@ def make_lessons(teacher: Model, student: Encoder, train: Split, random: np.rand
     real = student_rows(teacher, student, train)
     mixer = _Mixer(teacher.encoder.inputs, train.raw, real.inputs)
     inputs = [real.inputs] * REPEATS
-    taught = student.as_neurons(teacher.member_outputs(train.raw).mean(axis=1))
+    taught = student.as_neurons(teacher.mean_outputs(train.raw))
     targets = [TRUE_FRACTION * real.targets + (1 - TRUE_FRACTION) * taught] * REPEATS
     weights = [real.weights] * REPEATS
     for first in range(0, mixed_count, PIECE_ROWS):
         origins = random.integers(len(train), size=min(PIECE_ROWS, mixed_count - first))
         raw = mixer.mix(origins, random)
         inputs.append(_encode(teacher, student, raw))
-        targets.append(student.as_neurons(teacher.member_outputs(raw).mean(axis=1)))
+        targets.append(student.as_neurons(teacher.mean_outputs(raw)))
         weights.append(real.weights[origins])
     lessons = EncodedRows(np.vstack(inputs), np.vstack(targets).astype(DTYPE), np.concatenate(weights))
     return lessons.take(random.permutation(np.flatnonzero(np.isfinite(lessons.targets).all(axis=1))))

@@ -20,7 +20,7 @@ def describe_outcome(
     model = teacher.model
     kept = set(student.encoder.inputs.names)
     teacher_metrics = {
-        name: scalar_metrics(measure(model, model.member_outputs(split.raw).mean(axis=1), split.truth))
+        name: scalar_metrics(measure(model, model.mean_outputs(split.raw), split.truth))
         for name, split in teacher.setup.splits.items()
     }
     return {

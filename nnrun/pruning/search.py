@@ -74,7 +74,7 @@ def search(
     # With validation rows, each student is judged on the same ones.
     held_out = _joined([fold.held_out for fold in judging.folds])
     measure = ErrorMeasure(dense.encoder, held_out)
-    taught = [fold.teacher.member_outputs(fold.held_out.raw).mean(axis=1) for fold in judging.folds]
+    taught = [fold.teacher.mean_outputs(fold.held_out.raw) for fold in judging.folds]
     teacher_error = measure(np.vstack(taught))
     outputs = [np.vstack([stage.outputs for stage in by_fold]) for by_fold in stages]
     path = [_size_row(by_fold, measure(joined)) for by_fold, joined in zip(stages, outputs, strict=True)]

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-import numpy as np
-
+from nnrun.arrays import positions_of
 from nnrun.intervals import Calibration, noise_scales
 from nnrun.model import Model
 from nnrun.pruning.lessons import DTYPE
@@ -60,7 +59,7 @@ def _no_narrower(name: str, student: Model, teacher: Model, rows: Split) -> Cali
 
     def mean_margin(model: Model) -> float:
         raw = rows.raw if model is teacher else convert_raw(rows.raw, teacher.encoder.inputs, model.encoder.inputs)
-        predictions = model.encoder.targets[model.targets.index(name)].decide(model.member_outputs(raw).mean(axis=1))
+        predictions = model.encoder.targets[model.targets.index(name)].decide(model.mean_outputs(raw))
         intervals = model.intervals[name]
         return intervals.score_for(coverage) * float(noise_scales(intervals.curves, raw, predictions).mean())
 
@@ -75,9 +74,7 @@ def _no_narrower(name: str, student: Model, teacher: Model, rows: Split) -> Cali
 
 
 def _held_out(found: Search, setup: TrainingSetup) -> HeldOut:
-    numbers = setup.splits["train"].numbers
-    order = np.argsort(numbers)
-    rows = order[np.searchsorted(numbers, found.held_out.numbers, sorter=order)]
+    rows = positions_of(found.held_out.numbers, setup.splits["train"].numbers)
     return HeldOut(rows, found.held_out_outputs)
 
 

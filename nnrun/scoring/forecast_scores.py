@@ -55,7 +55,7 @@ class ForecastScorer:
     def run(self, horizon: int, predict: RawPredictor | None = None, starts: Array | None = None) -> Iterator[RunStep]:
         """By default, the model's runs from all first rows."""
         first_rows = self.first_rows if starts is None else starts
-        predict = predict or (lambda raw: self.model.mean_outputs(raw))
+        predict = predict or self.model.mean_outputs
         return run_side_by_side(self.model.encoder, predict, self.timeline, first_rows, horizon, MOST_ROWS)
 
     def season(self) -> int | None:

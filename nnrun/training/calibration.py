@@ -36,7 +36,7 @@ def calibrate(model: Model, setup: TrainingSetup, held_out: HeldOut | None) -> d
         outputs = held_out.outputs[chosen]
     elif validation := setup.splits.get("validation"):
         split = validation.take(_sample(validation.weights, encoder, random))
-        outputs = model.member_outputs(split.raw).mean(axis=1, dtype=np.float64)
+        outputs = model.mean_outputs(split.raw)
     else:
         return {}
     return fit_calibrations(encoder, split, outputs, train.truth.min(axis=0))

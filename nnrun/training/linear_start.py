@@ -15,9 +15,8 @@ MOST_INPUTS = 1000  # the solution's time grows with their square
 def can_hold_linear_model(topology: Topology) -> bool:
     """Given that each output block has direct links."""
     outputs = [topology.blocks[index] for index in topology.layers[-1].blocks]
-    has_lookups = topology.with_lookups_as_inputs().inputs != topology.inputs
     are_plain = all(block.transfer == "linear" and block.biased and block.wiring.patches == 1 for block in outputs)
-    return are_plain and not has_lookups and topology.inputs <= MOST_INPUTS
+    return are_plain and not topology.lookups and topology.inputs <= MOST_INPUTS
 
 
 def linear_parameters(topology: Topology, rows: EncodedRows) -> Array:

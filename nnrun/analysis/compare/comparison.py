@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nnrun.arrays import Array
+from nnrun.arrays import Array, positions_of
 from nnrun.data.dataset import Dataset
 from nnrun.data.splits import Salt, Splitter
 from nnrun.errors import ConfigError, counted
@@ -73,8 +73,7 @@ def _on_rows_with_every_past(candidates: Sequence[Candidate], notes: list[str]) 
         notes.append(f"Kept the {counted(len(shared), 'row')} that have the past for every config's lags.")
     narrowed = []
     for candidate, dataset in zip(candidates, datasets, strict=True):
-        order = np.argsort(dataset.rows.numbers)
-        positions = order[np.searchsorted(dataset.rows.numbers, shared, sorter=order)]
+        positions = positions_of(shared, dataset.rows.numbers)
         narrowed.append(replace(candidate, loaded=replace(candidate.loaded, dataset=dataset.take(positions))))
     return narrowed
 

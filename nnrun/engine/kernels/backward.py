@@ -103,40 +103,26 @@ def add_weight_gradients(
     gradients = tile.gradients + patch.first_neuron * stride
     weight_rows = (patch.weight_rows + start, patch.row_step)
     sources = (patch.sources + start, stride)
-    if stride == 1 and width <= SHORT_VECTORS * lanes:
-        product(
-            out=out,
-            out_rows=weight_rows,
-            left=values,
-            left_rows=sources,
-            left_depth=(tile.identity, 1),
-            right=gradients,
-            right_depth=(tile.identity, 1),
-            rows=stop - start,
-            depth=1,
-            width=width,
-            scale=scale,
-            accumulate=True,
-        )
-    elif stride == 1:
+    if stride == 1 and width > SHORT_VECTORS * lanes:
         # Backwards: the forward pass left the last weights in the cache.
         for link in range(stop - 1, start - 1, -1):
             value = values[patch.sources[link]]
             if value != 0:
                 add_scaled(width, out + patch.weight_rows[link] * patch.row_step, gradients, value * scale)
-    elif width <= NARROW:
+    elif stride > 1 and width <= NARROW:
         add_dots(out, weight_rows, gradients, width, values, sources, stop - start, stride, scale)
     else:
         padded_width = vectors_for(width, lanes) * lanes
-        if start == 0 or takes_extreme(block):  # a mean's bias finds the gradients transposed already
-            transpose(tile.scratch, padded_width, gradients, (tile.identity, stride), width, tile.rows)
+        by_row = gradients if stride == 1 else tile.scratch  # a single row is its own transpose
+        if stride > 1 and (start == 0 or takes_extreme(block)):  # a mean's bias finds the gradients transposed already
+            transpose(by_row, padded_width, gradients, (tile.identity, stride), width, tile.rows)
         product(
             out=out,
             out_rows=weight_rows,
             left=values,
             left_rows=sources,
             left_depth=(tile.identity, 1),
-            right=tile.scratch,
+            right=by_row,
             right_depth=(tile.identity, padded_width),
             rows=stop - start,
             depth=tile.rows,

@@ -8,7 +8,7 @@ from nnrun.arrays import Array
 from nnrun.engine import structs
 from nnrun.engine.memory import allocate
 from nnrun.engine.runtime.fast_paths import most_slices, starts_wide, uses_each_weight_once
-from nnrun.engine.runtime.workspace import MOST_SHARDS, EncodedRows, KernelCall, Workspace
+from nnrun.engine.runtime.workspace import EncodedRows, KernelCall, Workspace, shards_within
 from nnrun.formulas.optimizers import STEP_OPTIMIZERS
 from nnrun.network.monotonic import WeightBounds
 from nnrun.network.topology import Topology
@@ -117,5 +117,5 @@ class Stepper:
 
 def _slice_count(topology: Topology, batch: int) -> int:
     """A power of 2. As with shards, it sets the order of sums, so the cores play no part."""
-    most = min(batch * topology.blocks[0].parameter_count // SLICE_WORK, most_slices(topology), MOST_SHARDS)
-    return 1 << max(most.bit_length() - 1, 0) if batch > 1 else 1
+    repaid = batch * topology.blocks[0].parameter_count // SLICE_WORK
+    return shards_within(repaid, most_slices(topology)) if batch > 1 else 1

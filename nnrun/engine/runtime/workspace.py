@@ -50,8 +50,12 @@ def shard_count(topology: Topology, rows: int) -> int:
     """Into how many parts a batch is cut: a power of 2. It sets the order of sums, so the cores play no part."""
     is_costly = topology.work > SHARD_WORK or topology.size > CACHED_NEURONS
     least_rows = COSTLY_SHARD_ROWS if is_costly else SHARD_ROWS
-    most = min(rows // least_rows, rows * topology.work // SHARD_WORK, MOST_SHARDS)
-    return 1 << max(most.bit_length() - 1, 0)
+    return shards_within(rows // least_rows, rows * topology.work // SHARD_WORK)
+
+
+def shards_within(*limits: int) -> int:
+    """The largest power of 2 that passes none of these, nor MOST_SHARDS. It is at least 1."""
+    return 1 << max(min(*limits, MOST_SHARDS).bit_length() - 1, 0)
 
 
 class KernelCall:

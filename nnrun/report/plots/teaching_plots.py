@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from nnrun.model import Model
 from nnrun.report.metric_lookup import reported_split
 from nnrun.report.plots.canvas import Canvas
 from nnrun.report.plots.input_space import InputSpace, can_draw_input_space
@@ -41,9 +40,8 @@ def stages_plot(run: Run) -> Canvas | None:
     picks = np.linspace(0, len(recorded) - 1, min(MAX_STAGES, len(recorded))).round().astype(int)
     epochs = [recorded[pick] for pick in picks]
     members = np.array([run.stages[epoch] for epoch in epochs], model.members.dtype)
-    stages = Model(model.name, model.encoder, model.topology, members, model.losses, model.tolerance)
     space = InputSpace(model, run.scored["train"])
-    outputs = stages.member_outputs(space.grid)
+    outputs = model.with_members(members).member_outputs(space.grid)
 
     height = space.legend_height + STAGE_HEIGHT * math.ceil(len(epochs) / STAGES_ACROSS)
     canvas = Canvas(f"{run.summary['name']}: the fit during training", STAGES_ACROSS * STAGE_WIDTH, height)
