@@ -11,7 +11,7 @@ from nnrun.data.cells import are_whole
 from nnrun.data.series.lags import Lags
 from nnrun.data.series.time_axis import fit_time_axis
 from nnrun.data.series.time_columns import find_units, holds_periods, read_times
-from nnrun.data.series.timeline import Positions, find_positions, series_numbers
+from nnrun.data.series.timeline import SERIES_GAP, Positions, find_positions, series_numbers
 from nnrun.data.table import Table
 from nnrun.data.time_order import MOST_REVERSALS, UNITS, find_time_order, name_words, reversals
 from nnrun.errors import DataError
@@ -23,6 +23,8 @@ COUNTER_WORDS = frozenset({"sample", "scan", "frame", "cycle"})
 LEAST_ROWS = 40  # fewer cannot tell a series from chance
 LEAST_ROWS_PER_SERIES = 12
 LEAST_UNBROKEN_FRACTION = 0.7  # of the rows have one a step before them; with fewer, lags would leave few rows
+# Shuffled rows with holes are a random part of a table. The rows to predict are then its other parts, with no past.
+LEAST_UNBROKEN_IF_SHUFFLED = 0.98
 MOST_TRIED_TIMES, MOST_TRIED_SERIES = 4, 20  # each try sorts the rows
 MOST_COLUMNS_WITHOUT_TIME = 8
 STRAY_REPEAT_FRACTION = 0.01  # so few repeated times are faults in a series, and not the rows of an ordinary table
@@ -85,8 +87,13 @@ def _layout_by(table: Table, columns: Sequence[int], others: Sequence[int], note
     except DataError as error:
         notes.append(f"The rows look like a series, but no lags are proposed. {error}")
         return None
-    is_unbroken = np.diff(positions.steps[positions.order]) == 1
-    return TimeLayout(Lags(time, series, {}), positions) if is_unbroken.mean() >= LEAST_UNBROKEN_FRACTION else None
+    steps = np.diff(positions.steps[positions.order])
+    is_unbroken = steps == 1
+    is_shuffled = reversals(positions.order) > MOST_REVERSALS
+    is_sample = is_shuffled and is_unbroken[steps < SERIES_GAP].mean() < LEAST_UNBROKEN_IF_SHUFFLED
+    if is_sample or is_unbroken.mean() < LEAST_UNBROKEN_FRACTION:
+        return None
+    return TimeLayout(Lags(time, series, {}), positions)
 
 
 def _series_keys(table: Table, others: Sequence[int], time_numbers: Array) -> tuple[int, ...]:

@@ -98,3 +98,16 @@ def test_it_says_what_a_forecast_needs_and_the_remedies_work(cli, tmp_path):
     assert np.isfinite(model.predict(data, steps=5)[-5:]).all()
     cli("init", data, "--out", configs[2], "--no-lags")
     assert "lags" not in yaml.safe_load(configs[2].read_text())["data"]
+
+
+@pytest.mark.parametrize("series", [1, 20])
+def test_a_random_part_of_a_series_is_an_ordinary_table(series):
+    rows = {"year": 1400 + STEPS % (COUNT // series), "site": STEPS // (COUNT // series), "y": MEMORY}
+    shuffled = np.random.default_rng(0).permutation(COUNT)
+
+    def has_lags(kept):
+        return choose({name: values[kept] for name, values in rows.items()}).series is not None
+
+    assert has_lags(shuffled)
+    assert has_lags(np.sort(shuffled[:540]))
+    assert not has_lags(shuffled[:540])
