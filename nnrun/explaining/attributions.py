@@ -5,7 +5,6 @@ the output's derivative by the neuron times the neuron's change. Those of the in
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,10 @@ from nnrun.model import Model
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
 PATH_FRACTIONS = np.linspace(0, 1, 25) ** 2
+# A step is halved until the gradients account for the output's change, to within this fraction of its deviation.
+STEP_TOLERANCE = 0.1
+SHORTEST_STEP = 1e-6  # single precision can tell no closer points apart
+MOST_TRACES = 500  # for one tile; then the remaining steps are taken as they are
 
 
 class Attributions(NamedTuple):
@@ -34,6 +37,16 @@ class Attributions(NamedTuple):
     nodes: Array  # networks x nodes x rows
 
 
+class _PathPoint(NamedTuple):
+    """The network at one point of each row's path. The last axis of each array runs over the rows."""
+
+    fractions: Array  # of the way from the mean row
+    sums: Array  # of the neurons
+    gradients: Array  # by the inputs and the neurons' sums
+    outputs: Array
+    slopes: Array  # of the explained output along the path
+
+
 class Attributor:
     """The mean of the raw rows `reference` is where every path starts."""
 
@@ -44,6 +57,9 @@ class Attributor:
         self.workspace = Workspace(self.program, ["probe"] * len(model.topology.outputs))
         self._of_columns = _span_members(model.topology.column_spans(model.encoder.inputs.widths), model.topology.size)
         self._of_nodes = _span_members(nodes.spans, model.topology.size)
+        with np.errstate(divide="ignore"):
+            neuron_values = model.encoder.as_neurons(model.mean_outputs(reference))
+        self._tolerances = STEP_TOLERANCE * neuron_values.std(axis=0)
         encoded = self._encode(reference)
         self.mean_rows = [
             self._with_vectors(parameters, encoded).mean(axis=0, dtype=np.float64).astype(self.program.dtype)
@@ -106,31 +122,48 @@ class Attributor:
         Also the network's outputs at both ends of the path: 2 x rows x outputs. `probes` (rows x outputs) pick the
         output that is explained.
         """
-        topology = self.program.topology
+        topology, rows = self.program.topology, len(inputs)
         distances = inputs - mean_row
-        points = EncodedRows(np.empty_like(inputs), probes, np.ones(len(inputs), inputs.dtype))
+        distances_by_input = np.ascontiguousarray(distances.T)
+        points = EncodedRows(np.empty_like(inputs), probes, np.ones(rows, inputs.dtype))
         neurons = slice(topology.inputs, None)
+        tolerances = probes @ self._tolerances
 
-        def trace(fraction: float) -> tuple[Array, Array]:
-            np.multiply(distances, fraction, out=points.inputs)
+        def trace(fractions: Array) -> _PathPoint:
+            np.multiply(distances, fractions[:, None], out=points.inputs)
             np.add(points.inputs, mean_row, out=points.inputs)
-            return self.workspace.trace(points)
+            sums, gradients = self.workspace.trace(points)
+            outputs = self.workspace.last_tile("values")[topology.outputs]
+            slopes = np.einsum("ir,ir->r", gradients[: topology.inputs], distances_by_input)
+            return _PathPoint(fractions, sums[neurons], gradients, outputs, slopes)
 
-        values_before, gradients_before = trace(0.0)
-        first_outputs = self.workspace.last_tile("values")[topology.outputs].T
-        total = np.zeros_like(values_before)
-        for before, fraction in pairwise(PATH_FRACTIONS.tolist()):
-            values, gradients = trace(fraction)
-            gradients_before += gradients
+        before = first = trace(np.zeros(rows, inputs.dtype))
+        total = np.zeros_like(first.gradients)
+        grid = PATH_FRACTIONS.astype(inputs.dtype)
+        longest = np.ones(rows, inputs.dtype)  # each row's next step
+        traces = 0
+        while before.fractions.min() < 1:
+            next_on_grid = grid.take(np.searchsorted(grid, before.fractions, "right"), mode="clip")
+            is_careful = (traces := traces + 1) < MOST_TRACES
+            after = trace(np.minimum(next_on_grid, before.fractions + longest) if is_careful else next_on_grid)
+            steps = after.fractions - before.fractions
+            changes = np.einsum("or,ro->r", after.outputs - before.outputs, probes)
+            is_missed = np.abs(changes - steps * (before.slopes + after.slopes) / 2) > tolerances
+            is_missed &= is_careful & (steps > SHORTEST_STEP)
+            longest = np.where(is_missed, steps / 2, np.minimum(longest * 2, 1))
+            if is_missed.any():  # those rows stay where they were
+                for new, old in zip(after, before, strict=True):
+                    new[..., is_missed] = old[..., is_missed]
+
+            terms = before.gradients
+            terms += after.gradients
             # An input's change is its distance times the step, and the distance can wait until the end.
-            gradients_before[: topology.inputs] *= fraction - before
-            gradients_before[neurons] *= values[neurons] - values_before[neurons]
-            total += gradients_before
-            values_before = values
-            gradients_before = gradients
-        total[: topology.inputs] *= distances.T
-        last_outputs = self.workspace.last_tile("values")[topology.outputs].T
-        return total / 2, np.array([first_outputs, last_outputs], np.float64)
+            terms[: topology.inputs] *= after.fractions - before.fractions
+            terms[neurons] *= after.sums - before.sums
+            total += terms
+            before = after
+        total[: topology.inputs] *= distances_by_input
+        return total / 2, np.array([first.outputs.T, before.outputs.T], np.float64)
 
 
 def _span_members(spans: list[slice], size: int) -> sparse.csr_array:

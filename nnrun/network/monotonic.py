@@ -19,7 +19,7 @@ from nnrun.network.wiring import Convolution, LinkList, Lookup, Pooling
 
 
 class WeightBounds(NamedTuple):
-    """By parameter. Each is 0 or infinite."""
+    """By parameter."""
 
     lowest: Array
     highest: Array

@@ -10,12 +10,14 @@ from nnrun.arrays import Array
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.errors import DataError, counted
+from nnrun.network.rules import Rule
 from nnrun.training.defaults import typical_fan_in
 from nnrun.training.event_bus import EventBus
 from nnrun.training.linear_start import linear_parameters
 from nnrun.training.restart import train_restart
 from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import RestartState
+from nnrun.training.trees.start import find_rules, rule_parameters
 from nnrun.training.variants import variant_l2, variant_network, variants_of
 
 MOST_RATE_GAIN = 4  # a variant with fewer links than the whole network takes a higher rate
@@ -40,6 +42,7 @@ class FoldRestarts:
         self.variants = variants_of(setup.spec, setup.settings)
         self.subnetworks = [variant_network(setup.spec, variant) for variant in self.variants]
         self._programs = [Program(part.network.topology, setup.program.dtype) for part in self.subnetworks]
+        self._rules: dict[int, list[Rule]] = {}  # by slot: variants share them
         self._all_rows = np.arange(len(setup.splits["train"]))
         splitter = setup.splitter
         if splitter.groups is not None and not np.ptp(splitter.groups):  # a lone group can only be cut by rows
@@ -66,8 +69,11 @@ class FoldRestarts:
     def variant_of(self, restart: int) -> int:
         return (restart - 1) % len(self.variants)
 
+    def slot_of(self, restart: int) -> int:
+        return (restart - 1) // len(self.variants)
+
     def fold_of(self, restart: int) -> Fold:
-        slot = (restart - 1) // len(self.variants)
+        slot = self.slot_of(restart)
         if self.refits and slot >= len(self.folds):
             return Fold(self._all_rows, self._all_rows[:0])
         return self.folds[slot % len(self.folds)]
@@ -101,6 +107,10 @@ class FoldRestarts:
         if variant.is_solved:
             spec = replace(spec, start=linear_parameters(network.topology, whole.encoded["train"].take(rows))[None])
             settings = replace(settings, epochs=0)
+        if variant.rules:
+            if (slot := self.slot_of(restart)) not in self._rules:
+                self._rules[slot] = find_rules(whole, rows)
+            spec = replace(spec, start=rule_parameters(network, self._rules[slot], settings.seed)[None])
         return whole.on_rows(rows, spec, settings, self._programs[index])
 
     def held_out_outputs(self, restart: int, parameters: Array) -> Array:

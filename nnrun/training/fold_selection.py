@@ -51,13 +51,15 @@ class FoldSelector:
         # One stretch of time says little of the next, however many rows it has.
         self._first_folds = min(MOST_FIRST_FOLDS if restarts.refits else needed, MOST_FIRST_FOLDS, folds)
         self._solved = [index for index, variant in enumerate(restarts.variants) if variant.is_solved]
-        self._finalists = 1 if len(restarts.variants) - len(self._solved) <= FEW_VARIANTS else FINALISTS
+        self._with_rules = [index for index, variant in enumerate(restarts.variants) if variant.rules]
+        self._extras = len(self._solved) + len(self._with_rules)  # which may go on beside the finalists
+        self._finalists = 1 if len(restarts.variants) - self._extras <= FEW_VARIANTS else FINALISTS
 
     @property
     def planned(self) -> int:
         """How many restarts there will be, at most."""
         later_slots = self.restarts.slots - self._first_folds
-        return len(self.restarts.variants) * self._first_folds + (self._finalists + len(self._solved)) * later_slots
+        return len(self.restarts.variants) * self._first_folds + (self._finalists + self._extras) * later_slots
 
     def rounds(self) -> Iterator[list[int]]:
         """The restarts to train. Each list must be finished before the next is asked for."""
@@ -108,14 +110,20 @@ class FoldSelector:
         return [variant for variant in variants if all(map(self._is_usable, self._numbers([variant], slots)))]
 
     def _pick_finalists(self) -> list[int]:
-        """Greedily: each is the one that most improves the average of those before it. A solved one costs nothing."""
-        slots = range(self._first_folds)
-        others, finalists = self._with_all(slots), list[int]()
-        while others and len(finalists) < self._finalists:
-            best = min(others, key=lambda variant: self._loss([*finalists, variant], slots))
+        """Rules go on beside the others and not in their place: a tree's luck on one fold says little of the next."""
+        usable = self._with_all(range(self._first_folds))
+        finalists = self._greedy_picks([variant for variant in usable if variant not in self._with_rules])
+        finalists += [variant for variant in self._greedy_picks(usable) if variant in self._with_rules]
+        return list(dict.fromkeys([*finalists, *(variant for variant in usable if variant in self._solved)]))
+
+    def _greedy_picks(self, variants: Sequence[int]) -> list[int]:
+        """Each is the one that most improves the average of those before it, on the first folds."""
+        others, picks = list(variants), list[int]()
+        while others and len(picks) < self._finalists:
+            best = min(others, key=lambda variant: self._loss([*picks, variant], range(self._first_folds)))
             others.remove(best)
-            finalists.append(best)
-        return finalists + [variant for variant in others if variant in self._solved]
+            picks.append(best)
+        return picks
 
     def _best_subset(self) -> tuple[Sequence[int], Sequence[int]]:
         """Variants and slots: of the variants with the most usable folds, those that make the best average."""

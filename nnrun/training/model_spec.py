@@ -22,6 +22,7 @@ from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.network.initializers import NetworkSpec
 from nnrun.network.monotonic import Trends, WeightBounds
+from nnrun.network.rules import rule_bounds
 from nnrun.network.topology import Topology
 from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.monotonic import check_promise, fresh_trends, promised_trends
@@ -42,8 +43,10 @@ class ModelSpec:
         return self.trends.bounds(self.network.topology, values).mirrored(values) if self.trends else values
 
     def bounds(self, seed: int, restart: int) -> WeightBounds | None:
-        """Those that keep the promise of `data.monotonic` in this restart, if there is one."""
-        return self.trends.bounds(self.network.topology, self._unbounded_start(seed, restart)) if self.trends else None
+        """Those that keep the promise of `data.monotonic` in this restart, or the rules that it starts from."""
+        if self.trends:
+            return self.trends.bounds(self.network.topology, self._unbounded_start(seed, restart))
+        return None if self.start is None else rule_bounds(self.network.topology, self._unbounded_start(seed, restart))
 
     @cached_property
     def trends(self) -> Trends | None:

@@ -12,6 +12,7 @@ from nnrun.arrays import Array
 from nnrun.formulas.codings import CODING_CODES
 from nnrun.formulas.optimizers import OPTIMIZERS
 from nnrun.network.initializers import NetworkSpec
+from nnrun.network.rules import rule_layers
 from nnrun.network.subnetwork import Subnetwork, subnetwork
 from nnrun.network.wiring import LinkList
 from nnrun.results import LINEAR_VARIANT
@@ -19,6 +20,7 @@ from nnrun.training import costs
 from nnrun.training.linear_start import can_hold_linear_model
 from nnrun.training.model_spec import ModelSpec
 from nnrun.training.settings import ResolvedSettings
+from nnrun.training.trees.start import can_hold_rules
 
 DROPOUT = 0.1
 LEAST_NEURONS_FOR_DROPOUT = 32  # in a smaller group, every neuron is needed
@@ -33,12 +35,14 @@ class Variant:
     bins: bool = True  # whether it reads the bins of `data.bins`
     hidden: bool = True  # if not, only the output layer's direct links to the input are used
     is_solved: bool = False  # whether those links are solved for by ridge regression, and not trained
+    rules: bool = False  # whether the hidden layers hold the leaves of a decision tree, and only the outputs learn
 
     def describe(self) -> str:
         """Such as `adamw, strength 0.3, dropout`."""
         if self.is_solved:
             return LINEAR_VARIANT
         traits = {"dropout": self.dropout, "no bins": not self.bins, "no hidden layers": not self.hidden}
+        traits["rules from a tree"] = self.rules
         penalty = None if self.strength is None else f"strength {self.strength:g}"
         words = [self.optimizer, penalty, *(trait for trait, holds in traits.items() if holds)]
         return ", ".join(filter(None, words)) or "as configured"
@@ -52,6 +56,7 @@ PORTFOLIO = (
     Variant(0.1),
     Variant(4, dropout=True),
     Variant(0.3, "adamw", dropout=True),
+    Variant(0.3, "adamw"),
     Variant(0.2, "adam_l1", bins=False),
     Variant(6, "adam_l1", bins=False),
     Variant(4, "adam_l1", hidden=False),
@@ -61,6 +66,8 @@ PORTFOLIO = (
     Variant(50, "adam_l1", bins=False, hidden=False),  # all but a constant, for a table with little or no signal
 )
 FEW_VARIANTS = 3
+# Gradients place a sharp threshold only roughly. The first of these is quick, so a slow network tries it too.
+RULE_VARIANTS = [Variant(10, "adam_l1", bins=False, rules=True), Variant(10, "adam_l1", rules=True)]
 # What takes the place of the bins' and the linear variants in a network that has no use for them:
 WITHOUT_BINS = (Variant(0.005), Variant(1))
 WITHOUT_DIRECT_LINKS = (Variant(60),)
@@ -101,13 +108,15 @@ def _trained_variants(spec: ModelSpec, settings: ResolvedSettings) -> list[Varia
     wanted = [*PORTFOLIO, *(() if has_bins else WITHOUT_BINS), *(() if has_direct_links else WITHOUT_DIRECT_LINKS)]
     if topology.has_graph:
         wanted = list(GRAPH_PORTFOLIO)
+    with_rules = RULE_VARIANTS if can_hold_rules(spec) else []
+    if settings.planned_steps * costs.step_cost(topology, settings.batch) > MOST_SECONDS_FOR_ALL:
+        wanted, with_rules = wanted[:FEW_VARIANTS], with_rules[:1]
     variants = [
         replace(variant, bins=variant.bins or not has_bins, dropout=variant.dropout and has_large_groups)
-        for variant in wanted
+        for variant in (*wanted, *with_rules)
         if variant.hidden or has_direct_links
     ]
-    is_slow = settings.planned_steps * costs.step_cost(topology, settings.batch) > MOST_SECONDS_FOR_ALL
-    return list(dict.fromkeys(variants))[: FEW_VARIANTS if is_slow else None]
+    return list(dict.fromkeys(variants))
 
 
 def variant_network(spec: ModelSpec, variant: Variant) -> Subnetwork:
@@ -117,12 +126,15 @@ def variant_network(spec: ModelSpec, variant: Variant) -> Subnetwork:
             kept_links[index] = links & kept_links.get(index, True)
         kept_links |= _one_link_each(spec.network)
     network = spec.network
-    if variant.dropout:
-        blocks = list(network.topology.blocks)
-        for index in _dropout_blocks(network):
-            blocks[index] = replace(blocks[index], dropout=DROPOUT)
-        network = replace(network, topology=replace(network.topology, blocks=tuple(blocks)))
-    return subnetwork(network, kept_links)
+    blocks = list(network.topology.blocks)
+    for index in _dropout_blocks(network) if variant.dropout else ():
+        blocks[index] = replace(blocks[index], dropout=DROPOUT)
+    if variant.rules and (layers := rule_layers(network.topology)):
+        hidden = [blocks.index(block) for block in layers]
+        kept_links |= {index: links for index, links in _unbinned_links(spec).items() if index in hidden}
+        for index in hidden:
+            blocks[index] = replace(blocks[index], frozen=True)
+    return subnetwork(replace(network, topology=replace(network.topology, blocks=tuple(blocks))), kept_links)
 
 
 def variant_l2(variant: Variant, settings: ResolvedSettings, rows: int) -> float | None:

@@ -1,0 +1,1 @@
+"""Finds sharp rules with a small decision tree, and starts a network from them."""
