@@ -20,6 +20,7 @@ from nnrun.network.builder.walker import build_network
 from nnrun.notebook.progress_bar import notebook_bar
 from nnrun.notebook.rankings import RankedCandidates, RankedParts
 from nnrun.results import Run
+from nnrun.runs.painter import Painter
 from nnrun.runs.session import open_session
 from nnrun.storage.model_file import load, model_path
 from nnrun.training.parallel.workers import Workers
@@ -53,7 +54,8 @@ def train(
         for note in session.notes:
             logger.warning("%s", note)
         with notebook_bar(progress) as bar:
-            run = session.run(workers, [*callbacks, TrainingProgress(bar)] if bar else callbacks, plots)
+            listeners: Sequence[Callback] = [*callbacks, TrainingProgress(bar)] if bar else callbacks
+            run = session.run(workers, listeners, Painter() if plots else None)
     for note in run.summary["notes"][len(session.notes) :]:
         logger.warning("%s", note)
     return run

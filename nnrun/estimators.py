@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from nnrun.api import train
 from nnrun.arrays import Array
-from nnrun.engine.runtime.threads import usable_cores
+from nnrun.concurrency.cores import usable_cores
 from nnrun.errors import DataError
 from nnrun.scaffold.default_layers import default_bins, default_layers
 

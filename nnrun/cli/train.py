@@ -1,6 +1,7 @@
 """`nnrun train`: runs a config, and prints its progress and its metrics."""
 
 import contextlib
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,7 @@ from nnrun.text import number_text
 if TYPE_CHECKING:
     from nnrun.cli.monitors import Monitor
     from nnrun.results import Run
+    from nnrun.runs.painter import Painter
     from nnrun.runs.session import Session
     from nnrun.training.parallel.workers import Workers
 
@@ -44,20 +46,23 @@ def train(
     resume: Annotated[bool, Option("--resume", help="Go on from the run's checkpoint.")] = False,
 ) -> None:
     """Train a network, and write its model, curves and pictures to a run directory."""
-    from nnrun.cli.monitors import Monitor
-    from nnrun.runs.directory import is_finished
-    from nnrun.runs.session import open_session
-    from nnrun.training.parallel.workers import Workers
+    with _painter(not no_plots, jobs) as painter:  # before the slow imports, so that its own run beside them
+        from nnrun.cli.monitors import Monitor
+        from nnrun.runs.directory import is_finished
+        from nnrun.runs.session import open_session
+        from nnrun.training.parallel.workers import Workers
 
-    if resume and is_finished(config):
-        say(f"{config} has already finished. To train on from its model, use `start_from` in a new run.")
-        return
-    if config.is_dir() and not resume:
-        raise ConfigError(f"{config}: this is a directory. Give a config file, or add --resume to go on with a run.")
-    monitors = [Monitor(text) for text in monitor or ()]
-    workers = Workers.of(jobs, cluster, processes=not monitors)
-    with open_session(config, out, overrides or (), resume, numbered=True) as session:
-        run = _run(session, workers, monitors, quiet, plots=not no_plots)
+        if resume and is_finished(config):
+            say(f"{config} has already finished. To train on from its model, use `start_from` in a new run.")
+            return
+        if config.is_dir() and not resume:
+            raise ConfigError(
+                f"{config}: this is a directory. Give a config file, or add --resume to go on with a run."
+            )
+        monitors = [Monitor(text) for text in monitor or ()]
+        workers = Workers.of(jobs, cluster, processes=not monitors)
+        with open_session(config, out, overrides or (), resume, numbered=True) as session:
+            run = _run(session, workers, monitors, quiet, painter)
     say(run.summary["verdict"]["text"], _how_it_ended(run))
     show_metrics(run.metrics)
     new_notes = run.summary["notes"][len(session.notes) :]  # the session's were shown before training
@@ -68,14 +73,26 @@ def train(
     _raise_monitor_failure(monitors)
 
 
-def _run(session: "Session", workers: "Workers", monitors: list["Monitor"], quiet: bool, plots: bool) -> "Run":
+def _painter(plots: bool, jobs: int | None) -> "contextlib.AbstractContextManager[Painter | None]":
+    from nnrun.concurrency.cores import usable_cores
+    from nnrun.runs.painter import Painter
+
+    if not plots:
+        return contextlib.nullcontext()
+    has_spare_core = jobs != 1 and usable_cores() > 1
+    return contextlib.closing(Painter(in_second_process=has_spare_core and "matplotlib" not in sys.modules))
+
+
+def _run(
+    session: "Session", workers: "Workers", monitors: list["Monitor"], quiet: bool, painter: "Painter | None"
+) -> "Run":
     from nnrun.cli.progress import TrainingReporter
     from nnrun.runs.signals import Interrupted
 
     reporter = TrainingReporter(quiet)
     try:
         with contextlib.closing(reporter.meter):
-            return session.run(workers, [reporter, *monitors], plots)
+            return session.run(workers, [reporter, *monitors], painter)
     except Interrupted:
         say(f"Interrupted and saved. {_how_to_go_on(session)}")
         raise

@@ -33,6 +33,7 @@ from nnrun.runs.directory import (
     write_whole_run,
 )
 from nnrun.runs.fingerprint import hash_data, hash_rows
+from nnrun.runs.painter import Painter, write_pictures
 from nnrun.runs.resolved_config import resolved_config, with_a_line_per_group, write_python_data
 from nnrun.runs.summary import make_run, summarise, without_folders
 from nnrun.storage.model_file import MODEL_FILE, save_model
@@ -96,7 +97,7 @@ def run_pruning(
         config, _ = resolved_config(settings, settings.training, directory, base_folder(directory))
         command = _command(source, {"--data": data, "--test": test}, {"--links": links, "--tolerance": tolerance})
         repetition = Repetition(directory, command, with_a_line_per_group(config))
-        result_files.write_pictures(directory, result_files.draw_pictures(run, repetition))
+        write_pictures(directory, Painter().draw(run, repetition))
     return replace(run, directory=directory)
 
 

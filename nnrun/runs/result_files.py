@@ -1,6 +1,5 @@
-"""Writes a trained run's history, summary, tables and pictures to its directory."""
+"""Writes a trained run's history, summary and tables to its directory."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,12 @@ import numpy as np
 
 from nnrun.arrays import Array
 from nnrun.data.writer import csv_bytes
-from nnrun.errors import OutputError
 from nnrun.files import json_text, replacing, write_file
-from nnrun.report.page.leaders import Leaders
-from nnrun.report.page.repetition import Repetition
 from nnrun.results import Run
 from nnrun.runs.directory import HISTORY_FILE, SEEN_FILES, SUMMARY_FILE
 from nnrun.scoring.predictions import join_columns, prediction_columns
 from nnrun.training.history import history_columns
 from nnrun.training.state import RestartState
-
-Pictures = dict[str, bytes | Exception]  # by file name: its content, or why it could not be drawn
 
 
 def write_history(directory: Path, state: RestartState, with_steps: bool) -> None:
@@ -55,34 +49,3 @@ def _held_out_predictions(run: Run) -> Iterator[dict[str, Any]]:
             numbers = scored.numbers[piece]
             columns = prediction_columns(model, model.member_outputs(scored.raw[piece]), scored.truth[piece])
             yield join_columns({"row": numbers, "split": np.full(len(numbers), split, object)}, columns)
-
-
-def draw_pictures(run: Run, repetition: Repetition) -> Pictures:
-    try:
-        from nnrun.report.pictures import run_pictures
-
-        return dict(run_pictures(run, repetition, _find_leaders))
-    except Exception as error:
-        return {"the pictures": error}
-
-
-def _find_leaders(run: Run) -> Leaders | None:
-    from nnrun.runs.leaders import find_leaders  # late, since a run without pictures has no need of its libraries
-
-    return find_leaders(run)
-
-
-def write_pictures(directory: Path, pictures: Pictures) -> None:
-    """A picture that fails is reported, and costs nothing else."""
-    for name, picture in pictures.items():
-        if isinstance(picture, Exception):
-            _report_failure(name, picture)
-            continue
-        try:
-            write_file(directory / name, picture)
-        except OutputError as error:
-            _report_failure(name, error)
-
-
-def _report_failure(name: str, error: Exception) -> None:
-    logging.getLogger("nnrun").warning("Could not make %s (%s). The model is saved.", name, error)

@@ -31,6 +31,7 @@ from nnrun.runs.directory import (
 )
 from nnrun.runs.fingerprint import hash_data, hash_rows, make_fingerprint
 from nnrun.runs.lock import locked
+from nnrun.runs.painter import Painter, write_pictures
 from nnrun.runs.resolved_config import resolved_config, write_python_data
 from nnrun.runs.signals import SignalHandler
 from nnrun.runs.summary import make_run, summarise, training_settings, without_folders
@@ -138,10 +139,10 @@ class Session:
             self.trainer.run_state = load_checkpoint(checkpoint, self.trainer.parameter_counts(), self._fingerprint)
         clear_partial_files(directory)
 
-    def run(self, workers: Workers, callbacks: Sequence[Callback], plots: bool) -> Run:
-        """Train and save. After a signal it saves what there is, then raises `Interrupted`."""
+    def run(self, workers: Workers, callbacks: Sequence[Callback], painter: Painter | None) -> Run:
+        """Train, save and draw. After a signal it saves what there is, then raises `Interrupted`."""
         directory = self.directory
-        recorder = HistoryRecorder(directory, self.setup.name, plots, self.run_state) if directory else None
+        recorder = HistoryRecorder(directory, self.setup.name, bool(painter), self.run_state) if directory else None
         checkpointer = Checkpointer(directory, self.run_state, self._fingerprint, self.checkpoint_format)
         listeners: Sequence[Callback] = [*callbacks, recorder] if recorder else callbacks
         bus = EventBus(listeners, save=checkpointer.record if directory else None)
@@ -157,12 +158,10 @@ class Session:
             run = self._finish(unfinished, hurry=signals.received > 0)
             signals.raise_if_received()
             bus.emit(End(run.summary["stopped"], run.summary["epochs"], run.summary["steps"], run.metrics))
-            if directory and recorder and plots:
+            if directory and recorder and painter:
                 signals.run_interruptibly(recorder.wait_for_plot)
-                pictures = signals.run_interruptibly(
-                    lambda: result_files.draw_pictures(run, self._repetition(directory))
-                )
-                result_files.write_pictures(directory, pictures)
+                pictures = signals.run_interruptibly(lambda: painter.draw(run, self._repetition(directory)))
+                write_pictures(directory, pictures)
         if directory and not unfinished:
             (directory / CHECKPOINT_FILE).unlink(missing_ok=True)
         return run

@@ -13,7 +13,7 @@ from nnrun.data.row_weights import balancing_weights, given_weights
 from nnrun.data.splits import Splitter
 from nnrun.data.surprises import find_surprises
 from nnrun.data.wild_rows import tame_rows
-from nnrun.engine.runtime.entries import load_entry
+from nnrun.engine.runtime.entries import load_entries
 from nnrun.engine.runtime.network import PRECISIONS
 from nnrun.engine.runtime.predictor import encode
 from nnrun.engine.runtime.program import Program
@@ -91,7 +91,7 @@ class TrainingSetup:
 
     def warm_up(self) -> None:
         """Compile and encode now, so that neither is timed as training, nor done by several threads."""
-        load_entry("train", self.program.dtype)
+        load_entries(["train", "predict"], self.program.dtype)
         _ = self.encoded
 
     def with_l2(self, l2: float) -> "TrainingSetup":

@@ -8,7 +8,7 @@ import pytest
 import nnrun
 from nnrun.report.drawing.schematic import make_schematic
 from nnrun.report.page import network_data
-from nnrun.report.pictures import run_pictures
+from nnrun.report.pictures import RunPictures
 from tests.report.runs import made_up_run
 from tests.support.topologies import structured
 
@@ -24,7 +24,7 @@ def page_of(network, inputs, path):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("nnrun.report.pictures._schematic", lambda run: schematic)
         patch.setattr("nnrun.report.pictures._plot_makers", lambda *arguments: {})
-        path.write_bytes(dict(run_pictures(replace(run, config="line\n" * 30)))["report.html"])
+        path.write_bytes(RunPictures(replace(run, config="line\n" * 30)).finish()["report.html"])
     return path
 
 

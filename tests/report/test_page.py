@@ -12,7 +12,7 @@ import yaml
 
 import nnrun
 from nnrun.report import pictures
-from nnrun.report.pictures import run_pictures
+from nnrun.report.pictures import RunPictures
 from nnrun.report.plots import run_plots
 from tests.report.runs import HOSTILE, made_up_run
 
@@ -32,7 +32,7 @@ def path(run, tmp_path_factory):
     long_config = run.config + "".join(f"line{number}: [{'0.25, ' * 30}end{number}]\n" for number in range(60))
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(vars(run), "config", long_config)
-        path.write_bytes(dict(run_pictures(run))["report.html"])
+        path.write_bytes(RunPictures(run).finish()["report.html"])
     return path
 
 
@@ -132,7 +132,7 @@ def test_a_picture_that_fails_costs_no_other(monkeypatch):
 
     monkeypatch.setattr(run_plots, "fit_plot", fail)
     monkeypatch.setattr(pictures, "make_schematic", fail)
-    made = dict(run_pictures(made_up_run("abc", {"y": ()}), find_leaders=fail))
+    made = RunPictures(made_up_run("abc", {"y": ()})).finish(MemoryError("no room"))
     assert {name: type(content) for name, content in made.items()} == {
         "loss.png": bytes, "fit.png": MemoryError, "network.svg": MemoryError, "report.html": bytes,
         "the ranking of inputs": MemoryError,

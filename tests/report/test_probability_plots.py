@@ -5,7 +5,7 @@ from sklearn import metrics as sk
 
 from nnrun.report.class_curves import ranking_curves, reliability
 from nnrun.report.palette import CLASS_COLOURS
-from nnrun.report.pictures import run_pictures
+from nnrun.report.pictures import RunPictures
 from nnrun.report.plots import probabilities_plot
 from tests.report.runs import HOSTILE, made_up_run, pixels_near
 
@@ -37,5 +37,5 @@ def test_any_classes_are_drawn(rows):
 
 
 def test_only_classes_get_the_picture():
-    assert "probabilities.png" not in dict(run_pictures(made_up_run("ab", {"y": ""})))
-    assert b'id="plot-probabilities"' in dict(run_pictures(made_up_run("ab", {"y": "ny"})))["report.html"]
+    assert "probabilities.png" not in RunPictures(made_up_run("ab", {"y": ""})).finish()
+    assert b'id="plot-probabilities"' in RunPictures(made_up_run("ab", {"y": "ny"})).finish()["report.html"]

@@ -15,7 +15,8 @@ from rich.console import Console
 import nnrun
 from nnrun import events, files
 from nnrun.cli import terminal
-from nnrun.engine.runtime.threads import StopFlag, usable_cores
+from nnrun.concurrency.cores import usable_cores
+from nnrun.engine.runtime.threads import StopFlag
 from nnrun.runs import autosave, lock
 from nnrun.runs.signals import Interrupted, SignalHandler
 from tests.runs.project import contents, write_project

@@ -115,7 +115,7 @@ def test_only_true_stops_a_run(tmp_path, answer, epochs):
 
 
 def test_a_picture_that_fails_costs_nothing_else(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(pictures, "run_pictures", lambda *_: [("fit.png", OSError("no ink")), ("loss.png", b"png")])
+    monkeypatch.setattr(pictures.RunPictures, "finish", lambda *_: {"fit.png": OSError("no ink"), "loss.png": b"png"})
     nnrun.train(write_project(tmp_path), tmp_path / "run")
     assert "Could not make fit.png (no ink)" in caplog.text
     assert {"fit.png", "loss.png", "model.json", "checkpoint.npz"} & contents(tmp_path / "run").keys() == {

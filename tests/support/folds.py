@@ -27,7 +27,7 @@ def train(config, out=None, callbacks=(), jobs=1, resume=False):
 def train_and_look(config, callbacks=()):
     """The run, and the trainer that made it."""
     with open_session(config, None, (), resume=False) as session:
-        return session.run(Workers(), callbacks, plots=False), session.trainer
+        return session.run(Workers(), callbacks, painter=None), session.trainer
 
 
 def rmse(model, rows):

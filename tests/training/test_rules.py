@@ -140,7 +140,12 @@ def test_the_rules_know_nothing_of_the_rows_that_they_are_judged_on():
 
 @pytest.mark.parametrize(
     ("change", "data"),
-    [({}, {"monotonic": {"c1": "increasing"}}), ({"transfer": "tanh"}, {}), ({"frozen": True}, {}), ({"dropout": 0.1}, {})],
+    [
+        ({}, {"monotonic": {"c1": "increasing"}}),
+        ({"transfer": "tanh"}, {}),
+        ({"frozen": True}, {}),
+        ({"dropout": 0.1}, {}),
+    ],
 )
 def test_no_rules_replace_what_the_config_asks_for(change, data):
     first, *others = default_layers(1)

@@ -63,13 +63,23 @@ def cache_directory() -> Path:
     return Path(chosen) / "nnrun" if chosen else platformdirs.user_cache_path("nnrun", appauthor=False)
 
 
-def load_or_compile(name: str, dtype: np.dtype[Any], check: Callable[["Entry"], None]) -> "Entry":
-    """The entry point `name` in one precision. Fresh code is cached only once `check` has run it without raising."""
+def is_cached(name: str, dtype: np.dtype[Any]) -> bool:
+    return _read_cached(_cache_path(name, dtype)) is not None
+
+
+def _cache_path(name: str, dtype: np.dtype[Any]) -> Path:
     from nnrun.engine.codegen import machine  # loads LLVM, which commands that run no network can do without
 
-    machine.require_executable_memory()
     key = hashlib.sha256(ascii([_DIGEST_AT_IMPORT, machine.describe_target(), _compiler_settings()]).encode())
-    path = cache_directory() / f"{name}-{dtype.name}-{key.hexdigest()[:KEY_DIGITS]}.o"
+    return cache_directory() / f"{name}-{dtype.name}-{key.hexdigest()[:KEY_DIGITS]}.o"
+
+
+def load_or_compile(name: str, dtype: np.dtype[Any], check: Callable[["Entry"], None]) -> "Entry":
+    """The entry point `name` in one precision. Fresh code is cached only once `check` has run it without raising."""
+    from nnrun.engine.codegen import machine
+
+    machine.require_executable_memory()
+    path = _cache_path(name, dtype)
     if code := _read_cached(path):
         return machine.link(code)
     code = _compile(name, dtype)

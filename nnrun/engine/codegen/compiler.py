@@ -13,6 +13,7 @@ from llvmlite import binding
 
 from nnrun.engine.codegen.jit import compiler_enabled
 from nnrun.engine.codegen.machine import ENTRY_SYMBOL, target_machine
+from nnrun.engine.codegen.pipeline import linked_module
 from nnrun.engine.codegen.pointers import StructType
 
 EntryKernel = Callable[[Any, int], None]  # a kernel of (a struct of arguments, the thread's number)
@@ -31,8 +32,9 @@ def llvm_module(entry: EntryKernel, dtype: np.dtype[Any]) -> Any:
     signature = (StructType(struct, numba.from_dtype(dtype)), numba.types.int64)
     with compiler_enabled(), _no_garbage_collection():
         dispatcher.compile(signature)
-    module = binding.parse_assembly(dispatcher.inspect_llvm(signature))
-    module.get_function(dispatcher.overloads[signature].fndesc.llvm_func_name).name = ENTRY_SYMBOL
+    compiled = dispatcher.overloads[signature]
+    module = linked_module(compiled.library)
+    module.get_function(compiled.fndesc.llvm_func_name).name = ENTRY_SYMBOL
     _optimise(module)
     return module
 

@@ -26,7 +26,7 @@ def random_bits(key: int, draw: int) -> int:
 @kernel
 def drop_out(tile: TileBuffers, block: KernelBlock, buffer: Reals) -> None:
     """Zero some of a block's values or gradients, the same ones in both, and scale up the rest."""
-    cutoff = int(block.dropout * 2.0**DRAW_BITS)
+    cutoff = int(block.dropout * (1 << DRAW_BITS))
     start = block.first_neuron * tile.stride
     count = block.neuron_count * tile.stride
     scale_or_zero(count, buffer + start, start, tile.noise_key, cutoff, 1 / (1 - block.dropout))

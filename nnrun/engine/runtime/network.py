@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nnrun.arrays import Array
+from nnrun.concurrency.cores import usable_cores
 from nnrun.engine.runtime.predictor import Predictor, member_matrix
 from nnrun.engine.runtime.program import Program
-from nnrun.engine.runtime.threads import usable_cores
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
 from nnrun.errors import DataError, counted
 from nnrun.formulas.codings import Coding

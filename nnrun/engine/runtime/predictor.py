@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nnrun.arrays import Array
+from nnrun.concurrency.cores import usable_cores
 from nnrun.engine.memory import allocate, lanes_of
 from nnrun.engine.runtime.entries import load_entry
 from nnrun.engine.runtime.program import Program
-from nnrun.engine.runtime.threads import usable_cores
 from nnrun.engine.structs import Feedback, PredictArguments, TileBuffers
 from nnrun.formulas.codings import CODING_CODES, Coding
 

@@ -9,10 +9,6 @@ import numpy as np
 from nnrun.concurrency.waiting import WAKE_SECONDS
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class StoppedError(Exception):
     """The work was given up because its `StopFlag` was set."""
 

@@ -1,10 +1,11 @@
 """Writes report.html: one file that holds a run's outcome, plots, diagram and config, and needs nothing else."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from nnrun.report.confusion import readable_confusion
@@ -50,8 +51,7 @@ def report_page(run: Run, parts: PageParts) -> str:
     config = parts.repetition.config if parts.repetition else run.config
     comparisons = outcome.comparisons(run)
     doubts = outcome.doubts(run, comparisons)
-    template = _environment().get_template("report.html")
-    return template.render(
+    return page_template().render(
         run=run,
         split=split,
         status=outcome.status(run, bool(doubts)),
@@ -79,7 +79,8 @@ def report_page(run: Run, parts: PageParts) -> str:
     )
 
 
-def _environment() -> Environment:
+@cache
+def page_template() -> Template:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -91,7 +92,7 @@ def _environment() -> Environment:
     environment.filters["number"] = number_text
     environment.globals["verbatim"] = lambda name: Markup((TEMPLATES / name).read_text(encoding="utf-8"))
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment
+    return environment.get_template("report.html")
 
 
 def _escape_control_characters(value: object) -> object:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from nnrun.explaining.responses import ResponseCurves
 from nnrun.report.interval_checks import interval_checks
 from nnrun.report.metric_lookup import reported_split
 from nnrun.report.plots.canvas import Canvas
@@ -11,13 +10,12 @@ from nnrun.report.plots.forecast_panels import forecast_plot
 from nnrun.report.plots.interval_panels import intervals_plot
 from nnrun.report.plots.loss_curves import loss_plot
 from nnrun.report.plots.probability_panels import probabilities_plot
-from nnrun.report.plots.response_curves import response_canvas
 from nnrun.report.plots.size_curve import size_plot
 from nnrun.report.plots.teaching_plots import map_plot, stages_plot
 from nnrun.results import Run
 
 
-def plot_makers(run: Run, responses: ResponseCurves | None) -> dict[str, Callable[[], Canvas | None]]:
+def plot_makers(run: Run) -> dict[str, Callable[[], Canvas | None]]:
     """By name, what draws each plot. It gives None where the plot turns out not to apply."""
     name = run.summary["name"]
     split = reported_split(run)
@@ -34,8 +32,6 @@ def plot_makers(run: Run, responses: ResponseCurves | None) -> dict[str, Callabl
         makers["forecast"] = lambda: forecast_plot(run)
     if "pruning" in run.summary:
         makers["pruning"] = lambda: size_plot(run.summary["pruning"], f"{name}: error against size")
-    if responses and responses.curves:
-        makers["responses"] = lambda: response_canvas(responses, name)
     return makers
 
 

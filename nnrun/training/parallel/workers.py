@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
+from nnrun.concurrency.cores import usable_cores
 from nnrun.concurrency.waiting import WAKE_SECONDS
 from nnrun.concurrency.worker_process import WorkerError, WorkerProcess
-from nnrun.engine.runtime.threads import StopFlag, usable_cores
+from nnrun.engine.runtime.threads import StopFlag
 from nnrun.errors import NnrunError
 from nnrun.training.event_bus import EventBus
 from nnrun.training.parallel.blas import one_blas_thread
