@@ -90,8 +90,12 @@ class Struct:
 
     def get(self, name: str) -> Any:
         """The value of an `int` or `float` field."""
+        return self.cell(name)[0]
+
+    def cell(self, name: str) -> Any:
+        """A view of such a field, as a sequence of one item. It is quicker than `get` and `set`, for an inner loop."""
         slot, annotation = self.layout[name]
-        return (self._floats if annotation == "float" else self._integers)[slot]
+        return (self._floats if annotation == "float" else self._integers)[slot : slot + 1]
 
     def _point(self, slot: int, array: NDArray[Any]) -> None:
         self._integers[slot] = array.ctypes.data

@@ -29,6 +29,15 @@ CLAIMS = 2  # from here on, for each shard: the next of its phases that no threa
 
 PHASES_PER_STEP = 2  # the shards' gradients, then the update. Slices add one
 
+# `LbfgsArguments.outcome`
+UNMEASURED = 0  # there has been no call yet
+SEARCHING = 1  # the parameters are the next point to measure
+ACCEPTED = 2  # they end an iteration
+ARRIVED = 3  # they end the last one
+STUCK = 4  # there was no way down, and they are back where the last iteration ended
+
+LBFGS_MEMORY = 10  # moves
+
 
 class KernelBlock(Struct):
     """A `network.blocks.Block`, as the kernels see it. Flags are 0 or 1."""
@@ -193,3 +202,35 @@ class TrainArguments(Struct):
     # Threads
     stop_flag: Indexes  # set from outside to give up the step at hand
     work_queue: Indexes  # its slots are listed above
+
+
+class LbfgsArguments(Struct):
+    """What the `lbfgs` entry point takes, and all that it remembers from call to call."""
+
+    count: int  # of parameters
+    parameters: Reals  # the point that was just measured; the kernel leaves the next one here
+    gradient: Reals  # of the loss there; the kernel clears it
+    loss: float
+    decays: Reals  # the penalty is sum(decays * parameters ** 2) / 2
+    lowest: Reals
+    highest: Reals
+    unit: float  # the size of objective to which the tolerances refer
+    outcome: int  # of the last call: its code, from above
+    # Where the last iteration ended
+    accepted: Reals
+    accepted_gradient: Reals
+    objective: float
+    # The last moves, and the gradient's change over each, in a ring
+    moves: Reals  # LBFGS_MEMORY x stride
+    changes: Reals
+    stride: int
+    curvatures: Doubles  # each move times its change
+    factors: Doubles  # work space
+    remembered: int  # how many were ever stored, since they were last forgotten
+    # The search along `direction`, between the steps that proved too short and too long
+    direction: Reals
+    move: Reals  # from `accepted` to `parameters`
+    length: float
+    too_short: float
+    too_long: float
+    tries: int

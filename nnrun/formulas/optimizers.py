@@ -85,11 +85,12 @@ class ProblemSize(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class FullBatchOptimizer(_Optimizer):
-    """Iterates on all rows at once, in Python. It holds the GIL and uses BLAS."""
+    """Iterates on all rows at once, in Python. It holds the GIL, and may use BLAS."""
 
     solver: str  # `module:class` in `training.optimizers`; imported only when used, since SciPy is slow to import
     default_iterations: int
     iteration_cost: Callable[[ProblemSize], float]
+    entries: tuple[str, ...] = ()  # the kernels of its own, in `engine.kernels`
     most_parameters: int | None = None
     tunes_l2: bool = False  # whether it settles `l2: auto` by itself, with no trial runs
     resumes: bool = True  # whether a checkpoint holds all that it knows; if not, a restart begins again
@@ -118,8 +119,8 @@ def _rmsprop(ops: UpdateOps, state: ParameterState, gradient: Value, hyper: Hype
 
 def _lbfgs_cost(size: ProblemSize) -> float:
     line_search = 2.5 * size.gradient_cost  # the usual number of evaluations
-    inside_scipy = size.parameters * 5e-8
-    return line_search + inside_scipy + 2 * size.epoch_cost
+    direction = size.parameters * 5e-8
+    return line_search + direction + 2 * size.epoch_cost
 
 
 def _lm_cost(size: ProblemSize) -> float:
@@ -174,9 +175,10 @@ OPTIMIZERS: dict[str, Optimizer] = {
         rate_factor=0.5,
     ),
     "lbfgs": FullBatchOptimizer(
-        method="SciPy's L-BFGS-B, on all rows",
+        method="L-BFGS on all rows, with a memory of ten steps",
         suits="smooth networks, many restarts",
         solver="lbfgs:Lbfgs",
+        entries=("lbfgs",),
         default_iterations=1000,
         iteration_cost=_lbfgs_cost,
         resumes=False,

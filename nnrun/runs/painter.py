@@ -5,6 +5,7 @@ this module imports the rest of nnrun late, and can start that process first.
 """
 
 import contextlib
+import gc
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,6 +58,7 @@ class Painter:
 
 
 def _get_ready(begun: list["RunPictures"]) -> None:
+    gc.disable()  # it draws once, and then ends
     from nnrun.report.pictures import warm_up
 
     warm_up()

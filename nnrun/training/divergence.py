@@ -12,7 +12,6 @@ from nnrun.engine.runtime.workspace import Workspace
 from nnrun.training import costs
 from nnrun.training.batches import BatchRunner
 from nnrun.training.defaults import FOLD_RATE_BOOST, default_learning_rate
-from nnrun.training.evaluator import constant_loss
 from nnrun.training.saturation import LayerSaturation, measure_saturation
 from nnrun.training.setup import TrainingSetup
 
@@ -62,7 +61,7 @@ class DivergenceMonitor:
         rows = np.random.default_rng(0).choice(len(train), min(len(train), SAMPLE_ROWS), replace=False)
         self._sample = train.take(rows)
         self._tile = self._sample.take(slice(min(SATURATION_ROWS, setup.program.tile_rows)))
-        self.constant_loss = constant_loss(setup, "train", rows)
+        self.constant_loss = setup.constant_loss("train", rows)
 
     def check(
         self, before: DivergenceState, *, step: int, rate: float, recent_loss: float, start_loss: float, is_last: bool
@@ -138,7 +137,7 @@ class DivergenceMonitor:
             if workspace.stop_flag:
                 raise StoppedError
         loss = workspace.measure(trial.encoded["held_out"])[0]
-        return 1 - loss / (constant_loss(trial, "held_out") or 1)
+        return 1 - loss / (trial.constant_loss("held_out") or 1)
 
 
 def _careful_trial(setup: TrainingSetup) -> TrainingSetup:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnrun.arrays import Array, row_pieces
+from nnrun.arrays import row_pieces
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.scoring.metrics import OutputsOf
 from nnrun.training.setup import TrainingSetup
@@ -42,13 +42,3 @@ class Evaluator:
             assert correct is not None
             correct_rows += int(np.count_nonzero(correct))
         return Measurement(loss, correct_rows / len(truth))
-
-
-def constant_loss(setup: TrainingSetup, split: str, rows: Array | slice = slice(None)) -> float:
-    """The loss on these rows of always answering their targets' mean."""
-    encoded = setup.encoded[split]
-    weights = encoded.weights[rows] + 1e-12  # a sample of rows may have no weight at all
-    mean = np.average(encoded.targets[rows], axis=0, weights=weights)
-    outputs = np.broadcast_to(setup.spec.encoder.from_neurons(mean), (len(weights), len(mean)))
-    losses = setup.untrained_model.row_losses(outputs, setup.splits[split].truth[rows])
-    return float(np.average(losses, weights=weights))

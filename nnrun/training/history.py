@@ -6,6 +6,7 @@ this form is cheap to append to, to copy and to store.
 
 import array
 import math
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any, TypeAlias
 
@@ -26,7 +27,12 @@ def empty_series() -> Series:
 
 def log_epoch(history: Series, epoch: Epoch) -> None:
     _, *values = vars(epoch).values()  # the first is the restart
-    history.extend([math.nan if value is None else value for value in values])
+    log_row(history, values)
+
+
+def log_row(history: Series, values: Iterable[float | None]) -> None:
+    """A value for each of HISTORY_COLUMNS."""
+    history.fromlist([math.nan if value is None else value for value in values])
 
 
 def logged_value(history: Series, column: str, row: int = -1) -> float:

@@ -4,13 +4,14 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from nnrun.arrays import Array
 from nnrun.engine.runtime.workspace import Workspace
 from nnrun.events import Epoch, Progress
 from nnrun.training.evaluator import Evaluator, Measurement
 from nnrun.training.event_bus import EventBus
-from nnrun.training.history import log_epoch, logged_value, truncate_history
+from nnrun.training.history import log_row, logged_value, truncate_history
 from nnrun.training.setup import TrainingSetup
 from nnrun.training.state import RestartState, Snapshot
 from nnrun.training.stopping import keep_if_best, reason_to_stop
@@ -20,6 +21,7 @@ CHEAP_WORK = 30_000_000  # multiply-adds: about a millisecond
 # The page draws the fit at several epochs, where the inputs are so few and the copies so cheap.
 MOST_STAGE_COLUMNS = 2
 MOST_STAGE_PARAMETERS = 100_000
+UNMEASURED = (None, None)  # in place of a `Measurement`
 
 
 class DivergedError(Exception):
@@ -48,6 +50,7 @@ class TrainingLoop:
             len(setup.spec.encoder.inputs.names) <= MOST_STAGE_COLUMNS
             and setup.topology.parameter_count <= MOST_STAGE_PARAMETERS
         )
+        self._correct_rate_interval = math.ceil(max(self.settings.epochs, 1) / PLOTTED_CORRECT_RATES)
         self._began = time.monotonic() - state.seconds
 
     @property
@@ -64,45 +67,32 @@ class TrainingLoop:
 
     def correct_rate_if_due(self, epoch: int) -> float | None:
         """That of the training rows, for the plot: now and then, and only where it is cheap."""
-        interval = math.ceil(max(self.settings.epochs, 1) / PLOTTED_CORRECT_RATES)
-        if epoch % interval or not self.evaluator.has_correct_rate:
+        if epoch % self._correct_rate_interval or not self.evaluator.has_correct_rate:
             return None
         is_cheap = len(self.setup.encoded["train"]) * self.setup.topology.work <= CHEAP_WORK
         return self.evaluator.measure("train").correct_rate if is_cheap else None
 
     def end_epoch(self, epoch: int, step: int, rate: float | None, train: Measurement) -> str:
         """Measure the held-out rows and record the epoch. Returns why training stops here, or ""."""
-        validation = self._measure_if_present("validation")
-        test = self._measure_if_present("test")
+        splits = self.setup.splits
+        validation = self.evaluator.measure("validation") if "validation" in splits else None
+        test = self.evaluator.measure("test") if "test" in splits else None
 
         snapshot = self.state.latest
         snapshot.epoch = epoch
         snapshot.step = step
         snapshot.history_rows += 1
-        event = Epoch(
-            restart=self.state.restart,
-            epoch=epoch,
-            step=step,
-            seconds=time.monotonic() - self._began,
-            learning_rate=rate,
-            loss=train.loss,
-            correct_rate=train.correct_rate,
-            validation_loss=validation.loss if validation else None,
-            validation_correct_rate=validation.correct_rate if validation else None,
-            test_loss=test.loss if test else None,
-            test_correct_rate=test.correct_rate if test else None,
-        )
-        log_epoch(self.state.history, event)
+        seconds = time.monotonic() - self._began
+        row: tuple[Any, ...] = (epoch, step, seconds, rate, *train, *(validation or UNMEASURED), *(test or UNMEASURED))
+        log_row(self.state.history, row)
         if self._keeps_stages and epoch.bit_count() <= 1:  # 0, 1, 2, 4 and so on: a fit changes fastest at first
             self.state.stages[epoch] = self.workspace.parameters.copy()
         if validation:
             keep_if_best(snapshot, validation.loss, self.workspace.parameters)
         stopped = reason_to_stop(self.settings, snapshot, validation or train)
-        self.bus.emit(event)
+        if self.bus.callbacks:  # a tiny network's epoch is quicker than making an event
+            self.bus.emit(Epoch(self.state.restart, *row))
         return stopped
-
-    def _measure_if_present(self, split: str) -> Measurement | None:
-        return self.evaluator.measure(split) if split in self.setup.splits else None
 
     def end_iteration(self, loss: float) -> str:
         """As `end_epoch`, for a full-batch optimizer: its epoch is one step, and it knows the training loss."""
@@ -119,6 +109,8 @@ class TrainingLoop:
         return stopped or self.outside_stop()
 
     def report_progress(self, loss: float, rate: float | None) -> None:
+        if not self.bus.callbacks:
+            return
         snapshot = self.state.latest
 
         def make_event() -> Progress:

@@ -91,7 +91,8 @@ class TrainingSetup:
 
     def warm_up(self) -> None:
         """Compile and encode now, so that neither is timed as training, nor done by several threads."""
-        load_entries(["train", "predict"], self.program.dtype)
+        solver = self.settings.full_batch
+        load_entries(["train", "predict", *(solver.entries if solver else ())], self.program.dtype)
         _ = self.encoded
 
     def with_l2(self, l2: float) -> "TrainingSetup":
@@ -123,6 +124,19 @@ class TrainingSetup:
     def untrained_model(self) -> Model:
         """One with no parameters, which can only score outputs."""
         return self.model(np.zeros((1, 0), self.program.dtype))
+
+    def constant_loss(self, split: str, rows: Array | slice = slice(None)) -> float:
+        """The loss on these rows of always answering their targets' mean."""
+        encoded = self.encoded[split]
+        weights = encoded.weights[rows] + 1e-12  # a sample of rows may have no weight at all
+        mean = np.average(encoded.targets[rows], axis=0, weights=weights)
+        outputs = np.broadcast_to(self.spec.encoder.from_neurons(mean), (len(weights), len(mean)))
+        losses = self.untrained_model.row_losses(outputs, self.splits[split].truth[rows])
+        return float(np.average(losses, weights=weights))
+
+    @cached_property
+    def constant_training_loss(self) -> float:
+        return self.constant_loss("train")
 
     def model(self, members: Array) -> Model:
         """`members` is networks x parameters."""

@@ -20,7 +20,7 @@ _loaded: dict[tuple[str, np.dtype[Any]], "Entry"] = {}
 
 
 def load_entry(name: str, dtype: np.dtype[Any]) -> "Entry":
-    """The entry point `predict` or `train`, in one precision."""
+    """The entry point `predict`, `train` or `lbfgs`, in one precision."""
     with _lock:
         if (name, dtype) not in _loaded:
             _loaded[name, dtype] = load_or_compile(name, dtype, functools.partial(_check, name, dtype))

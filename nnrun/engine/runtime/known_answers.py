@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike
 
 from nnrun.arrays import Array
 from nnrun.engine.codegen.machine import PROCESSOR_NAME, Entry
+from nnrun.engine.memory import allocate
+from nnrun.engine.runtime.descent import Descent
 from nnrun.engine.runtime.predictor import Predictor, member_matrix
 from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.stepper import Stepper, StepPlan, StepSettings
@@ -22,6 +24,7 @@ from nnrun.errors import NnrunError
 from nnrun.formulas.codings import Coding
 from nnrun.formulas.optimizers import EPSILON
 from nnrun.network.blocks import Block, Layer
+from nnrun.network.monotonic import WeightBounds
 from nnrun.network.topology import Topology
 from nnrun.network.wiring import LinkList
 
@@ -45,6 +48,7 @@ OUTPUTS = LAYERS[-1].neurons
 ROW_COUNTS = (1, 21)  # a single row takes other paths through the kernels than a tile does
 RATE = 0.25
 TOLERANCE = 200  # in units of the precision's epsilon: far above rounding, and far below any real fault
+LBFGS_TOLERANCE = 2e-3  # it stops by the loss, which is flat near its lowest point
 
 
 class _Example(NamedTuple):
@@ -117,8 +121,8 @@ def _worked_example(rows: int) -> _Example:
     )
 
 
-def _expect(what: str, found: ArrayLike, expected: ArrayLike, dtype: np.dtype[Any]) -> None:
-    tolerance = TOLERANCE * float(np.finfo(dtype).eps)
+def _expect(what: str, found: ArrayLike, expected: ArrayLike, dtype: np.dtype[Any], tolerance: float = 0) -> None:
+    tolerance = tolerance or TOLERANCE * float(np.finfo(dtype).eps)
     if not np.allclose(found, expected, rtol=tolerance, atol=tolerance):
         versions = " and ".join(f"{package} {metadata.version(package)}" for package in ("numba", "llvmlite"))
         raise NnrunError(
@@ -169,4 +173,22 @@ def _take_step(workspace: Workspace, rows: EncodedRows, optimizer: str) -> None:
     stepper.run(0, until=1)
 
 
-CHECKS = {"predict": check_predict, "train": check_train}
+def check_lbfgs(entry: Entry, dtype: np.dtype[Any]) -> None:
+    """Raise an `NnrunError` unless the entry point finds the lowest point of a bowl, with a penalty and bounds."""
+    count = LAYERS[0].neurons
+    centre, steepness, decay = _scattered(count), np.linspace(1, 9, count), 0.5
+    parameters, gradient = allocate(count, dtype), allocate(count, dtype)
+
+    def measure() -> float:
+        gradient[:] += steepness * (parameters - centre)
+        return float(steepness @ (parameters - centre) ** 2 / 2)
+
+    bounds = WeightBounds(np.full(count, -0.5), np.full(count, np.inf))
+    descent = Descent(parameters, gradient, measure, decays=np.full(count, decay), bounds=bounds, unit=1, entry=entry)
+    for _ in range(2 * count):
+        descent.iterate()
+    lowest_point = np.maximum(centre * steepness / (steepness + decay), bounds.lowest)
+    _expect("a minimum", parameters, lowest_point, dtype, tolerance=LBFGS_TOLERANCE)
+
+
+CHECKS = {"predict": check_predict, "train": check_train, "lbfgs": check_lbfgs}

@@ -1,7 +1,7 @@
 """Losses, gradients and Jacobians of one network: the Python side of the training kernel."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -174,11 +174,15 @@ class Workspace:
 
     def loss_and_gradient(self, rows: EncodedRows) -> tuple[float, Array]:
         """The mean loss, and its gradient by the parameters."""
-        loss = self._gradient_call(rows).run_once()
-        buffer = self._buffers[0]["parameter_gradient"]
+        measure, buffer = self.gradient_in_place(rows)
+        loss = measure()
         gradient = buffer.copy()
         buffer.fill(0)
         return loss, gradient
+
+    def gradient_in_place(self, rows: EncodedRows) -> tuple[Callable[[], float], Array]:
+        """A function that returns the mean loss, and the buffer to which it adds the gradient. The caller clears it."""
+        return self._gradient_call(rows).run_once, self._buffers[0]["parameter_gradient"]
 
     def _gradient_call(self, rows: EncodedRows) -> KernelCall:
         if rows not in self._gradient_calls:

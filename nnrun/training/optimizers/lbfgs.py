@@ -1,81 +1,45 @@
-"""SciPy's L-BFGS-B on the compiled loss."""
-
-import math
-from typing import Any
+"""L-BFGS on all rows."""
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
 
-from nnrun.arrays import Array
-from nnrun.training.evaluator import constant_loss
+from nnrun.engine.runtime.descent import Descent
+from nnrun.network.monotonic import WeightBounds
 from nnrun.training.loop import TrainingLoop
 from nnrun.training.state import Snapshot
-
-UNLIMITED = 2**31 - 1  # the training loop counts the iterations
-SCIPY_OPTIONS = {"ftol": 1e-9, "gtol": 1e-6, "maxcor": 10, "maxls": 50, "maxiter": UNLIMITED, "maxfun": UNLIMITED}
-CEILING = 1e6  # times the first objective: anything higher counts as an overflow
 
 
 class Lbfgs:
     def __init__(self, loop: TrainingLoop) -> None:
         self.loop = loop
         self.parameters = loop.workspace.parameters
-        is_free = loop.setup.topology.free
-        self.free = slice(None) if is_free.all() else is_free  # a slice copies nothing
-        self.decay = (loop.settings.l2 or 0.0) * loop.setup.decays()[self.free]
-        self.accepted = self.parameters[self.free].astype(np.float64)  # where the last whole iteration ended
-        # SciPy's tolerances are absolute, so it sees the objective divided by that of a constant answer.
-        self.unit = 1.0
-        self.ceiling = math.inf  # in that unit
-        # Of the latest evaluation:
-        self.loss = math.nan
-        self.gradient = np.zeros_like(self.accepted)
-        self.stopped = ""
+        self.descent: Descent | None = None
 
     def snapshot(self) -> Snapshot:
-        self.parameters[self.free] = self.accepted
+        if self.descent:
+            self.parameters[:] = self.descent.accepted
         return self.loop.snapshot(moments={}, scalars={})
 
     def run(self) -> str:
-        loss = self.loop.evaluator.loss("train")
-        self.loop.require_finite_start(loss)
-        self.stopped = self.loop.end_iteration(loss)
-        first_objective = float(loss + self.decay @ self.accepted**2 / 2)
-        if not self.stopped and first_objective and len(self.accepted):
-            self.unit = min(first_objective, max(constant_loss(self.loop.setup, "train"), 1e-30 * first_objective))
-            self.ceiling = CEILING * first_objective / self.unit
-            bounds = self.loop.setup.bounds(self.loop.state.restart - 1)
-            minimize(
-                self._objective,
-                self.accepted,
-                jac=lambda _: self.gradient,
-                method="L-BFGS-B",
-                bounds=Bounds(bounds.lowest[self.free], bounds.highest[self.free]) if bounds else None,
-                callback=self._end_iteration,
-                options=SCIPY_OPTIONS,
-            )
-        return self.stopped or "converged"
+        loop = self.loop
+        measure, gradient = loop.workspace.gradient_in_place(loop.setup.encoded["train"])
+        first_loss = measure()
+        gradient.fill(0)
+        loop.require_finite_start(first_loss)
+        stopped = loop.end_iteration(first_loss)
+        decays = (loop.settings.l2 or 0.0) * loop.setup.decays()
+        first_objective = float(first_loss + decays @ self.parameters**2 / 2)
+        if stopped or not (first_objective and len(self.parameters)):
+            return stopped or "converged"
 
-    def _objective(self, values: Array) -> float:
-        """The loss plus the penalty. It leaves its gradient in `gradient`, which SciPy always asks for next."""
-        self.parameters[self.free] = values
-        self.loss, gradient = self.loop.workspace.loss_and_gradient(self.loop.setup.encoded["train"])
-        objective = self.loss
-        gradient = gradient[self.free].astype(np.float64, copy=False)
-        if self.loop.settings.l2:
-            penalty_gradient = self.decay * values
-            objective += float(penalty_gradient @ values) / 2
-            gradient = gradient + penalty_gradient
-        if objective < self.ceiling * self.unit and math.isfinite(gradient @ gradient):
-            self.gradient = gradient / self.unit
-            return objective / self.unit
-        # An infinite loss would end the search. A high one that slopes back makes it shorten its step.
-        step = values - self.accepted
-        self.gradient = step * (self.ceiling / (step @ step or 1))
-        return self.ceiling
+        # Progress is judged beside the loss of a constant answer, since the start may be far worse.
+        unit = min(first_objective, max(loop.setup.constant_training_loss, 1e-30 * abs(first_objective)))
+        self.descent = Descent(self.parameters, gradient, measure, decays=decays, bounds=self._bounds(), unit=abs(unit))
+        while not stopped and (loss := self.descent.iterate()) is not None:
+            stopped = loop.end_iteration(loss)
+        return stopped or "converged"
 
-    def _end_iteration(self, intermediate_result: Any) -> None:
-        self.accepted = intermediate_result.x.copy()  # SciPy reuses its buffer
-        self.stopped = self.loop.end_iteration(self.loss)
-        if self.stopped:
-            raise StopIteration
+    def _bounds(self) -> WeightBounds:
+        """Both are the present value of a frozen parameter."""
+        setup = self.loop.setup
+        lowest, highest = setup.bounds(self.loop.state.restart - 1) or (-np.inf, np.inf)
+        return WeightBounds(*(np.where(setup.topology.free, bound, self.parameters) for bound in (lowest, highest)))

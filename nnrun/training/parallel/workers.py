@@ -21,7 +21,8 @@ from nnrun.training.parallel.blas import one_blas_thread
 
 Work = Callable[[Any, Any, EventBus, int], Any]  # (what all tasks share, one task, the bus, threads) to a result
 Receiver = Callable[[int, Any], None]  # (the task's index, its result)
-PROCESS_DELAY = 0.1  # seconds: a job that ends sooner is not worth starting a process for
+PROCESS_DELAY = 0.05  # seconds between looks at the pace of the tasks
+PROCESS_START_IN_DELAYS = 8
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ class _TaskQueue:
                 self._deliver(index, self._work(self._shared, task, self._bus, self._threads_per_task))
 
     def run_in_process(self) -> None:
-        if self._exhausted.wait(PROCESS_DELAY) or not self._pending:
+        if not self._is_worth_a_process():
             return
         with _stop_on_error(self._bus):
             try:
@@ -126,6 +127,14 @@ class _TaskQueue:
             except WorkerError as error:
                 self._report(error)
                 self.run_in_thread()
+
+    def _is_worth_a_process(self) -> bool:
+        """Waits until the tasks that are left seem to need longer than a process does to start, or none is left."""
+        began, tasks = time.monotonic(), len(self._pending)
+        while not self._exhausted.wait(PROCESS_DELAY) and (left := len(self._pending)):
+            if (time.monotonic() - began) * left / max(tasks - left, 1) > PROCESS_START_IN_DELAYS * PROCESS_DELAY:
+                return True
+        return False
 
     def _report(self, error: WorkerError) -> None:
         """Once for each cause, since all the processes often fail alike."""
@@ -188,4 +197,4 @@ def _run_remote_task(shared: Any, work: Work, task: Any, seconds_left: float, st
 
 
 def _import_solvers(shared: Any) -> None:
-    import scipy.optimize  # noqa: F401
+    import scipy.linalg  # noqa: F401
