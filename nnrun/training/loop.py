@@ -17,6 +17,7 @@ from nnrun.training.state import RestartState, Snapshot
 from nnrun.training.stopping import keep_if_best, reason_to_stop
 
 PLOTTED_CORRECT_RATES = 100  # enough for a smooth curve
+PLOTTED_ON_FOLDS = 15  # where dozens of restarts pay for the curve of one
 CHEAP_WORK = 30_000_000  # multiply-adds: about a millisecond
 # The page draws the fit at several epochs, where the inputs are so few and the copies so cheap.
 MOST_STAGE_COLUMNS = 2
@@ -50,7 +51,8 @@ class TrainingLoop:
             len(setup.spec.encoder.inputs.names) <= MOST_STAGE_COLUMNS
             and setup.topology.parameter_count <= MOST_STAGE_PARAMETERS
         )
-        self._correct_rate_interval = math.ceil(max(self.settings.epochs, 1) / PLOTTED_CORRECT_RATES)
+        points = PLOTTED_ON_FOLDS if self.settings.folds else PLOTTED_CORRECT_RATES
+        self._correct_rate_interval = math.ceil(max(self.settings.epochs, 1) / points)
         self._began = time.monotonic() - state.seconds
 
     @property
