@@ -4,6 +4,8 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from benchmarks import commands, large, small
 
@@ -15,7 +17,7 @@ BENCHMARKS = {
         commands.compiling,
     )
 }  # fmt: skip
-# How nnrun and each peer's libraries are held to AVX2. ONNX Runtime has no such switch.
+# How nnrun and each peer's libraries are held to AVX2. `hide_avx512.c` holds those that have no switch.
 AVX2 = {
     "NNRUN_INSTRUCTIONS": "avx2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
@@ -30,6 +32,15 @@ AVX2 = {
 def duration(value):
     unit, size = next((pair for pair in (("s", 1), ("ms", 1e-3)) if value >= pair[1]), ("us", 1e-6))
     return f"{value / size:.3g} {unit}"
+
+
+def avx2_environment(folder):
+    library = Path(folder) / "hide_avx512.so"
+    if "cpuid_fault" not in Path("/proc/cpuinfo").read_text():
+        print("This system cannot hide AVX-512, so JAX and ONNX Runtime will use any that it has.", file=sys.stderr)
+        return AVX2
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("hide_avx512.c")], check=True)
+    return AVX2 | {"LD_PRELOAD": str(library)}
 
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -47,11 +58,8 @@ if options.rows_of:
         )
 else:
     print("| work | nnrun | peer | its time | ratio | goal |\n| --- | --- | --- | --- | --- | --- |", flush=True)
-    environment = os.environ | (AVX2 if options.avx2 else {})
-    # A process each, so that one peer's thread pool cannot disturb the next.
-    sys.exit(
-        max(
-            subprocess.call([sys.executable, "-m", "benchmarks", "--rows-of", name], env=environment)
-            for name in options.names or BENCHMARKS
-        )
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | (avx2_environment(folder) if options.avx2 else {})
+        # A process each, so that one peer's thread pool cannot disturb the next.
+        words = [sys.executable, "-m", "benchmarks", "--rows-of"]
+        sys.exit(max(subprocess.call([*words, name], env=environment) for name in options.names or BENCHMARKS))

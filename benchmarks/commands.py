@@ -1,7 +1,6 @@
 """Whole commands, against the times that they should keep to."""
 
 import os
-import sys
 import tempfile
 from pathlib import Path
 
@@ -9,13 +8,6 @@ import numpy as np
 
 from benchmarks.common import NNRUN, ROOT, Row, command, peak_megabytes, seconds
 from nnrun.data.writer import csv_bytes
-
-_LOAD = """
-import numpy, sys
-from nnrun.engine.runtime.entries import load_entry
-for name in sys.argv[2:]:
-    load_entry(name, numpy.dtype(sys.argv[1]))
-"""
 
 
 def commands():
@@ -43,16 +35,13 @@ def pictures():
 
 
 def compiling():
-    for precision in ("float32", "float64"):
-        for work, entries, limit in (("to predict", ["predict"], 2.5), ("all", ["predict", "train"], 6)):
-            with tempfile.TemporaryDirectory() as cache:
-                words, environment = (
-                    [sys.executable, "-c", _LOAD, precision, *entries],
-                    os.environ | {"NUMBA_CACHE_DIR": cache},
-                )
-                ours = seconds(
-                    lambda words=words, environment=environment: command(*words, env=environment),
-                    1,
-                    warm=False,
-                )
-            yield Row(f"compiling {work}, {precision}", "the limit", ours, limit, 1)
+    def cold_seconds(*words):
+        with tempfile.TemporaryDirectory() as cache:
+            environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+            return seconds(lambda: command(*NNRUN, *words, cwd=folder, env=environment), 1, warm=False)
+
+    with tempfile.TemporaryDirectory() as folder:
+        first_train = cold_seconds("train", ROOT / "configs/mixed.yaml", "--out", "run")
+        yield Row("train of mixed, from a cold cache", "the limit", first_train, 6, 1)
+        first_predict = cold_seconds("predict", "run", "--input", "1,2,3,0")
+        yield Row("predict of one row, from a cold cache", "the limit", first_predict, 3, 1)

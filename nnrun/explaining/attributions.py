@@ -19,7 +19,7 @@ from nnrun.explaining.nodes import Nodes, membership
 from nnrun.model import Model
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
-PATH_FRACTIONS = np.linspace(0, 1, 25) ** 2
+PATH_FRACTIONS = np.linspace(0, 1, 13) ** 2
 # A step is halved until the gradients account for the output's change, to within this fraction of its deviation.
 STEP_TOLERANCE = 0.1
 SHORTEST_STEP = 1e-6  # single precision can tell no closer points apart

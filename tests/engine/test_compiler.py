@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import ctypes
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import nnrun
+from nnrun.concurrency.worker_process import WorkerError, WorkerProcess
 from nnrun.engine import structs
 from nnrun.engine.codegen import cache, debug, machine
 from nnrun.engine.codegen.jit import kernel
@@ -82,7 +85,9 @@ def compile_to(monkeypatch, tmp_path):
 def with_fault(name, dtype, field, value):
     """The real entry point, with one of its arguments overwritten."""
     entry = entries.load_entry(name, dtype)
-    struct = {"predict": structs.PredictArguments, "train": structs.TrainArguments}[name]
+    struct = {"predict": structs.PredictArguments, "train": structs.TrainArguments, "lbfgs": structs.LbfgsArguments}[
+        name
+    ]
 
     def faulty(address, thread):
         memory = (ctypes.c_int64 * struct.size).from_address(address)
@@ -99,6 +104,7 @@ def with_fault(name, dtype, field, value):
         ("predict", "output_scale", np.full(2, 1.01), "a prediction"),
         ("train", "row_weights", np.zeros(100), "a loss"),
         ("train", "rates", np.array([0.26]), "a step of sgd"),
+        ("lbfgs", "decays", np.zeros(100), "a minimum"),
         ("train", "corrected_decay", 0.0, "a step of adam"),
     ],
 )
@@ -111,13 +117,43 @@ def test_code_with_a_wrong_answer_is_refused_and_not_cached(name, field, value, 
 
 
 @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
-@pytest.mark.parametrize("name", ["predict", "train"])
+@pytest.mark.parametrize("name", ["predict", "train", "lbfgs"])
 def test_code_with_the_right_answers_is_cached(name, dtype, compile_to, tmp_path):
     entry = entries.load_entry(name, dtype)
     compile_to(entry)
     assert entries.load_entry(name, dtype) is entry
     (stored,) = tmp_path.rglob("*.o")
     assert stored.read_bytes().endswith(b"object code")
+
+
+@pytest.mark.parametrize(
+    ("cores", "elsewhere"),
+    [(1, []), (2, [("predict", SINGLE)]), (8, [("predict", SINGLE), ("train", DOUBLE), ("predict", DOUBLE)])],
+)
+def test_spare_cores_compile_beside_this_one_and_may_fail(cores, elsewhere, monkeypatch, tmp_path):
+    started, loaded = [], []
+
+    class DyingWorker(SimpleNamespace):
+        def __init__(self, key):
+            super().__init__(submit=lambda function: started.append(key), close=lambda: None)
+
+        def wait_for(self, future):
+            raise WorkerError("it was killed")
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(entries, "_loaded", {})
+    monkeypatch.setattr(entries, "usable_cores", lambda: cores)
+    monkeypatch.setattr(entries, "WorkerProcess", DyingWorker)
+    monkeypatch.setattr(entries, "load_or_compile", lambda name, dtype, check: loaded.append((name, dtype)))
+    entries.load_entries(["train", "predict"], SINGLE)
+    assert (started, loaded) == (elsewhere, [("train", SINGLE), ("predict", SINGLE)])
+
+
+def test_another_process_fills_the_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with contextlib.closing(WorkerProcess(("lbfgs", DOUBLE))) as worker:
+        worker.submit(entries._fill_cache).result()
+    assert cache.is_cached("lbfgs", DOUBLE)
 
 
 def test_an_unknown_wiring_is_an_error():
