@@ -30,7 +30,7 @@ CLAIMS = 2  # from here on, for each shard: the next of its phases that no threa
 PHASES_PER_STEP = 2  # the shards' gradients, then the update. Slices add one
 
 # `LbfgsArguments.outcome`
-UNMEASURED = 0  # there has been no call yet
+UNSTARTED = 0  # there has been no call yet
 SEARCHING = 1  # the parameters are the next point to measure
 ACCEPTED = 2  # they end an iteration
 ARRIVED = 3  # they end the last one
@@ -215,6 +215,7 @@ class LbfgsArguments(Struct):
     lowest: Reals
     highest: Reals
     unit: float  # the size of objective to which the tolerances refer
+    least_gradient: float  # at which it has converged
     outcome: int  # of the last call: its code, from above
     # Where the last iteration ended
     accepted: Reals

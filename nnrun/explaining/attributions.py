@@ -17,11 +17,12 @@ from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
 from nnrun.explaining.nodes import Nodes, membership
 from nnrun.model import Model
+from nnrun.network.rules import RULE_HEIGHT, rule_layers
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
 PATH_FRACTIONS = np.linspace(0, 1, 13) ** 2
 # A step is halved until the gradients account for the output's change, to within this fraction of its deviation.
-STEP_TOLERANCE = 0.1
+STEP_TOLERANCE = 0.04
 SHORTEST_STEP = 1e-6  # single precision can tell no closer points apart
 MOST_TRACES = 500  # for one tile; then the remaining steps are taken as they are
 
@@ -57,6 +58,7 @@ class Attributor:
         self.workspace = Workspace(self.program, ["probe"] * len(model.topology.outputs))
         self._of_columns = _span_members(model.topology.column_spans(model.encoder.inputs.widths), model.topology.size)
         self._of_nodes = _span_members(nodes.spans, model.topology.size)
+        self._rule_layers = rule_layers(model.topology)
         with np.errstate(divide="ignore"):
             neuron_values = model.encoder.as_neurons(model.mean_outputs(reference))
         self._tolerances = STEP_TOLERANCE * neuron_values.std(axis=0)
@@ -116,6 +118,14 @@ class Attributor:
         to_file_units = ratio(prediction - baseline, end - start)
         return baseline, columns * to_file_units, nodes * to_file_units
 
+    def _conditions(self) -> slice | None:
+        """If the workspace's network holds rules, the place of their conditions among the neurons."""
+        layers = self._rule_layers
+        if layers is None or not layers.are_in(self.workspace.parameters):
+            return None
+        first = layers.conditions.first - self.program.topology.inputs
+        return slice(first, first + layers.conditions.neurons)
+
     def _integrate(self, mean_row: Array, inputs: Array, probes: Array) -> tuple[Array, Array]:
         """The sum, along the path, of each change in value times the step's mean gradient: (inputs and neurons) x rows.
 
@@ -128,6 +138,7 @@ class Attributor:
         points = EncodedRows(np.empty_like(inputs), probes, np.ones(rows, inputs.dtype))
         neurons = slice(topology.inputs, None)
         tolerances = probes @ self._tolerances
+        conditions = self._conditions()
 
         def trace(fractions: Array) -> _PathPoint:
             np.multiply(distances, fractions[:, None], out=points.inputs)
@@ -149,6 +160,9 @@ class Attributor:
             steps = after.fractions - before.fractions
             changes = np.einsum("or,ro->r", after.outputs - before.outputs, probes)
             is_missed = np.abs(changes - steps * (before.slopes + after.slopes) / 2) > tolerances
+            if conditions:  # two crossings may cancel in the output. Each turns over a split's two conditions
+                products = before.sums[conditions] * after.sums[conditions]
+                is_missed |= (products < -(RULE_HEIGHT**2)).sum(axis=0) > 2
             is_missed &= is_careful & (steps > SHORTEST_STEP)
             longest = np.where(is_missed, steps / 2, np.minimum(longest * 2, 1))
             if is_missed.any():  # those rows stay where they were

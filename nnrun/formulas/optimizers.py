@@ -90,7 +90,7 @@ class FullBatchOptimizer(_Optimizer):
     solver: str  # `module:class` in `training.optimizers`; imported only when used, since SciPy is slow to import
     default_iterations: int
     iteration_cost: Callable[[ProblemSize], float]
-    entries: tuple[str, ...] = ()  # the kernels of its own, in `engine.kernels`
+    entries: tuple[str, ...] = ()  # its own kernels in `engine.kernels`, which work in double precision
     most_parameters: int | None = None
     tunes_l2: bool = False  # whether it settles `l2: auto` by itself, with no trial runs
     resumes: bool = True  # whether a checkpoint holds all that it knows; if not, a restart begins again

@@ -60,6 +60,11 @@ def make_model_spec(loaded: LoadedInputs, train: Rows) -> ModelSpec:
     """Raises all of the config's mistakes."""
     if start := loaded.start:
         encoder, network, notes = start.encoder, rebuild_network(loaded, start), list[str]()
+        if held := sum(rule_bounds(network.topology, member) is not None for member in start.members):
+            notes.append(
+                f"Of the `start_from` model's networks, {held:,} of {len(start.members):,} hold rules from a tree, "
+                "which stay as they are. To move their thresholds or learn new shapes, train afresh."
+            )
     else:
         encoder, network, notes = _fit_afresh(loaded, train)
     is_balanced = loaded.dataset.roles.balanced and loaded.settings.data.balance == "decision"

@@ -92,7 +92,8 @@ class TrainingSetup:
     def warm_up(self) -> None:
         """Compile and encode now, so that neither is timed as training, nor done by several threads."""
         solver = self.settings.full_batch
-        load_entries(["train", "predict", *(solver.entries if solver else ())], self.program.dtype)
+        own_entries = [(name, PRECISIONS["double"]) for name in solver.entries] if solver else []
+        load_entries([("train", self.program.dtype), ("predict", self.program.dtype), *own_entries])
         _ = self.encoded
 
     def with_l2(self, l2: float) -> "TrainingSetup":

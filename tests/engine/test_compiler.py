@@ -104,7 +104,6 @@ def with_fault(name, dtype, field, value):
         ("predict", "output_scale", np.full(2, 1.01), "a prediction"),
         ("train", "row_weights", np.zeros(100), "a loss"),
         ("train", "rates", np.array([0.26]), "a step of sgd"),
-        ("lbfgs", "decays", np.zeros(100), "a minimum"),
         ("train", "corrected_decay", 0.0, "a step of adam"),
     ],
 )
@@ -116,8 +115,14 @@ def test_code_with_a_wrong_answer_is_refused_and_not_cached(name, field, value, 
     assert not list(tmp_path.rglob("*"))
 
 
+def test_an_optimizer_that_misses_a_known_minimum_is_refused(compile_to):
+    compile_to(with_fault("lbfgs", DOUBLE, "decays", np.zeros(100)))
+    with pytest.raises(NnrunError, match="gets a minimum wrong"):
+        entries.load_entry("lbfgs", DOUBLE)
+
+
 @pytest.mark.parametrize("dtype", [SINGLE, DOUBLE], ids=str)
-@pytest.mark.parametrize("name", ["predict", "train", "lbfgs"])
+@pytest.mark.parametrize("name", ["predict", "train"])
 def test_code_with_the_right_answers_is_cached(name, dtype, compile_to, tmp_path):
     entry = entries.load_entry(name, dtype)
     compile_to(entry)
@@ -145,7 +150,7 @@ def test_spare_cores_compile_beside_this_one_and_may_fail(cores, elsewhere, monk
     monkeypatch.setattr(entries, "usable_cores", lambda: cores)
     monkeypatch.setattr(entries, "WorkerProcess", DyingWorker)
     monkeypatch.setattr(entries, "load_or_compile", lambda name, dtype, check: loaded.append((name, dtype)))
-    entries.load_entries(["train", "predict"], SINGLE)
+    entries.load_entries([("train", SINGLE), ("predict", SINGLE)])
     assert (started, loaded) == (elsewhere, [("train", SINGLE), ("predict", SINGLE)])
 
 

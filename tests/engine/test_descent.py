@@ -23,9 +23,8 @@ def descend(function, start, lowest=-np.inf, highest=np.inf, dtype=np.float64):
     bounds = WeightBounds(lowest, highest)
     descent = Descent(parameters, gradient, measure, decays=np.zeros(len(start)), bounds=bounds, unit=1)
     losses = list(iter(descent.iterate, None))
-    np.testing.assert_array_equal(parameters, descent.accepted)
     assert all(((lowest <= point) & (point <= highest)).all() for point in points)
-    return parameters, losses, len(points)
+    return descent.accepted, losses, len(points)
 
 
 def rosenbrock(x):

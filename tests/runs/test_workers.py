@@ -40,7 +40,7 @@ def spread(tmp_path, fate):
 
 @pytest.fixture(autouse=True)
 def short_delay(monkeypatch):
-    monkeypatch.setattr(workers, "PROCESS_DELAY", 0.01)
+    monkeypatch.setattr(workers, "PROCESS_START_SECONDS", 0.01)
 
 
 def test_another_process_takes_tasks(tmp_path):

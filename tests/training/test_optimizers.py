@@ -171,6 +171,15 @@ def test_robust_losses_ignore_an_outlier(optimizer, loss):
     np.testing.assert_allclose(run.model.members[0], [2, 0], atol=0.05)
 
 
+@pytest.mark.parametrize("precision", ["single", "double"])
+@pytest.mark.parametrize(("slope", "level"), [(0, 3), (1e-11, 0), (1e8, 0)])
+def test_lbfgs_fits_targets_of_any_size(slope, level, precision):
+    x, _ = smooth_rows(100)
+    y = slope * x.sum(axis=1) + level
+    run = train((x, y), [{}], UNSCALED, optimizer="lbfgs", precision=precision)
+    assert run.metrics["train"]["rmse"] < 1e-3 * np.abs(y).max()
+
+
 def test_lbfgs_backs_off_from_a_step_that_overflows():
     x = np.linspace(0, 900, 50)
     layers = [{"transfer": "exp", "weights": 0, "bias": 0}]

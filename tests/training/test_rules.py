@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import nnrun
+from nnrun.explaining.attributions import Attributor
+from nnrun.explaining.nodes import find_nodes
 from nnrun.network.rules import RULE_HEIGHT, Condition, rule_layers
 from nnrun.scaffold.default_layers import default_layers
 from nnrun.training.trees.criteria import Entropy, SquaredError
@@ -113,11 +115,32 @@ def test_explain_credits_the_column_whose_threshold_is_crossed(ruled):
     np.testing.assert_allclose(importances, [*crossed.mean(axis=0), 0, 0, 0], atol=0.05)
 
 
+def test_explain_sees_two_crossings_that_cancel():
+    random = np.random.default_rng(0)
+    x = random.random((1500, 2))
+    y = 5.0 * (x[:, 0] > 0.8) - 5.0 * (x[:, 1] > 0.8) + random.normal(0, 0.05, 1500)
+    model = train(config_of((x, y), default_layers(1), {"bins": 8})).model
+    attributor = Attributor(model, find_nodes(model), x)
+    ((found,),) = attributor.tiles(np.array([[0.936, 0.945], [0.99, 0.98], [0.85, 0.86]]))
+    np.testing.assert_allclose(found.columns.mean(axis=0), [[5] * 3, [-5] * 3], rtol=0.12)
+
+
+def test_a_looked_up_category_leaves_the_other_columns_their_rules():
+    x, y = ruled_rows(800, 0)
+    shops = [f"shop {number}" for number in np.random.default_rng(0).integers(80, size=800)]
+    run = train(config_of({"a": x[:, 0], "b": x[:, 1], "shop": shops, "y": y}, default_layers(1), {"test": 0.2}))
+    assert run.model.topology.lookups
+    assert all("rules" in row["variant"] for row in run.restarts if row["kept"])
+    assert run.metrics["test"]["accuracy"] > 0.98
+
+
 @pytest.mark.parametrize("training", [{}, {"optimizer": "adam", "epochs": 30}, {"optimizer": "lbfgs", "epochs": 10}])
 def test_fine_tuning_keeps_the_rules_and_learns_new_answers(ruled, training):
     x, _ = ruled_rows(600, 2)
     y = (x[:, 0] > LIMITS[0]) & (x[:, 1] > LIMITS[1])
-    model = train(config_of((x, y), default_layers(1), start_from=str(ruled.directory), **training)).model
+    run = train(config_of((x, y), default_layers(1), start_from=str(ruled.directory), **training))
+    model = run.model
+    assert any("hold rules from a tree" in note for note in run.summary["notes"])
     assert np.mean(np.ravel(model.predict(x)) != y) < 0.02
     for block in rule_layers(model.topology):
         for tuned in model.members:
@@ -144,6 +167,7 @@ def test_the_rules_know_nothing_of_the_rows_that_they_are_judged_on():
         ({}, {"monotonic": {"c1": "increasing"}}),
         ({"transfer": "tanh"}, {}),
         ({"frozen": True}, {}),
+        ({"bias": 0.5}, {}),
         ({"dropout": 0.1}, {}),
     ],
 )

@@ -91,7 +91,8 @@ def load_or_compile(name: str, dtype: np.dtype[Any], check: Callable[["Entry"], 
 
 def _compile(name: str, dtype: np.dtype[Any]) -> bytes:
     precision = "single" if dtype == np.float32 else "double"
-    logging.getLogger("nnrun").info("Compiling the engine to %s in %s precision (once).", name, precision)
+    work = name if name in ("train", "predict") else f"run {name}"
+    logging.getLogger("nnrun").info("Compiling the engine to %s in %s precision (once).", work, precision)
     from nnrun.engine.codegen import compiler  # imports Numba
 
     code = compiler.object_code(compiler.entry_kernel(name), dtype)

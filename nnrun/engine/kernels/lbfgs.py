@@ -12,12 +12,13 @@ from nnrun.engine.codegen.lanewise import Cell, lanewise, summed
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
 from nnrun.engine.kernels.elementwise import add_scaled, copy, dot, fill
-from nnrun.engine.structs import ACCEPTED, ARRIVED, LBFGS_MEMORY, SEARCHING, STUCK, UNMEASURED, LbfgsArguments
+from nnrun.engine.structs import ACCEPTED, ARRIVED, LBFGS_MEMORY, SEARCHING, STUCK, UNSTARTED, LbfgsArguments
 
 # The Wolfe conditions, as fractions of the first slope: the mean slope of a step, and that at its end.
 LEAST_FALL, MOST_SLOPE = 1e-3, 0.9
 MOST_TRIES = 50  # along one direction
-LEAST_PROMISE = 1e-14  # of the objective: a shorter step would be lost in rounding
+# Fractions of the objective: the least fall that a first step promises, and one that is lost in rounding.
+FIRST_PROMISE, LEAST_PROMISE = 1e-5, 1e-14
 STRETCH = 4.0  # of a step that is too short
 LEAST_CUT, MOST_CUT = 0.1, 0.6  # to what fraction of the open range a step that is too long is cut
 # It has converged below either, in units of the objective:
@@ -86,7 +87,7 @@ def _choose_direction(call: LbfgsArguments) -> bool:
     count, direction = call.count, call.direction
     _scale(count, direction, call.accepted_gradient, -1.0)
     _drop_held(count, direction, call.accepted_gradient, call.accepted, call.lowest, call.highest)
-    if _count_over(count, direction, LEAST_GRADIENT * call.unit) == 0:
+    if _count_over(count, direction, call.least_gradient) == 0:
         return False
     oldest = max(call.remembered - LBFGS_MEMORY, 0)
     for age in range(call.remembered - 1, oldest - 1, -1):
@@ -97,9 +98,9 @@ def _choose_direction(call: LbfgsArguments) -> bool:
         newest = (call.remembered - 1) % LBFGS_MEMORY
         change = call.changes + newest * call.stride
         _scale(count, direction, direction, call.curvatures[newest] / dot(count, change, change))
-    else:  # with nothing known of the curvature, the first step has length 1
-        _scale(count, direction, direction, 1 / call.unit)
-        _scale(count, direction, direction, 1 / math.sqrt(dot(count, direction, direction)))
+    else:  # with nothing known of the curvature, the step has length 1, or as much as makes a difference
+        squares = dot(count, direction, direction)
+        _scale(count, direction, direction, max(1 / math.sqrt(squares), FIRST_PROMISE * abs(call.objective) / squares))
     for age in range(oldest, call.remembered):
         slot = age % LBFGS_MEMORY
         correction = dot(count, call.changes + slot * call.stride, direction) / call.curvatures[slot]
@@ -136,7 +137,10 @@ def _is_good_step(call: LbfgsArguments, objective: float) -> bool:
 def _advance(call: LbfgsArguments, objective: float) -> int:
     """Returns the outcome."""
     has_gained = True
-    if call.outcome != UNMEASURED:
+    if call.outcome == UNSTARTED:
+        # A gradient is small beside a huge objective even at the start, where the weights have far to go.
+        call.least_gradient = LEAST_GRADIENT * min(call.unit, math.sqrt(dot(call.count, call.gradient, call.gradient)))
+    else:
         if not _is_good_step(call, objective):
             if call.tries < MOST_TRIES:
                 return SEARCHING

@@ -19,7 +19,7 @@ class Descent:
     """Changes `parameters` in place. `measure` returns their loss, and adds its gradient to `gradient`.
 
     Both arrays come from `allocate`. The penalty is `sum(decays * parameters ** 2) / 2`, and the tolerances are
-    fractions of `unit`.
+    fractions of `unit`. The search is in double precision, since it multiplies gradients by each other.
     """
 
     def __init__(
@@ -33,13 +33,15 @@ class Descent:
         unit: float,
         entry: "Entry | None" = None,  # machine code to run in place of the cache's
     ) -> None:
-        count, dtype = len(parameters), parameters.dtype
+        count, dtype = len(parameters), np.dtype(np.float64)
+        if parameters.dtype != dtype:
+            parameters, gradient, measure = _in_double(parameters, gradient, measure)
         stride = count + -count % lanes_of(dtype)
         names = ("decays", "lowest", "highest", "accepted", "accepted_gradient", "direction", "move")
         vectors = dict(zip(names, allocate(len(names) * stride, dtype).reshape(-1, stride)[:, :count], strict=True))
         vectors["decays"][:], vectors["accepted"][:] = decays, parameters
         vectors["lowest"][:], vectors["highest"][:] = bounds
-        self.accepted = vectors["accepted"]  # where the last whole iteration ended
+        self.accepted = vectors["accepted"]  # where the last whole iteration ended; a failed search may stop elsewhere
         self.has_converged = False
         self._measure = measure
         self._entry = entry or load_entry("lbfgs", dtype)
@@ -49,7 +51,7 @@ class Descent:
             parameters=parameters,
             gradient=gradient,
             unit=unit,
-            outcome=structs.UNMEASURED,
+            outcome=structs.UNSTARTED,
             moves=allocate(structs.LBFGS_MEMORY * stride, dtype),
             changes=allocate(structs.LBFGS_MEMORY * stride, dtype),
             stride=stride,
@@ -74,3 +76,20 @@ class Descent:
             if (outcome := self._outcome[0]) != structs.SEARCHING:
                 self.has_converged = outcome != structs.ACCEPTED
                 return None if outcome == structs.STUCK else loss
+
+
+def _in_double(
+    parameters: Array, gradient: Array, measure: Callable[[], float]
+) -> tuple[Array, Array, Callable[[], float]]:
+    """The same three, with copies of the arrays that each measurement brings up to date."""
+    own_parameters, own_gradient = allocate(len(parameters), np.float64), allocate(len(parameters), np.float64)
+    own_parameters[:] = parameters
+
+    def measure_copy() -> float:
+        parameters[:] = own_parameters
+        loss = measure()
+        own_gradient[:] = gradient
+        gradient.fill(0)
+        return loss
+
+    return own_parameters, own_gradient, measure_copy

@@ -15,8 +15,11 @@ from nnrun.engine.codegen.cache import is_cached, load_or_compile
 if TYPE_CHECKING:
     from nnrun.engine.codegen.machine import Entry
 
+EntryKey = tuple[str, np.dtype[Any]]  # its name and its precision
+
+_USUAL_ENTRIES = [(name, np.dtype(dtype)) for name in ("train", "predict") for dtype in (np.float32, np.float64)]
 _lock = threading.Lock()
-_loaded: dict[tuple[str, np.dtype[Any]], "Entry"] = {}
+_loaded: dict[EntryKey, "Entry"] = {}
 
 
 def load_entry(name: str, dtype: np.dtype[Any]) -> "Entry":
@@ -27,12 +30,11 @@ def load_entry(name: str, dtype: np.dtype[Any]) -> "Entry":
         return _loaded[name, dtype]
 
 
-def load_entries(names: Sequence[str], dtype: np.dtype[Any]) -> None:
+def load_entries(wanted: Sequence[EntryKey]) -> None:
     """Those that must be compiled are compiled side by side. Cores that are still spare take the other precision."""
-    fresh = [(name, dtype) for name in names if _must_compile(name, dtype)]
+    fresh = [key for key in wanted if _must_compile(*key)]
     if len(fresh) > 1:
-        other = np.dtype(np.float64 if dtype == np.float32 else np.float32)
-        fresh += [(name, other) for name in names if _must_compile(name, other)]
+        fresh += [key for key in _USUAL_ENTRIES if key not in fresh and _must_compile(*key)]
         # The other processes only fill the cache, so their failure costs nothing but time.
         with contextlib.suppress(WorkerError), contextlib.ExitStack() as stack:
             workers = [stack.enter_context(contextlib.closing(WorkerProcess(key))) for key in fresh[1 : usable_cores()]]
@@ -40,15 +42,15 @@ def load_entries(names: Sequence[str], dtype: np.dtype[Any]) -> None:
             load_entry(*fresh[0])
             for worker, future in zip(workers, futures, strict=True):
                 worker.wait_for(future)
-    for name in names:
-        load_entry(name, dtype)
+    for key in wanted:
+        load_entry(*key)
 
 
 def _must_compile(name: str, dtype: np.dtype[Any]) -> bool:
     return (name, dtype) not in _loaded and not is_cached(name, dtype)
 
 
-def _fill_cache(key: tuple[str, np.dtype[Any]]) -> None:
+def _fill_cache(key: EntryKey) -> None:
     load_entry(*key)
 
 

@@ -21,8 +21,7 @@ from nnrun.training.parallel.blas import one_blas_thread
 
 Work = Callable[[Any, Any, EventBus, int], Any]  # (what all tasks share, one task, the bus, threads) to a result
 Receiver = Callable[[int, Any], None]  # (the task's index, its result)
-PROCESS_DELAY = 0.05  # seconds between looks at the pace of the tasks
-PROCESS_START_IN_DELAYS = 8
+PROCESS_START_SECONDS = 0.4  # work that will end sooner is not worth starting a process for
 
 
 @dataclass(frozen=True)
@@ -131,8 +130,8 @@ class _TaskQueue:
     def _is_worth_a_process(self) -> bool:
         """Waits until the tasks that are left seem to need longer than a process does to start, or none is left."""
         began, tasks = time.monotonic(), len(self._pending)
-        while not self._exhausted.wait(PROCESS_DELAY) and (left := len(self._pending)):
-            if (time.monotonic() - began) * left / max(tasks - left, 1) > PROCESS_START_IN_DELAYS * PROCESS_DELAY:
+        while not self._exhausted.wait(WAKE_SECONDS) and (left := len(self._pending)):
+            if (time.monotonic() - began) * left / max(tasks - left, 1) > PROCESS_START_SECONDS:
                 return True
         return False
 

@@ -25,7 +25,11 @@ def can_hold_rules(spec: ModelSpec) -> bool:
     if layers is None or spec.trends or spec.encoder.lags:
         return False
     is_free = not any(block.frozen for block in topology.blocks)
-    are_drawn = all(start.weights == "auto" for start in spec.network.initializers.values())
+    starts = [(block, spec.network.initializers[block.offset]) for block in topology.owners]
+    are_drawn = all(
+        block in topology.lookups or (weights == "auto" and (bias == "auto" or not block.biased))
+        for block, (weights, bias) in starts
+    )
     fits = layers.most_leaves >= LEAST_LEAVES and len(topology.outputs) <= MOST_OUTPUTS
     return is_free and are_drawn and fits and len(_split_inputs(spec)) > 0
 
