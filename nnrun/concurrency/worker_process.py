@@ -111,7 +111,8 @@ def _start_python(error_log: BinaryIO) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=error_log,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        # A worker has one core. OpenBLAS's other threads would spin on those of its parent as NumPy starts.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
         start_new_session=True,  # out of reach of Ctrl-C
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),  # the same on Windows, and no console pops up
     )
