@@ -16,6 +16,7 @@ MOST_OUTPUTS = 16  # a small tree cannot tell more classes apart
 MOST_ROWS = 20_000  # they place a threshold finely enough
 MOST_COLUMNS = 32  # of more, those are searched that split the rows best alone
 MOST_SCREENED_CELLS = 2**22
+MOST_INPUTS = 1000  # with more, rules that read a few would cost as much as the whole first layer
 
 
 def can_hold_rules(spec: ModelSpec) -> bool:
@@ -31,7 +32,7 @@ def can_hold_rules(spec: ModelSpec) -> bool:
         for block, (weights, bias) in starts
     )
     fits = layers.most_leaves >= LEAST_LEAVES and len(topology.outputs) <= MOST_OUTPUTS
-    return is_free and are_drawn and fits and len(_split_inputs(spec)) > 0
+    return is_free and are_drawn and fits and 0 < len(_split_inputs(spec)) <= MOST_INPUTS
 
 
 def find_rules(setup: TrainingSetup, rows: Array) -> list[Rule]:
