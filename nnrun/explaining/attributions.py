@@ -17,7 +17,7 @@ from nnrun.engine.runtime.program import Program
 from nnrun.engine.runtime.workspace import EncodedRows, Workspace
 from nnrun.explaining.nodes import Nodes, membership
 from nnrun.model import Model
-from nnrun.network.rules import RULE_HEIGHT, rule_layers
+from nnrun.network.rules import RULE_HEIGHT, layers_with_rules
 
 # Where the path is sampled: closer together near the mean row, since a confident network saturates soon after it.
 PATH_FRACTIONS = np.linspace(0, 1, 13) ** 2
@@ -58,7 +58,6 @@ class Attributor:
         self.workspace = Workspace(self.program, ["probe"] * len(model.topology.outputs))
         self._of_columns = _span_members(model.topology.column_spans(model.encoder.inputs.widths), model.topology.size)
         self._of_nodes = _span_members(nodes.spans, model.topology.size)
-        self._rule_layers = rule_layers(model.topology)
         with np.errstate(divide="ignore"):
             neuron_values = model.encoder.as_neurons(model.mean_outputs(reference))
         self._tolerances = STEP_TOLERANCE * neuron_values.std(axis=0)
@@ -120,8 +119,8 @@ class Attributor:
 
     def _conditions(self) -> slice | None:
         """If the workspace's network holds rules, the place of their conditions among the neurons."""
-        layers = self._rule_layers
-        if layers is None or not layers.are_in(self.workspace.parameters):
+        layers = layers_with_rules(self.model.topology, self.workspace.parameters)
+        if layers is None:
             return None
         first = layers.conditions.first - self.program.topology.inputs
         return slice(first, first + layers.conditions.neurons)

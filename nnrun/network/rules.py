@@ -70,10 +70,16 @@ def rule_layers(topology: Topology) -> RuleLayers | None:
     return RuleLayers(first, second) if is_chain else None
 
 
+def layers_with_rules(topology: Topology, parameters: Array) -> RuleLayers | None:
+    """None unless these parameters hold rules."""
+    layers = rule_layers(topology)
+    return layers if layers and layers.are_in(parameters) else None
+
+
 def rule_bounds(topology: Topology, start: Array) -> WeightBounds | None:
     """Those that hold any rules among these parameters still: they are so steep that a single step would ruin them."""
-    layers = rule_layers(topology)
-    if layers is None or not layers.are_in(start):
+    layers = layers_with_rules(topology, start)
+    if layers is None:
         return None
     is_held = np.zeros(len(start), bool)
     for block in layers:

@@ -27,7 +27,7 @@ PARTNER_CANDIDATES = 48  # a row is mixed with the nearest of so many, so that t
 FAR_FRACTION = 0.2  # but some with any row, to reach the combinations of settings that the rows lack
 MOST_COMPARED_INPUTS = 64
 LEAST_CONTINUOUS_VALUES = 20  # in a column of fewer, the teacher has learnt nothing of what lies between them
-PIECE_ROWS, PIECE_CELLS = 4096, 2**19  # mixed at a time
+PIECE_ROWS, MIXED_CELLS = 4096, 2**19  # the most that are mixed at a time
 
 
 def make_lessons(teacher: Model, student: Encoder, train: Split, random: np.random.Generator) -> EncodedRows:
@@ -44,7 +44,7 @@ def make_lessons(teacher: Model, student: Encoder, train: Split, random: np.rand
     taught = student.as_neurons(teacher.mean_outputs(train.raw))
     targets = [TRUE_FRACTION * real.targets + (1 - TRUE_FRACTION) * taught] * REPEATS
     weights = [real.weights] * REPEATS
-    piece_rows = int(np.clip(PIECE_CELLS // train.raw.shape[1], 1, PIECE_ROWS))
+    piece_rows = int(np.clip(MIXED_CELLS // train.raw.shape[1], 1, PIECE_ROWS))
     for first in range(0, mixed_count, piece_rows):
         origins = random.integers(len(train), size=min(piece_rows, mixed_count - first))
         raw = mixer.mix(origins, random)

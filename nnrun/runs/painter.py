@@ -50,9 +50,9 @@ class Painter:
                 pictures: Pictures = finished.result()
                 return pictures
         try:
-            begun: list[RunPictures] = []
-            _begin(begun, run, repetition)
-            return _finish(begun, leaders)
+            from nnrun.report.pictures import RunPictures
+
+            return RunPictures(run, repetition).finish(leaders)
         except Exception as error:
             return {"the pictures": error}
 

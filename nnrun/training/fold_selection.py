@@ -113,7 +113,8 @@ class FoldSelector:
         """Rules go on beside the others and not in their place: a tree's luck on one fold says little of the next."""
         usable = self._with_all(range(self._first_folds))
         finalists = self._greedy_picks([variant for variant in usable if variant not in self._with_rules])
-        finalists += [variant for variant in self._greedy_picks(usable) if variant in self._with_rules]
+        if self._with_rules:
+            finalists += [variant for variant in self._greedy_picks(usable) if variant in self._with_rules]
         return list(dict.fromkeys([*finalists, *(variant for variant in usable if variant in self._solved)]))
 
     def _greedy_picks(self, variants: Sequence[int]) -> list[int]:

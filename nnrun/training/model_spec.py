@@ -22,7 +22,7 @@ from nnrun.network.builder.sources import Source
 from nnrun.network.builder.walker import build_network
 from nnrun.network.initializers import NetworkSpec
 from nnrun.network.monotonic import Trends, WeightBounds
-from nnrun.network.rules import rule_bounds
+from nnrun.network.rules import layers_with_rules, rule_bounds
 from nnrun.network.topology import Topology
 from nnrun.training.loaded_inputs import LoadedInputs
 from nnrun.training.monotonic import check_promise, fresh_trends, promised_trends
@@ -60,7 +60,7 @@ def make_model_spec(loaded: LoadedInputs, train: Rows) -> ModelSpec:
     """Raises all of the config's mistakes."""
     if start := loaded.start:
         encoder, network, notes = start.encoder, rebuild_network(loaded, start), list[str]()
-        if held := sum(rule_bounds(network.topology, member) is not None for member in start.members):
+        if held := sum(layers_with_rules(network.topology, member) is not None for member in start.members):
             notes.append(
                 f"Of the `start_from` model's networks, {held:,} of {len(start.members):,} hold rules from a tree, "
                 "which stay as they are. To move their thresholds or learn new shapes, train afresh."

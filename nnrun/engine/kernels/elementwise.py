@@ -7,6 +7,12 @@ from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
 
 
+def clipped(ops: VectorMath, value: Vector, lowest: Vector, highest: Vector) -> Any:
+    """For use inside a formula. NaN stays NaN."""
+    raised = ops.where(value < lowest, lowest, value)
+    return ops.where(raised > highest, highest, raised)
+
+
 @lanewise
 def fill(ops: VectorMath, out: Cell, value: Vector) -> None:
     out.value = value

@@ -11,7 +11,7 @@ from nnrun.engine.codegen.jit import kernel
 from nnrun.engine.codegen.lanewise import Cell, lanewise, summed
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
-from nnrun.engine.kernels.elementwise import add_scaled, copy, dot, fill
+from nnrun.engine.kernels.elementwise import add_scaled, clipped, copy, dot, fill
 from nnrun.engine.structs import ACCEPTED, ARRIVED, LBFGS_MEMORY, SEARCHING, STUCK, UNSTARTED, LbfgsArguments
 
 # The Wolfe conditions, as fractions of the first slope: the mean slope of a step, and that at its end.
@@ -63,9 +63,7 @@ def _count_over(ops: VectorMath, values: Cell, limit: Vector) -> Any:
 def _step(
     ops: VectorMath, out: Cell, start: Cell, direction: Cell, lowest: Cell, highest: Cell, length: Vector
 ) -> None:
-    value = start.value + direction.value * length
-    value = ops.where(value < lowest.value, lowest.value, value)
-    out.value = ops.where(value > highest.value, highest.value, value)
+    out.value = clipped(ops, start.value + direction.value * length, lowest.value, highest.value)
 
 
 @kernel
@@ -161,9 +159,8 @@ def entry(call: LbfgsArguments, thread: int) -> None:
     if call.outcome == ACCEPTED:
         call.outcome = SEARCHING
     else:
-        call.outcome = _advance(
-            call, call.loss + _penalise(call.count, call.gradient, call.parameters, call.decays) / 2
-        )
+        penalty = _penalise(call.count, call.gradient, call.parameters, call.decays) / 2
+        call.outcome = _advance(call, call.loss + penalty)
         fill(call.count, call.gradient, 0.0)
     if call.outcome == SEARCHING:
         _step(call.count, call.parameters, call.accepted, call.direction, call.lowest, call.highest, call.length)

@@ -6,6 +6,7 @@ from nnrun.engine.codegen.jit import kernel
 from nnrun.engine.codegen.lanewise import Cell, lanewise, lanewise_choice
 from nnrun.engine.codegen.vector_math import VectorMath
 from nnrun.engine.codegen.vectors import Vector
+from nnrun.engine.kernels.elementwise import clipped
 from nnrun.engine.structs import NO_UPDATE, TrainArguments
 from nnrun.formulas.optimizers import EPSILON, STEP_OPTIMIZERS, Hyperparameters, ParameterState, StepOptimizer
 
@@ -32,8 +33,7 @@ def _merge(ops: VectorMath, gradient: Cell, other: Cell) -> None:
 
 @lanewise
 def _clip(ops: VectorMath, weight: Cell, lowest: Cell, highest: Cell) -> None:
-    value = ops.where(weight.value < lowest.value, lowest.value, weight.value)
-    weight.value = ops.where(value > highest.value, highest.value, value)
+    weight.value = clipped(ops, weight.value, lowest.value, highest.value)
 
 
 def _decay(

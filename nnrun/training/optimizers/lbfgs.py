@@ -21,9 +21,7 @@ class Lbfgs:
 
     def run(self) -> str:
         loop = self.loop
-        measure, gradient = loop.workspace.gradient_in_place(loop.setup.encoded["train"])
-        first_loss = measure()
-        gradient.fill(0)
+        first_loss = loop.evaluator.loss("train")
         loop.require_finite_start(first_loss)
         stopped = loop.end_iteration(first_loss)
         decays = (loop.settings.l2 or 0.0) * loop.setup.decays()
@@ -33,6 +31,7 @@ class Lbfgs:
 
         # Progress is judged beside the loss of a constant answer, since the start may be far worse.
         unit = min(first_objective, max(loop.setup.constant_training_loss, 1e-30 * abs(first_objective)))
+        measure, gradient = loop.workspace.gradient_in_place(loop.setup.encoded["train"])
         self.descent = Descent(self.parameters, gradient, measure, decays=decays, bounds=self._bounds(), unit=abs(unit))
         while not stopped and (loss := self.descent.iterate()) is not None:
             stopped = loop.end_iteration(loss)
