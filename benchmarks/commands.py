@@ -44,4 +44,4 @@ def compiling():
         first_train = cold_seconds("train", ROOT / "configs/mixed.yaml", "--out", "run")
         yield Row("train of mixed, from a cold cache", "the limit", first_train, 6, 1)
         first_predict = cold_seconds("predict", "run", "--input", "1,2,3,0")
-        yield Row("predict of one row, from a cold cache", "the limit", first_predict, 3, 1)
+        yield Row("predict of one row, from a cold cache", "the limit", first_predict, 2.5, 1)

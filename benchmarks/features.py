@@ -33,6 +33,15 @@ FEATURES = {
     "attributions": (f"explain run {ROWS} --rows out.csv", lambda: nnrun.explain("run", ROWS, rows=True)),
     "prune": ("prune run --out small --links 2000", lambda: nnrun.prune("run", links=2000)),
     "int16": ("export small --out model.h --precision int16", None),
+    "evaluate": (f"evaluate run {ROWS}", None),
+    "inspect": ("inspect run", None),
+    "C": ("export run --out model.c", lambda: nnrun.load("run").export("python.c")),
+    "ONNX": ("export run --out model.onnx", lambda: nnrun.load("run").export("python.onnx")),
+    "fine-tune": (
+        "train config.yaml --no-plots --set training.start_from=run",
+        lambda: nnrun.train("config.yaml", overrides=["training.start_from=run"]),
+    ),
+    "compare": ("compare config.yaml", lambda: nnrun.compare("config.yaml")),
 }
 
 
@@ -65,7 +74,8 @@ JOBS = {
     "rows": (
         table,
         (300, 3000, 30_000),
-        "init train monotonic predict intervals neurons explain attributions prune int16",
+        "init train monotonic predict intervals neurons explain attributions prune int16 "
+        "evaluate inspect C ONNX fine-tune compare",
     ),
     "columns": (lambda random, size: table(random, 500, size), (30, 300, 3000), "init train predict explain prune"),
     "classes": (classes, (3, 30, 300), "init train predict explain prune"),
